@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/sse"
-	"github.com/finis/finis/internal/translate"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/base/sse"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -24,7 +24,7 @@ import (
 func (e *Endpoint) Do(ctx context.Context, call *Call) (*Result, error) {
 	target := &wire.Target{Provider: e.upstream.Name, Model: e.model(call.Model), Stream: true}
 	facts := measure(&call.Request)
-	body := pool.Get(int(facts.Size + facts.Size/4))
+	body := bufpool.Get(int(facts.Size + facts.Size/4))
 	defer body.Release()
 	back, failure := e.write(body, call, target, facts)
 	if failure != nil {
@@ -63,7 +63,7 @@ func (e *Endpoint) Do(ctx context.Context, call *Call) (*Result, error) {
 	return res, err
 }
 
-func (e *Endpoint) write(body *pool.Buffer, call *Call, t *wire.Target, facts *wire.Facts) (back *translate.Back, failure *wire.Failure) {
+func (e *Endpoint) write(body *bufpool.Buffer, call *Call, t *wire.Target, facts *wire.Facts) (back *translate.Back, failure *wire.Failure) {
 	switch {
 	case call.Model == "":
 		return nil, wire.Malformed("model", "the request names no model")

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/suggest"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/provider/catalog"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 

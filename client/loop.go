@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
+	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 )
 

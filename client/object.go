@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )

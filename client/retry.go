@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/retry"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/retry"
 )
 
 // A Policy bounds [Retry]. A zero field takes its default.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/retry"
-	"github.com/finis/finis/internal/translate"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 

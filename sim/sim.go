@@ -21,8 +21,8 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/wire"
-	"github.com/finis/finis/internal/wire/dialects"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/internal/provider/wire/dialects"
 	"github.com/finis/finis/llm"
 )
 

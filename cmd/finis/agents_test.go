@@ -15,9 +15,9 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/api"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/ui/api"
 )
 
 const fakeAgent = "listen: 127.0.0.1:0\nagents: {fake: {protocol: acp, command: [fake, fake-acp-agent]}}\n"

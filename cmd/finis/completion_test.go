@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 const bashCompletion = "/usr/share/bash-completion/bash_completion"
 
 func TestCompletionInBash(t *testing.T) {
 	if _, err := os.Stat(bashCompletion); err != nil {
-		realtest.Missing(t, "bash-completion")
+		testenv.Missing(t, "bash-completion")
 	}
 	r := newRig(t)
 	r.start("")

@@ -23,9 +23,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/money"
 )
 
@@ -59,7 +59,7 @@ func (o *output) String() string {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, home: t.TempDir()}
-	r.env = append(realtest.Env(t, filepath.Dir(binary(t))), "FINIS_HOME="+r.home, "NO_COLOR=1")
+	r.env = append(testenv.Env(t, filepath.Dir(binary(t))), "FINIS_HOME="+r.home, "NO_COLOR=1")
 	return r
 }
 
@@ -165,8 +165,8 @@ func (r *rig) wantOnly(want end.Reason) {
 
 // paste runs the commands that the daemon printed.
 func (r *rig) paste(pattern string) {
-	realtest.System(r.T, "curl")
-	if out := r.run(realtest.System(r.T, "sh"), "-ec", r.await(pattern)); !strings.Contains(out, `"finish_reason"`) {
+	testenv.System(r.T, "curl")
+	if out := r.run(testenv.System(r.T, "sh"), "-ec", r.await(pattern)); !strings.Contains(out, `"finish_reason"`) {
 		r.Errorf("the answer was %s", out)
 	}
 	r.wantOnly(end.EndTurn)

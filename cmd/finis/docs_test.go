@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/config"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // The examples in the README and the manual are checked by their fence:
@@ -73,9 +73,9 @@ const exampleConfig = `models:
 // bash runs a script in a folder of its own, with nothing of the test's environment but env.
 func (r *rig) bash(script string, env ...string) string {
 	r.Helper()
-	bash := realtest.System(r, "bash")
+	bash := testenv.System(r, "bash")
 	if exec.Command(bash, "-c", "((BASH_VERSINFO[0] >= 4))").Run() != nil {
-		realtest.Missing(r, "bash 4 or later")
+		testenv.Missing(r, "bash 4 or later")
 	}
 	cmd := exec.Command(bash, "--norc", "-c", script)
 	cmd.Dir, cmd.Env = r.TempDir(), slices.Concat(r.env, env)
@@ -106,7 +106,7 @@ func TestShellExamples(t *testing.T) {
 			r.json(&calls, "calls")
 			r.bash(prelude+strings.Join(blocks, ""), "EXAMPLE="+filepath.Join(filepath.Dir(binary(t)), "example"),
 				"EXAMPLE_HOME="+r.home, "EXAMPLE_CALL="+calls[0].ID.String(), "DAEMON="+strings.TrimPrefix(r.url, "http://"),
-				"CAT="+realtest.System(t, "cat"), "CURL="+realtest.System(t, "curl"))
+				"CAT="+testenv.System(t, "cat"), "CURL="+testenv.System(t, "curl"))
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/finis/finis/internal/cli"
+	"github.com/finis/finis/internal/ui/cli"
 )
 
 // harmless are the commands that need no agent, service manager, network or second daemon.

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/ledger"
+	"github.com/finis/finis/internal/billing/ledger"
 )
 
 // The inputs here never end, so only a limit can stop them. Each process has a

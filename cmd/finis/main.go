@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/finis/finis/internal/app"
+	"github.com/finis/finis/internal/daemon"
 )
 
-func main() { os.Exit(app.Main()) }
+func main() { os.Exit(daemon.Main()) }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/home"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/home"
 )
 
 func TestMain(m *testing.M) {

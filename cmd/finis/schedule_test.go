@@ -18,18 +18,18 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/agents/schedule"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/schedule"
-	"github.com/finis/finis/internal/service"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/setup/autostart"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // newUnattended serves the fake agent, with git on the PATH.
 func newUnattended(t *testing.T) *rig {
 	r := newRig(t)
-	r.env = append(r.env, "PATH="+filepath.Dir(binary(t))+":"+filepath.Dir(realtest.System(t, "git")), "GIT_CONFIG_NOSYSTEM=1")
+	r.env = append(r.env, "PATH="+filepath.Dir(binary(t))+":"+filepath.Dir(testenv.System(t, "git")), "GIT_CONFIG_NOSYSTEM=1")
 	command, err := json.Marshal(agenttest.FakeCommand())
 	r.check(err)
 	r.write("finis.yaml", "agents: {fake: {protocol: acp, command: "+string(command)+"}}\n")
@@ -146,7 +146,7 @@ func TestWorktrees(t *testing.T) {
 	r, repo := newUnattended(t), t.TempDir()
 	defer r.run(binary(t), "shutdown")
 	git := func(dir string, args ...string) string {
-		return r.run(realtest.System(t, "git"), append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+		return r.run(testenv.System(t, "git"), append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 	}
 	r.prints(1, "needs a git repository, and "+repo+" is not in one", "run", "--agent", "fake", "--cwd", repo, "--worktree", "hello")
 	git(repo, "init")
@@ -178,7 +178,7 @@ func TestServiceInstall(t *testing.T) {
 	r.prints(1, "ACME_KEY", "service", "install")
 	r.env = append(r.env, "ACME_KEY=made-up-1", "OPENAI_API_KEY=made-up-2", "EXTRA=made-up-3", "UNRELATED=made-up-4")
 	r.prints(1, `check "A"`, "service", "install", "--env", "A=made-up")
-	var c service.Change
+	var c autostart.Change
 	r.json(&c, "service", "install", "--env", "EXTRA")
 	unit, err := os.ReadFile(c.Unit)
 	r.check(err)

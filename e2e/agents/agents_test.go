@@ -17,8 +17,8 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/e2e/strict"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -75,10 +75,10 @@ func (a agent) finishATurn(t *testing.T, route llm.Dialect) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	args, env := a.setUp(t, d.URL, d.Key(t, a.name))
-	cmd := exec.CommandContext(ctx, realtest.Tool(t, a.name+"/node_modules/.bin/"+a.name), args...)
+	cmd := exec.CommandContext(ctx, testenv.Tool(t, a.name+"/node_modules/.bin/"+a.name), args...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &stderr, time.Second
-	cmd.Env = append(agenttest.Env(t, realtest.Tool(t, "node/node_modules/.bin")), env...)
+	cmd.Env = append(agenttest.Env(t, testenv.Tool(t, "node/node_modules/.bin")), env...)
 	out, err := cmd.Output()
 
 	if refusals := provider.Refusals(); len(refusals) > 0 {

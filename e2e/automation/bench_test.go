@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/api"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/supervisor"
-	"github.com/finis/finis/internal/transcript"
+	"github.com/finis/finis/internal/ui/api"
 )
 
 // BenchmarkNotice times the way from a child's ending to its idle parent's

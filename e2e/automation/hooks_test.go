@@ -15,8 +15,8 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/outbox"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/observe/hooks"
+	"github.com/finis/finis/internal/testenv"
 )
 
 func TestHooksHearOfRequestsAndEndings(t *testing.T) {
@@ -35,7 +35,7 @@ func TestHooksHearOfRequestsAndEndings(t *testing.T) {
 	finished := r.wait(r.run(r.owner(), "hi").Turn)
 	signer := must(standardwebhooks.NewWebhook(strings.TrimSpace(string(must(os.ReadFile(filepath.Join(r.Home, "webhook.secret")))))))
 	req := <-requests
-	var e outbox.Event
+	var e hooks.Event
 	if body := must(io.ReadAll(req.Body)); signer.Verify(body, req.Header) != nil || json.Unmarshal(body, &e) != nil || e.Turn != finished.Turn {
 		t.Errorf("the webhook got %s with %v", body, req.Header)
 	}
@@ -80,7 +80,7 @@ func TestABudgetIsAnnouncedOnce(t *testing.T) {
 func example(name string) string { return must(filepath.Abs("../../examples/hooks/" + name)) }
 
 func TestTheGateSendsFailuresBack(t *testing.T) {
-	realtest.System(t, "jq")
+	testenv.System(t, "jq")
 	// It fails twice where the file is called twice, and otherwise always.
 	const tests = `echo run >>runs; echo "FAIL: apples"; test -e twice && test $(wc -l <runs) -gt 2`
 	for file, turns := range map[string]int{"twice": 3, "always": 4} {
@@ -95,7 +95,7 @@ func TestTheGateSendsFailuresBack(t *testing.T) {
 }
 
 func TestTheDesktopNotice(t *testing.T) {
-	realtest.System(t, "jq")
+	testenv.System(t, "jq")
 	bin := t.TempDir()
 	check(os.WriteFile(filepath.Join(bin, "notify-send"), []byte("#!/bin/sh\nprintf '%s\\n' \"$@\" >shown\n"), 0o700))
 	r := newRig(t, fmt.Sprintf("hooks: [{on: turn_ended, command: [%q]}]", example("notify.sh")), "PATH="+bin+":/usr/bin:/bin")

@@ -20,9 +20,9 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/outbox"
-	"github.com/finis/finis/internal/schedule"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/agents/schedule"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/observe/hooks"
 )
 
 // scripts make a tree of three levels. Each agent starts its own children.
@@ -43,9 +43,9 @@ hooks:
 func TestNothingIsLostToKills(t *testing.T) {
 	kills := must(strconv.Atoi(cmp.Or(os.Getenv("FINIS_TEST_KILLS"), "10")))
 	var mu sync.Mutex
-	var posted []outbox.Event
+	var posted []hooks.Event
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
-		var e outbox.Event
+		var e hooks.Event
 		if body, err := io.ReadAll(req.Body); err == nil && json.Unmarshal(body, &e) == nil {
 			mu.Lock()
 			defer mu.Unlock()
@@ -154,7 +154,7 @@ func (r rig) checkNotices() map[string]supervisor.Turn {
 }
 
 // checkEvents demands one event for each turn, however often it was delivered.
-func checkEvents(t *testing.T, hook string, events []outbox.Event, turns map[string]supervisor.Turn) {
+func checkEvents(t *testing.T, hook string, events []hooks.Event, turns map[string]supervisor.Turn) {
 	ids := map[string]string{}
 	for _, e := range events {
 		if first, ok := ids[e.Turn]; ok && first != e.ID || turns[e.Turn].Ending == nil || *e.Ending != *turns[e.Turn].Ending {

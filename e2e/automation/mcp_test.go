@@ -11,8 +11,8 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/supervisor"
 )
 
 type tools struct {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/api"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/ui/api"
 )
 
 func (r rig) request(token, method, path, body string) (status int, answer string) {

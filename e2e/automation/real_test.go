@@ -11,10 +11,10 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/sim"
 )
 
@@ -49,10 +49,10 @@ func TestClaudeCodeHearsOfCodexAtItsLimitAndAtItsEnd(t *testing.T) {
 	first := agenttest.NewStage(t)
 	first.Play(agenttest.Calling("mcp__finis__start", `{"agent":"codex","model":"worker","auto":true,"prompt":"Count the apples."}`), agenttest.Saying("Noted."))
 	var reset atomic.Int64
-	config := fmt.Sprintf(realConfig, realtest.Tool(t, "claude/node_modules/.bin/claude"), realtest.Tool(t, "codex/node_modules/.bin/codex"),
+	config := fmt.Sprintf(realConfig, testenv.Tool(t, "claude/node_modules/.bin/claude"), testenv.Tool(t, "codex/node_modules/.bin/codex"),
 		first.URL, limited(t, agenttest.Saying("There are seven apples."), &reset))
 	dir := t.TempDir()
-	r := rig{daemon.Start(t, config, "TEST_KEY="+agenttest.Key, "TMPDIR="+t.TempDir(), "PATH="+realtest.Tool(t, "node/node_modules/.bin")+":/usr/bin:/bin"), t, dir}
+	r := rig{daemon.Start(t, config, "TEST_KEY="+agenttest.Key, "TMPDIR="+t.TempDir(), "PATH="+testenv.Tool(t, "node/node_modules/.bin")+":/usr/bin:/bin"), t, dir}
 
 	var parent control.Outcome
 	if status := r.JSON(t, &parent, "run", "--agent", "claude", "--model", "claude-opus-5-5", "--budget", "5", "--cwd", dir, "Have the apples counted."); status != 0 {

@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/api"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/outbox"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/observe/hooks"
+	"github.com/finis/finis/internal/ui/api"
 )
 
 func TestMain(m *testing.M) {
@@ -72,17 +72,17 @@ func (r rig) list() []supervisor.Agent {
 	return must(api.ListAgents.Call(r.t.Context(), r.owner(), control.AgentQuery{}))
 }
 
-func (r rig) owed() []outbox.Delivery {
+func (r rig) owed() []hooks.Delivery {
 	return must(api.ListDeliveries.Call(r.t.Context(), r.owner(), control.None{}))
 }
 
 // recorder is a hook's command that appends each event to a file in the home.
 const recorder = `[sh, -c, 'cat >> events']`
 
-func (r rig) recorded() (events []outbox.Event) {
+func (r rig) recorded() (events []hooks.Event) {
 	text, _ := os.ReadFile(filepath.Join(r.Home, "events"))
 	for line := range bytes.Lines(text) {
-		events = append(events, outbox.Event{})
+		events = append(events, hooks.Event{})
 		check(json.Unmarshal(line, &events[len(events)-1]))
 	}
 	return events

@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/proc"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/proc"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/sim"
 )
 
@@ -41,8 +41,8 @@ func takeNotes(_ context.Context, c *sim.Call) sim.Reply {
 func newRepository(t *testing.T) string {
 	dir := t.TempDir()
 	for _, args := range []string{"init", "-c user.name=test -c user.email=test@example.com commit --allow-empty -m first"} {
-		git := exec.Command(realtest.System(t, "git"), strings.Fields(args)...)
-		git.Dir, git.Env = dir, realtest.Env(t)
+		git := exec.Command(testenv.System(t, "git"), strings.Fields(args)...)
+		git.Dir, git.Env = dir, testenv.Env(t)
 		if out, err := git.CombinedOutput(); err != nil {
 			t.Fatalf("git %s: %v: %s", args, err, out)
 		}

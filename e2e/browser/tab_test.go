@@ -22,8 +22,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -46,8 +46,8 @@ var (
 
 // offline is [daemon.Offline] for a test that needs Chromium and axe.
 func offline(t *testing.T) bool {
-	realtest.System(t, "chromium")
-	realtest.Tool(t, axePath)
+	testenv.System(t, "chromium")
+	testenv.Tool(t, axePath)
 	return daemon.Offline(t)
 }
 
@@ -64,7 +64,7 @@ type tab struct {
 
 func newTab(t *testing.T, base string) *tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(realtest.System(t, "chromium")), chromedp.NoInheritEnv, chromedp.Env(realtest.Env(t)...), chromedp.DisableGPU)
+		chromedp.ExecPath(testenv.System(t, "chromium")), chromedp.NoInheritEnv, chromedp.Env(testenv.Env(t)...), chromedp.DisableGPU)
 	for _, flag := range []string{"disable-quic", "disable-component-update"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -209,7 +209,7 @@ func (b *tab) fill(name, text string) {
 // audit has axe check the page as it stands, in light and dark, at both widths.
 func (b *tab) audit(name string) {
 	b.Helper()
-	axe, err := os.ReadFile(realtest.Tool(b, axePath))
+	axe, err := os.ReadFile(testenv.Tool(b, axePath))
 	b.must(err)
 	eval[bool](b, "%s\n;true", axe)
 	defer b.resize(b.screen)
@@ -240,7 +240,7 @@ func (b *tab) audit(name string) {
 // demo runs `finis demo` and signs in to it. When the test ends, it must stop and leave nothing.
 func demo(t *testing.T) (*tab, *daemon.Daemon) {
 	temp := t.TempDir()
-	d := &daemon.Daemon{Env: append(realtest.Env(t), "TMPDIR="+temp)}
+	d := &daemon.Daemon{Env: append(testenv.Env(t), "TMPDIR="+temp)}
 	cmd := d.Command(t, "demo")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.StdoutPipe()

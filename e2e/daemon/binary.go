@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // binaryVar names a binary that is built already.
@@ -63,10 +63,10 @@ func Binary(t testing.TB) string {
 	return os.Getenv(binaryVar)
 }
 
-// Offline is [realtest.Offline] for a test that needs the binary, which cannot
+// Offline is [testenv.Offline] for a test that needs the binary, which cannot
 // be built in there.
 func Offline(t *testing.T) bool {
 	t.Helper()
 	Binary(t)
-	return realtest.Offline(t)
+	return testenv.Offline(t)
 }

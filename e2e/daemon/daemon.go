@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
 )
 
@@ -40,7 +40,7 @@ type Daemon struct {
 func Start(t testing.TB, config string, env ...string) *Daemon {
 	t.Helper()
 	d := &Daemon{Home: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
-	d.Env = append(append(realtest.Env(t, filepath.Dir(Binary(t))), "FINIS_HOME="+d.Home, "NO_COLOR=1"), env...)
+	d.Env = append(append(testenv.Env(t, filepath.Dir(Binary(t))), "FINIS_HOME="+d.Home, "NO_COLOR=1"), env...)
 	if config != "" {
 		check(t, os.WriteFile(filepath.Join(d.Home, "finis.yaml"), []byte(config), 0o600))
 	}

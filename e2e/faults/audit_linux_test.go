@@ -6,7 +6,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/ledger"
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/money"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
 )
 
 // want runs a command, and checks its exit status and that it printed each of texts.

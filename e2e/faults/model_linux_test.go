@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/ledger"
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/llm"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/billing/ledger"
 )
 
 // The audit spans both databases: calls made on SQLite, cut short by a kill, and more on the copy.

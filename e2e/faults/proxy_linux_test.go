@@ -12,8 +12,8 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // nginx runs deploy/nginx.conf before the rig's two replicas.
@@ -31,8 +31,8 @@ func (r *rig) nginx() *replica {
 	config += strings.NewReplacer("listen 7878", "listen "+address,
 		"finis-1:7878", *r.replicas[0].address.Load(), "finis-2:7878", *r.replicas[1].address.Load()).Replace(string(site))
 	r.check(os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config+"}"), 0o600))
-	cmd := exec.Command(realtest.System(r, "nginx"), "-p", dir, "-c", "nginx.conf", "-e", "stderr")
-	cmd.Env = realtest.Env(r)
+	cmd := exec.Command(testenv.System(r, "nginx"), "-p", dir, "-c", "nginx.conf", "-e", "stderr")
+	cmd.Env = testenv.Env(r)
 	r.check(cmd.Start())
 	r.Cleanup(func() {
 		_ = cmd.Process.Kill()
@@ -81,7 +81,7 @@ func TestBehindNginx(t *testing.T) {
 
 	token, err := os.ReadFile(filepath.Join(r.replicas[0].Home, "token"))
 	r.check(err)
-	remote := &daemon.Daemon{Env: append(realtest.Env(t), "FINIS_URL="+front.URL, "FINIS_TOKEN="+strings.TrimSpace(string(token)))}
+	remote := &daemon.Daemon{Env: append(testenv.Env(t), "FINIS_URL="+front.URL, "FINIS_TOKEN="+strings.TrimSpace(string(token)))}
 	want(t, remote, 0, line("keys", "ls"), "team")
 
 	r.replicas[0].Stop(syscall.SIGTERM)

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/sqldb"
-	"github.com/finis/finis/internal/sqldb/dbtest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
 )
 
 func TestMain(m *testing.M) {

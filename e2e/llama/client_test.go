@@ -7,12 +7,12 @@ import (
 	"github.com/finis/finis/client"
 	"github.com/finis/finis/e2e/llama"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
 )
 
 func TestEndingsThroughTheClient(t *testing.T) {
-	if !realtest.Offline(t) {
+	if !testenv.Offline(t) {
 		return
 	}
 	url := llama.Start(t)

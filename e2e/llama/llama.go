@@ -10,14 +10,14 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // Start serves [Model] until the test ends, in Chat, Responses and Messages, and
 // returns a URL with no path. Call it in a test that runs offline.
 func Start(t *testing.T) string {
 	t.Helper()
-	program, dir := realtest.Tool(t, "llama/bin/llama-server"), t.TempDir()
+	program, dir := testenv.Tool(t, "llama/bin/llama-server"), t.TempDir()
 	model, log := filepath.Join(dir, "tiny.gguf"), filepath.Join(dir, "log")
 	if err := os.WriteFile(model, Model(), 0o600); err != nil {
 		t.Fatal(err)
@@ -30,7 +30,7 @@ func Start(t *testing.T) string {
 	host, port, _ := net.SplitHostPort(free.Addr().String())
 	cmd := exec.CommandContext(t.Context(), program, "-m", model, "--host", host, "--port", port,
 		"-c", strconv.Itoa(Window), "-np", "1", "-t", "1", "--chat-template", "chatml", "--log-file", log)
-	cmd.Env = realtest.Env(t)
+	cmd.Env = testenv.Env(t)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

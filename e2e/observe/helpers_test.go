@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -83,7 +83,7 @@ models:
 func path(t *testing.T, agents ...string) string {
 	dirs := []string{filepath.Dir(daemon.Binary(t))}
 	for _, name := range append(agents, "node") {
-		dirs = append(dirs, realtest.Tool(t, name+"/node_modules/.bin"))
+		dirs = append(dirs, testenv.Tool(t, name+"/node_modules/.bin"))
 	}
 	return "PATH=" + strings.Join(dirs, ":") + ":/usr/bin:/bin"
 }

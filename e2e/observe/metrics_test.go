@@ -12,7 +12,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 )
 
 // prometheusAddress is free, since the test has a network of its own.
@@ -39,8 +39,8 @@ func TestPrometheusScrapes(t *testing.T) {
 	runTurn(t, d)
 
 	_, page := request(t, d.URL+"/metrics", token, "")
-	promtool := exec.Command(realtest.Tool(t, "prometheus/bin/promtool"), "check", "metrics")
-	promtool.Env, promtool.Stdin = realtest.Env(t), strings.NewReader(page)
+	promtool := exec.Command(testenv.Tool(t, "prometheus/bin/promtool"), "check", "metrics")
+	promtool.Env, promtool.Stdin = testenv.Env(t), strings.NewReader(page)
 	const remarks = 3 // its status for a page that parses; the library's own metrics have no help
 	out, err := promtool.CombinedOutput()
 	if err != nil && promtool.ProcessState.ExitCode() != remarks || strings.Contains(string(out), "finis_") || strings.Contains(page, prompt) {
@@ -70,8 +70,8 @@ func TestPrometheusScrapes(t *testing.T) {
 func startPrometheus(t *testing.T, d *daemon.Daemon) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "prometheus.yml"), fmt.Sprintf(prometheusConfig, filepath.Join(d.Home, "metrics-token"), strings.TrimPrefix(d.URL, "http://")))
-	cmd := exec.Command(realtest.Tool(t, "prometheus/bin/prometheus"), "--web.listen-address="+prometheusAddress)
-	cmd.Dir, cmd.Env = dir, realtest.Env(t)
+	cmd := exec.Command(testenv.Tool(t, "prometheus/bin/prometheus"), "--web.listen-address="+prometheusAddress)
+	cmd.Dir, cmd.Env = dir, testenv.Env(t)
 	check(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()

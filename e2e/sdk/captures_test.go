@@ -11,17 +11,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
 )
 
 // What a capture holds is decided by its own dialect's SDK, with no finis between.
 func TestEverySDKReadsEveryCaptureAlike(t *testing.T) {
-	captures := realtest.Captures(t)
+	captures := testenv.Captures(t)
 	if !daemon.Offline(t) {
 		return
 	}
-	var playing atomic.Pointer[realtest.Capture]
+	var playing atomic.Pointer[testenv.Capture]
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		c := playing.Load()

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/suggest"
+	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/provider/catalog"
 )
 
 // check finds the faults that need more than one value to see, but no environment.

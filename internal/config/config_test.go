@@ -13,9 +13,9 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )

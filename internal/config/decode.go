@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/finis/finis/internal/suggest"
+	"github.com/finis/finis/internal/base/suggest"
 	"github.com/finis/finis/money"
 )
 

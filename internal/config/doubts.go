@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )

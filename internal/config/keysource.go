@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/finis/finis/internal/catalog"
+	"github.com/finis/finis/internal/provider/catalog"
 )
 
 // KeyVariable returns the variable from which a provider's key is read, if any.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/keys"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/provider/catalog"
+	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 )
 

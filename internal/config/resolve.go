@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/suggest"
+	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 )
 

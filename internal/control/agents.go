@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/finis/finis/internal/agent"
-	"github.com/finis/finis/internal/home"
-	"github.com/finis/finis/internal/supervisor"
-	"github.com/finis/finis/internal/worktree"
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/worktree"
+	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/money"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/finis/finis/internal/keys"
+	"github.com/finis/finis/internal/billing/keys"
 )
 
 const askKeyFile = "ask.key"

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/finis/finis/internal/outbox"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/observe/hooks"
 )
 
 const (
@@ -66,7 +66,7 @@ func (s *Service) onRequest(ctx context.Context, id string, f func()) {
 }
 
 // ListDeliveries returns the events that hooks have not taken.
-func (s *Service) ListDeliveries(ctx context.Context, p Principal, _ None) ([]outbox.Delivery, error) {
+func (s *Service) ListDeliveries(ctx context.Context, p Principal, _ None) ([]hooks.Delivery, error) {
 	if err := p.mustOwn(); err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/suggest"
+	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/billing/ledger"
 )
 
 // A Filter chooses calls. Its zero fields choose all.

@@ -10,14 +10,14 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/finis/finis/internal/home"
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/outbox"
-	"github.com/finis/finis/internal/relay"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/schedule"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/agents/schedule"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/control/relay"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/observe/hooks"
 )
 
 // A Service is one home's finis. Its exported fields do not change once it is in use.
@@ -30,7 +30,7 @@ type Service struct {
 	// Agents is closed, and only reads, where Daemon is nil.
 	Agents    *supervisor.Supervisor
 	Schedules *schedule.Scheduler
-	Hooks     *outbox.Outbox
+	Hooks     *hooks.Outbox
 	// StopAtRest stands in for the Stop of Agents, where Daemon is nil.
 	StopAtRest func(ctx context.Context, id, by string) error
 	// Routes returns the present routing table.

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/finis/finis/internal/relay"
-	"github.com/finis/finis/internal/supervisor"
-	"github.com/finis/finis/internal/transcript"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/transcript"
+	"github.com/finis/finis/internal/control/relay"
 )
 
 // An errand is an operation for the daemon that runs the agent.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/suggest"
+	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/money"
 )
 

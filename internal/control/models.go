@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/home"
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
 )
 
 // ListModels returns the models that callers can name.

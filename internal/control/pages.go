@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
 )
 
 // A Part chooses a stretch of a list, at a cost that does not grow with the list.

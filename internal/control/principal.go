@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/supervisor"
+	"github.com/finis/finis/internal/agents/supervisor"
 )
 
 // A Principal is who asks for an operation: the owner, or an agent, which

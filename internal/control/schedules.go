@@ -3,7 +3,7 @@ package control
 import (
 	"context"
 
-	"github.com/finis/finis/internal/schedule"
+	"github.com/finis/finis/internal/agents/schedule"
 )
 
 // Schedules are the owner's alone: through one, an agent could act outside its

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/finis/finis/internal/supervisor"
-	"github.com/finis/finis/internal/transcript"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/transcript"
 )
 
 // A StoryQuery chooses the last Limit entries of a transcript that lie between

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/supervisor"
-	"github.com/finis/finis/internal/transcript"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/transcript"
+	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )

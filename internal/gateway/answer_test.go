@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/wire/dialects"
-	"github.com/finis/finis/internal/wire/wiretest"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire/dialects"
+	"github.com/finis/finis/internal/provider/wire/wiretest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )

@@ -4,13 +4,13 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/retry"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/sse"
-	"github.com/finis/finis/internal/translate"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/base/sse"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 
@@ -29,7 +29,7 @@ type attempt struct {
 	started  time.Time
 
 	// Set if the call is translated.
-	body   *pool.Buffer
+	body   *bufpool.Buffer
 	back   *translate.Back
 	writer *translate.Writer
 	stop   string
@@ -69,7 +69,7 @@ func (a *attempt) run() *exchange.Result {
 }
 
 func (a *attempt) count() *exchange.Result {
-	res := &exchange.Result{Body: pool.Get(0)}
+	res := &exchange.Result{Body: bufpool.Get(0)}
 	res.Ending, res.Answered = end.New(end.EndTurn, end.FromFinis), true
 	res.Body.B = a.call.dialect.AppendCount(res.Body.B, a.exchange.InputTokens)
 	return res

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 )
 
 // A caller may stall for patience at a time, and must move a stride in each.
@@ -27,7 +27,7 @@ func (c *call) readBody() ([]byte, *wire.Failure) {
 	}
 	err := errTooLarge
 	if c.req.ContentLength <= c.g.opts.MaxBody {
-		c.body, err = pool.ReadAll(&pacedBody{call: c}, c.req.ContentLength)
+		c.body, err = bufpool.ReadAll(&pacedBody{call: c}, c.req.ContentLength)
 	}
 	switch {
 	case err == nil:

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -35,7 +35,7 @@ type call struct {
 	record   ledger.Call
 	endpoint wire.Endpoint
 	facts    wire.Facts
-	body     *pool.Buffer // nil, like inbound and parsed, once failover is over
+	body     *bufpool.Buffer // nil, like inbound and parsed, once failover is over
 	inbound  wire.Inbound
 	parsed   *wire.Parsed
 	pending  *attempt // whose hold is open

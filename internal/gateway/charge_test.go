@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/catalog"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
+	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/finis/finis/client"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 )
 

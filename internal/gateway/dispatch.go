@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/retry"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/wire"
 )
 
 // A search is a call's way through its routes.

@@ -11,11 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/realtest"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/wire/dialects"
-	"github.com/finis/finis/internal/wire/wiretest"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire/dialects"
+	"github.com/finis/finis/internal/provider/wire/wiretest"
+	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -141,7 +141,7 @@ func counts(u llm.Usage) [3]int64 { return [3]int64{u.Prompt(), u.CacheRead, u.O
 func TestCapturesCrossEveryPair(t *testing.T) {
 	r := newRig(t).once()
 	r.spec.Directory = listed{} // for an advisor's price
-	for i, c := range realtest.Captures(t) {
+	for i, c := range testenv.Captures(t) {
 		model := fmt.Sprint("capture", i)
 		r.route(model, c.Dialect, &canned{status: c.Status, body: string(c.Body), chunk: 37 + 97*(i%5)})
 		want := wiretest.Read(dialects.Named(c.Dialect), wiretest.Target(c.Stream), c.Body)

@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/retry"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/wire"
 )
 
 var jsonType = []string{"application/json"}

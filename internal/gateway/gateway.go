@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/wire"
-	"github.com/finis/finis/internal/wire/dialects"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/internal/provider/wire/dialects"
 	"github.com/finis/finis/llm"
 )
 

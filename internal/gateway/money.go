@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )

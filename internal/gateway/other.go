@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/keys"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 
@@ -42,7 +42,7 @@ type output struct {
 	account bool // the caller asked for one
 
 	// buf is the call's goroutine's. It is lent only between two flushes.
-	buf *pool.Buffer
+	buf *bufpool.Buffer
 
 	// mu guards the rest against the keep-alive's goroutine.
 	mu        sync.Mutex
@@ -62,9 +62,9 @@ func (o *output) init(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	o.account = len(r.Header[wire.HeaderAccount]) > 0
 }
 
-func (o *output) buffer() *pool.Buffer {
+func (o *output) buffer() *bufpool.Buffer {
 	if o.buf == nil {
-		o.buf = pool.Get(64 << 10)
+		o.buf = bufpool.Get(64 << 10)
 	}
 	return o.buf
 }

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/finis/finis/internal/ledger"
-	"github.com/finis/finis/internal/pool"
-	"github.com/finis/finis/internal/route"
-	"github.com/finis/finis/internal/translate"
-	"github.com/finis/finis/internal/wire"
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 
@@ -109,7 +109,7 @@ func (a *attempt) translate() (err error) {
 	for _, n := range c.parsed.Notes {
 		a.target.Notes.Add(n.Code, n.Param)
 	}
-	a.body = pool.Get(int(c.facts.Size + c.facts.Size/8))
+	a.body = bufpool.Get(int(c.facts.Size + c.facts.Size/8))
 	if a.body.B, a.back, err = translate.Request(a.body.B, &c.parsed.Request, x.Upstream.Wire, &a.target); err != nil {
 		return err
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/exchange"
-	"github.com/finis/finis/internal/route"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/agent"
-	"github.com/finis/finis/internal/agent/agenttest"
-	claudecode "github.com/finis/finis/internal/agent/claude"
-	"github.com/finis/finis/internal/api"
+	claudecode "github.com/finis/finis/internal/agents/adapter/claude"
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/home"
-	"github.com/finis/finis/internal/proc"
-	"github.com/finis/finis/internal/realtest"
+	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/ui/api"
 )
 
 // race runs two things by turns, and returns the milliseconds of the best run of each:
@@ -40,7 +40,7 @@ func race(b *testing.B, first, second func()) (float64, float64) {
 // over 1.1 times the direct time plus 50 ms.
 func BenchmarkTurn(b *testing.B) {
 	if all, _ := net.Interfaces(); slices.ContainsFunc(all, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
-		realtest.Missing(b, "a network with only loopback; see the package's comment")
+		testenv.Missing(b, "a network with only loopback; see the package's comment")
 	}
 	for _, gateway := range []bool{false, true} {
 		for _, command := range []string{"run", "send"} {

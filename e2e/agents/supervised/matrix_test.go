@@ -11,7 +11,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
 )
 
 // The flags are variables too, since only those reach the offline run.

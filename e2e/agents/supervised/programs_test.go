@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/finis/finis/internal/agent/agenttest"
-	"github.com/finis/finis/internal/proc"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/llm"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/sim"
 )
 

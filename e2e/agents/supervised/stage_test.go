@@ -14,7 +14,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agent/agenttest"
+	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/sim"
 )
 

@@ -1,0 +1,177 @@
+package opencode
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/base/sse"
+)
+
+// A conversation is one of OpenCode's sessions. It is fixed once it is open.
+type conversation struct {
+	server
+	id, dir string
+	model   model
+}
+
+// title spares the model call that would invent one.
+const title = "finis agent"
+
+// A protocol is the requests of one version.
+type protocol interface {
+	// events is the path of the event stream.
+	events() string
+	// open creates the conversation if it has no id, or else takes it up again.
+	open(ctx context.Context) error
+	// forget drops the message with that id and all after it, but no file.
+	forget(ctx context.Context, message string) error
+	// reader returns the reader for a turn, before that is prompted.
+	reader(t *agent.Turn) reader
+	// prompt may return as late as the turn's end.
+	prompt(ctx context.Context, t *agent.Turn) error
+	interrupt(ctx context.Context) error
+	// rules returns those of the default agent.
+	rules(ctx context.Context) ([]rule, error)
+	reply(ctx context.Context, r request, d agent.Decision) error
+	// dismiss declines a question to the user, which finis cannot show.
+	dismiss(ctx context.Context, r request) error
+}
+
+type session struct {
+	*conversation
+	host     *agent.Host
+	protocol protocol
+	// hangUp ends the event stream, and with that the process.
+	hangUp context.CancelFunc
+
+	mu   sync.Mutex // guards turn and all that it holds
+	turn *progress
+}
+
+// A progress is the state of the latest turn.
+type progress struct {
+	*agent.Turn
+	reader reader
+	asks   map[string]request
+	// OpenCode ignores an interrupt before it is running, so one is held until then.
+	running, interrupted bool
+	// requests counts those under way, which must not reach into the next turn.
+	requests sync.WaitGroup
+}
+
+// listen returns once the first event shows that none will be missed.
+func (s *session) listen(ctx context.Context) error {
+	live := make(chan error, 1)
+	var once sync.Once
+	tell := func(err error) { once.Do(func() { live <- err }) }
+	var stream context.Context
+	stream, s.hangUp = context.WithCancel(s.host.Context())
+	s.host.Go(func() error {
+		defer tell(errors.New("its event stream ended"))
+		body, err := s.server.send(stream, http.MethodGet, s.protocol.events(), nil)
+		if err != nil {
+			tell(err)
+			return err
+		}
+		defer body.Close()
+		for frame, err := range sse.Frames(body) {
+			if errors.Is(err, io.ErrUnexpectedEOF) { // the stream breaks off on any exit
+				break
+			}
+			if err != nil {
+				return err
+			}
+			tell(nil)
+			s.hear(frame.Data)
+		}
+		return nil
+	})
+	select {
+	case err := <-live:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *session) hear(event []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.turn
+	if p == nil || !p.Open() {
+		return
+	}
+	n := p.reader.read(event)
+	if n.running && !p.running {
+		if p.running = true; p.interrupted {
+			s.send(p, s.protocol.interrupt)
+		}
+	}
+	if n.permission != nil {
+		s.ask(p, *n.permission)
+	}
+	if _, open := p.asks[n.answered]; open {
+		delete(p.asks, n.answered)
+		p.Emit(agent.Withdrawn{ID: n.answered})
+	}
+	if q := n.question; q != nil {
+		s.host.Emit(agent.Notice{Text: "OpenCode asked the user a question, which finis declined"})
+		s.send(p, func(ctx context.Context) error { return s.protocol.dismiss(ctx, *q) })
+	}
+	for _, e := range n.events {
+		p.Emit(e)
+	}
+}
+
+// send makes a request in the background: its answer may wait for events to be read.
+func (s *session) send(p *progress, do func(context.Context) error) {
+	p.requests.Go(func() {
+		if err := do(s.host.Context()); err != nil && s.host.Context().Err() == nil {
+			p.Emit(agent.Notice{Text: "OpenCode did not take finis's request: " + err.Error()})
+		}
+	})
+}
+
+func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
+	p := &progress{Turn: t, reader: s.protocol.reader(t), asks: map[string]request{}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := s.turn
+	s.turn = p
+	s.send(p, func(ctx context.Context) error {
+		if last != nil {
+			last.requests.Wait()
+		}
+		err := s.protocol.prompt(ctx, t)
+		if r, ok := errors.AsType[*refusal](err); ok {
+			t.Emit(agent.Ended{Ending: end.Ending{Reason: end.Error, Native: strconv.Itoa(r.status)}, Detail: r.body})
+		} else if err != nil {
+			s.hangUp() // nobody can say whether the turn runs, so the process has to go
+		}
+		return err
+	})
+	return nil
+}
+
+func (s *session) Interrupt(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.turn
+	if p == nil || !p.Open() {
+		return nil
+	}
+	for id := range p.asks {
+		p.Emit(agent.Withdrawn{ID: id})
+	}
+	clear(p.asks)
+	if p.interrupted = true; p.running {
+		s.send(p, s.protocol.interrupt)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+// Package pi drives the Pi coding agent in its RPC mode.
+//
+// Pi has no permissions of its own, so an extension of finis's asks for them.
+package pi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
+	"github.com/finis/finis/internal/agents/adapter/pirpc"
+	"github.com/finis/finis/internal/agents/agent"
+)
+
+// Adapter drives Pi.
+type Adapter struct{}
+
+const install = "run `npm install -g @earendil-works/pi-coding-agent` with Node 22.19 or later"
+
+// Info implements [agent.Adapter].
+func (Adapter) Info() agent.Info {
+	return agent.Info{
+		Name: "Pi", Command: []string{"pi"}, Install: install,
+		SignIn:      "run `pi` and use /login, or set a provider's API key",
+		Credentials: pirpc.Credentials,
+		Rewind:      true, Compact: true, MCP: true, Gateway: true,
+		NeedsModel: true,
+	}
+}
+
+// Start implements [agent.Adapter].
+func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) {
+	l := pirpc.Launch{Resume: "--session", Fork: "fork", Settled: "agent_settled"}
+	if h.Gateway != nil {
+		home, err := pirpc.NewHome(h, ".pi", func(name string) bool { return !private.MatchString(name) })
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(writeSettings(home), home.WriteModels("models.json", pirpc.Login{APIKey: "$" + pirpc.KeyVar})); err != nil {
+			return nil, err
+		}
+		l.Args, l.Env = []string{"--provider", pirpc.Provider}, home.Env
+	}
+	if err := useGate(h, &l); err != nil {
+		return nil, err
+	}
+	s, err := pirpc.Start(ctx, h, l)
+	if err != nil {
+		return nil, err
+	}
+	// A Pi that lacks this command may also lack agent_settled, and no turn would end.
+	if err = s.Try(ctx, "clear_queue"); errors.Is(err, pirpc.ErrRefused) {
+		err = errors.New("this version is too old: " + install)
+	}
+	return s, err
+}
+
+// private matches what is not taken over from the user's folder. The rest is,
+// since their settings may name any file there, such as a permission gate.
+var private = regexp.MustCompile(`(?i)^(o?auth\.json|models|settings\.json|sessions$)|\.(lock|log)$`)
+
+// writeSettings copies the user's, without retries and calls between turns.
+func writeSettings(home *pirpc.Home) error {
+	const name = "settings.json"
+	b, err := home.Read(name)
+	if err != nil {
+		return err
+	}
+	var settings map[string]jsontext.Value
+	if b = bytes.TrimSpace(bytes.TrimPrefix(b, []byte("\ufeff"))); len(b) > 0 && jsonrpc.Unmarshal(b, &settings) != nil {
+		return fmt.Errorf("%s is not a JSON object", filepath.Join(home.Theirs, name))
+	}
+	if settings == nil {
+		settings = map[string]jsontext.Value{}
+	}
+	settings["retry"] = jsontext.Value(`{"enabled":false}`)
+	settings["cacheWarming"] = jsontext.Value(`"off"`)
+	delete(settings, "enabledModels")
+	return agent.WriteJSON(filepath.Join(home.Dir, name), settings)
+}

@@ -1,0 +1,199 @@
+package supervisor
+
+import (
+	"time"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/agents/worktree"
+	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/llm"
+	"github.com/finis/finis/money"
+)
+
+// Limits on what a caller may bring.
+const (
+	MaxPrompt = 16 << 20 // bytes
+	MaxQueued = 1000     // prompts for one agent
+)
+
+// A State says what an agent is doing.
+type State string
+
+// The states.
+const (
+	Starting   State = "starting"
+	Running    State = "running"
+	NeedsInput State = "needs_input"
+	Waiting    State = "waiting"
+	Idle       State = "idle"
+)
+
+// A Spec says how an agent is run, for all its turns.
+type Spec struct {
+	Kind string `json:"kind"`
+	// Parent is the agent that starts this one. The child's mode may not be
+	// looser, and it goes through the gateway if the parent does.
+	Parent string     `json:"parent,omitzero"`
+	Dir    string     `json:"cwd"`
+	Model  string     `json:"model,omitzero"`
+	Mode   agent.Mode `json:"mode"`
+	// Budget covers the agent's life and its descendants, and implies Gateway.
+	Gateway bool       `json:"gateway,omitzero"`
+	Budget  *money.USD `json:"budget_usd,omitzero"`
+	// MaxTurns limits the model calls in each turn, and TimeoutMS its time. Behind
+	// the gateway, sub-agents' calls count where they look like the agent's own.
+	MaxTurns  int   `json:"max_turns,omitzero"`
+	TimeoutMS int64 `json:"timeout_ms,omitzero"`
+	// Worktree moves the agent from Dir to the same place in a new git worktree.
+	Worktree bool `json:"worktree,omitzero"`
+	// Auto lets finis take each ending's next step, as [turn.Auto] decides.
+	Auto bool `json:"auto,omitzero"`
+}
+
+// An Agent is a conversation with a coding agent, with or without a process.
+type Agent struct {
+	ID    string `json:"id"`
+	State State  `json:"state"`
+	Spec
+	Host     string             `json:"host"`
+	Checkout *worktree.Worktree `json:"checkout,omitzero"`
+	// Ending is that of the last turn to end, and Cost the sum of what is known.
+	Ending *end.Ending `json:"ending,omitzero"`
+	Cost   *money.USD  `json:"cost_usd"`
+	// Turn is the running turn, or else the last to end.
+	Turn   string `json:"turn,omitzero"`
+	Queued int    `json:"queued,omitzero"`
+	// Until is when a waiting agent goes on.
+	Until time.Time `json:"until,omitzero"`
+	// Held is set from a stop until the next prompt. Notices wait meanwhile.
+	Held      bool      `json:"held,omitzero"`
+	Archived  bool      `json:"archived,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// Elsewhere says that Host is not the daemon that was asked, and HostDown that
+	// it is not running, so that State is only the last known. Neither is stored.
+	Elsewhere bool `json:"elsewhere,omitzero"`
+	HostDown  bool `json:"host_down,omitzero"`
+}
+
+// A Turn is one prompt and all that the agent did about it.
+type Turn struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	// By is who sent the prompt.
+	By string `json:"by,omitzero"`
+	// Ending, Rule and Evidence are set together, once.
+	Ending   *end.Ending  `json:"ending,omitzero"`
+	Rule     turn.Rule    `json:"rule,omitzero"`
+	Evidence []turn.Claim `json:"evidence,omitzero"`
+	// Usage and Cost sum the gateway's Calls, or else are the agent's own word.
+	// Cost is nil when it is not wholly known.
+	Usage llm.Usage  `json:"usage"`
+	Cost  *money.USD `json:"cost_usd"`
+	Calls int        `json:"calls,omitzero"`
+	// Compact is set for a turn that compacts the conversation, and Rewound for
+	// one that the agent was told to forget.
+	Compact bool `json:"compact,omitzero"`
+	Rewound bool `json:"rewound,omitzero"`
+	// ResumedAs is the turn in which finis takes this one's next step, and
+	// ResumesAt its time, unless that is at once.
+	ResumedAs string    `json:"resumed_as,omitzero"`
+	ResumesAt time.Time `json:"resumes_at,omitzero"`
+	// Capped is set if finis would take the next step, but has done so as often as it may.
+	Capped bool `json:"capped,omitzero"`
+	// Notices are the children's turns and requests of which the agent was told.
+	Notices []string `json:"notices,omitempty"`
+
+	QueuedAt  time.Time `json:"queued_at"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Offset is where the turn's prompt is in the transcript.
+	Offset int64 `json:"offset"`
+}
+
+// A Result is a turn with the words that the transcript has on it.
+type Result struct {
+	Turn
+	// Text is the agent's last message, and Detail its own word on a failure.
+	Text   string `json:"text"`
+	Detail string `json:"detail,omitzero"`
+	// Advice is finis's word on how to mend a failure.
+	Advice string `json:"advice,omitzero"`
+}
+
+// An Inspection is an agent with its turns, oldest first, and the permission
+// requests that wait for an answer.
+type Inspection struct {
+	Agent
+	Turns    []Turn    `json:"turns"`
+	Requests []Request `json:"requests,omitzero"`
+}
+
+// A Request asks for permission. Tool and Detail are the agent's text.
+type Request struct {
+	ID     string `json:"id"`
+	Tool   string `json:"tool"`
+	Detail string `json:"detail,omitzero"`
+}
+
+// A Prompt is a message for an agent.
+type Prompt struct {
+	Text string
+	// By is who sends it: [end.Owner], a key's name, an agent's id or a schedule.
+	By string
+	// Replace ends the running or waiting turn, and goes before the queued ones.
+	Replace bool
+	// With adds rows to the transaction that queues the turn. If it fails, nothing is queued.
+	With func(*sqldb.Tx, Turn) error
+	// Env is the environment of the sender's shell, if any. A new agent starts
+	// from it, and a child from its parent's. It is not stored, so after a
+	// restart the first prompt that brings one gives it back.
+	Env []string
+}
+
+// An Event says that something changed. It holds no content: follow
+// [Supervisor.Logs] for that.
+type Event struct {
+	Kind   EventKind   `json:"event"`
+	Agent  string      `json:"agent"`
+	State  State       `json:"state"`
+	Turn   string      `json:"turn,omitzero"`
+	Ending *end.Ending `json:"ending,omitzero"`
+}
+
+// An EventKind says what changed.
+type EventKind string
+
+// The kinds of event.
+const (
+	StateChanged    EventKind = "state"
+	PermissionAsked EventKind = "needs_input"
+	TurnEnded       EventKind = "turn_ended"
+	AgentArchived   EventKind = "archived"
+)
+
+// attention ranks agents by how much they need a person, lowest first.
+func (a *Agent) attention() int64 {
+	switch {
+	case a.State == NeedsInput:
+		return 0
+	case a.State == Idle && a.Ending != nil && a.Ending.Next != end.None:
+		return 1
+	case a.State == Waiting:
+		return 2
+	case a.State != Idle:
+		return 3
+	}
+	return 4
+}
+
+// Duration is how long a turn ran. It is zero for one that has not ended, or never began.
+func (t Turn) Duration() time.Duration {
+	if t.StartedAt.IsZero() || t.EndedAt.IsZero() {
+		return 0
+	}
+	return t.EndedAt.Sub(t.StartedAt)
+}

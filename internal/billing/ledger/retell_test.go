@@ -1,0 +1,60 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/billing/keys"
+)
+
+func TestRetell(t *testing.T) {
+	withheld := end.Ending{Reason: end.Error, Source: end.FromFinis, Code: end.InternalAccounting}.Fill()
+	for name, fault := range map[string]dbtest.Fault{"commit lost": dbtest.LoseCommit, "answer lost": dbtest.LoseAnswer} {
+		t.Run(name, func(t *testing.T) {
+			proxy := dbtest.NewProxy(t, dbtest.Postgres(t))
+			db := dbtest.Open(t, proxy.URL)
+			k, l := newKey(t, db, keys.Key{Name: "ci"}), start(t, db, calm(time.Now))
+			c := held(t, l, k, 30*cent)
+			answer(c, end.EndTurn, cent)
+			proxy.Set(fault)
+			if settle(l, c) == nil {
+				t.Fatal("the settlement got through")
+			}
+			l.Retell(c, withheld)
+			proxy.Set(dbtest.Healthy)
+			eventually(t, "retelling", func() bool { return l.Ping(t.Context()) == nil && len(l.toRetell()) == 0 })
+
+			wantMoney(t, l.Reader, k, cent, 0)
+			found, err := l.Calls(t.Context(), Filter{Reason: end.Error}, 0, 9)
+			if must(t, err); len(found) != 1 || found[0].Ending != withheld || !found[0].Attempts[0].Ending.Finished() {
+				t.Errorf("got %+v", found)
+			}
+			rows, err := l.Usage(t.Context(), Filter{}, ByReason)
+			if must(t, err); len(rows) != 1 || rows[0].Reason != end.Error || rows[0].Calls != 1 || rows[0].Cost != cent {
+				t.Errorf("got %+v", rows)
+			}
+		})
+	}
+}
+
+func TestLongBacklogAfterBeingTakenForDead(t *testing.T) {
+	const calls = 300
+	source := dbtest.Postgres(t)
+	proxy, db := dbtest.NewProxy(t, source), dbtest.Open(t, source)
+	k, l := newKey(t, db, keys.Key{Name: "ci"}), start(t, dbtest.Open(t, proxy.URL), calm(time.Now))
+	proxy.Set(dbtest.Down)
+	for range calls {
+		if settle(l, newCall(l, k)) == nil {
+			t.Fatal("a settlement got through")
+		}
+	}
+	_, err := db.Exec(t.Context(), "DELETE FROM replicas")
+	must(t, err)
+	proxy.Set(dbtest.Far)
+	eventually(t, "catching up", func() bool { return l.Ping(t.Context()) == nil })
+	if sum := total(t, l.Reader, Filter{}); sum.Calls != calls {
+		t.Errorf("got %+v", sum)
+	}
+}

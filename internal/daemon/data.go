@@ -1,0 +1,156 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/ui/cli"
+)
+
+// findData returns the home, and the URL that its configuration puts in place of its SQLite file.
+func (b backend) findData(named string) (h home.Home, url string, err error) {
+	if b.getenv("FINIS_URL") != "" {
+		return "", "", errors.New("this works on the files in FINIS_HOME, not through FINIS_URL; unset that, on the daemon's machine")
+	}
+	if h, err = home.Find(b.getenv); err != nil {
+		return "", "", err
+	}
+	c, err := load(named, h.LastConfig())
+	if err != nil {
+		return "", "", err
+	}
+	return h, c.Database, nil
+}
+
+func hasSQLite(h home.Home) error {
+	if _, err := os.Stat(h.Database()); errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s has no SQLite database; check FINIS_HOME", h)
+	}
+	return nil
+}
+
+// Backup implements [cli.Data].
+func (b backend) Backup(ctx context.Context, named, file string) error {
+	h, url, err := b.findData(named)
+	if err != nil {
+		return err
+	}
+	if url != "" {
+		return errors.New("this home's database is PostgreSQL; back it up with pg_dump")
+	}
+	if err := hasSQLite(h); err != nil {
+		return err
+	}
+	return sqldb.Backup(ctx, h.Database(), file)
+}
+
+// Copy implements [cli.Data].
+func (b backend) Copy(ctx context.Context, named, url string, progress func(done, all int64)) (copied cli.Copied, err error) {
+	h, configured, err := b.findData(named)
+	if err != nil {
+		return copied, err
+	}
+	if url = cmp.Or(url, configured); !sqldb.IsURL(url) {
+		return copied, errors.New("name the target as a postgres:// URL, here or as `database` in the configuration")
+	}
+	if err := hasSQLite(h); err != nil {
+		return copied, err
+	}
+	err = alone(h, "finis is running on this home, and the copy would lack its next calls; run `finis shutdown` first", func() error {
+		copied, err = copyHome(ctx, h, url, progress)
+		return err
+	})
+	return copied, err
+}
+
+// alone runs f while no daemon can start, or fails with refusal if one owns the home.
+func alone(h home.Home, refusal string, f func() error) error {
+	outcome := errors.New(refusal)
+	err := h.Borrow(func() error {
+		outcome = f()
+		return nil
+	})
+	return cmp.Or(err, outcome)
+}
+
+// endOpenCalls ends the calls that a crash left. On PostgreSQL the replicas do, by heartbeat.
+func endOpenCalls(ctx context.Context, db *sqldb.DB) error {
+	if db.Postgres() {
+		return nil
+	}
+	l, err := ledger.Open(ctx, db)
+	if err != nil {
+		return err
+	}
+	return closeLedger(l)
+}
+
+func copyHome(ctx context.Context, h home.Home, url string, progress func(done, all int64)) (copied cli.Copied, err error) {
+	from, err := sqldb.Open(ctx, h.Database())
+	if err != nil {
+		return copied, err
+	}
+	defer from.Close()
+	to, err := sqldb.Open(ctx, url)
+	if err != nil {
+		return copied, err
+	}
+	defer to.Close()
+	// A restored backup names the host that it came from, which would never return for its rows.
+	if err := cmp.Or(from.Adopt(ctx, h.Name(), "agents", "schedules", "deliveries"), endOpenCalls(ctx, from)); err != nil {
+		return copied, err
+	}
+	if copied.Tables, err = sqldb.Copy(ctx, from, to, progress); err != nil {
+		return copied, err
+	}
+	var sums [2][]ledger.Row
+	for i, db := range []*sqldb.DB{from, to} {
+		r := ledger.NewReader(db)
+		all, errAll := r.Usage(ctx, ledger.Filter{})
+		parts, errParts := r.Usage(ctx, ledger.Filter{}, ledger.ByKey, ledger.ByModel, ledger.ByReason)
+		if err := cmp.Or(errAll, errParts); err != nil {
+			return copied, fmt.Errorf("the rows were copied, but their totals could not be compared: %w", err)
+		}
+		sums[i] = append(all, parts...)
+	}
+	if !slices.Equal(sums[0], sums[1]) {
+		return copied, errors.New("the copy's totals differ from the original's; do not use it")
+	}
+	copied.Totals = sums[1][0].Totals
+	return copied, nil
+}
+
+// retain deletes the records that have outlived the retention, now and every
+// hour, until stop is called.
+func (d *daemon) retain(db *sqldb.DB) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			if days := int(d.current.Load().config.Retention); days > 0 {
+				if n, err := ledger.Prune(ctx, db, time.Now().AddDate(0, 0, -days)); err != nil && ctx.Err() == nil {
+					d.log.Warn("retention will try again in an hour", "error", err)
+				} else if n > 0 {
+					d.log.Info("deleted old records; their totals stay", "calls", n)
+				}
+			}
+			select {
+			case <-time.After(time.Hour):
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}

@@ -1,0 +1,39 @@
+package route
+
+import (
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/llm"
+)
+
+// A Spec is everything that routing needs from the configuration.
+type Spec struct {
+	Providers []exchange.Provider
+	// Models maps the names that callers use to their routes, in order.
+	Models map[string][]Entry
+	// Directory knows the models that Models does not name.
+	Directory Directory
+	// Attempts is the most upstream requests for one call. Zero is 3.
+	Attempts int
+}
+
+// An Entry is one configured route.
+type Entry struct {
+	Provider string
+	// Model holds the catalog's figures under the configuration's.
+	Model llm.Model
+	// OwnCeiling is set when Model.MaxOutputTokens is the configuration's and
+	// not the catalog's, so that the provider may know nothing of it.
+	OwnCeiling bool
+	// Weight shares conversations among the routes that have one. Those
+	// without are tried after them, in order.
+	Weight int
+}
+
+// A Directory is the catalog as the configured providers see it.
+type Directory interface {
+	// Lookup returns a provider's model, and whether the catalog lists it. An
+	// unlisted model still has its name and the provider's own limits and traits.
+	Lookup(provider, model string) (m llm.Model, listed bool)
+	// List returns a provider's listed models.
+	List(provider string) []llm.Model
+}

@@ -1,0 +1,91 @@
+package translate
+
+import (
+	"crypto/rand"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+)
+
+// A Back is the [wire.Listener] that undoes in an answer what [Request] did to the request.
+type Back struct {
+	// To gets the content as the caller should see it.
+	To wire.Listener
+
+	names map[string]string
+	stops stopper
+	notes *llm.Notes
+}
+
+// Unchanged returns the Back for a request that went to t as the caller wrote it.
+func Unchanged(t *wire.Target) *Back { return &Back{notes: &t.Notes} }
+
+// Text implements [wire.Listener].
+func (b *Back) Text(delta []byte) {
+	if len(b.stops.stops) > 0 {
+		delta = b.stops.pass(delta)
+	}
+	if len(delta) > 0 {
+		b.To.Text(delta)
+	}
+}
+
+// open ends a run of text, and reports whether the answer goes on.
+func (b *Back) open() bool {
+	if held := b.stops.release(); len(held) > 0 {
+		b.To.Text(held)
+	}
+	return b.stops.matched == ""
+}
+
+// Reasoning implements [wire.Listener].
+func (b *Back) Reasoning(delta []byte) {
+	if b.open() {
+		b.To.Reasoning(delta)
+	}
+}
+
+// State implements [wire.Listener].
+func (b *Back) State(data []byte) {
+	if b.open() {
+		b.To.State(data)
+	}
+}
+
+// Call implements [wire.Listener].
+func (b *Back) Call(c *wire.Call) {
+	if b.open() {
+		b.restore(c)
+		b.To.Call(c)
+	}
+}
+
+// Other implements [wire.Listener].
+func (b *Back) Other(kind string) { b.notes.Add(llm.Dropped, "answer."+kind) }
+
+func (b *Back) restore(c *wire.Call) {
+	if name, ok := b.names[c.Name]; ok {
+		c.Name = name
+	}
+	if c.ID == "" {
+		c.ID = "call_" + rand.Text()[:20]
+	}
+}
+
+// Finish passes on any text that was held back and corrects the outcome. It
+// returns the stop sequence that finis matched, if any.
+//
+// The provider's answer was read to its end even after a match: that is the
+// only way to learn what it cost.
+func (b *Back) Finish(o *wire.Outcome) (stop string) {
+	if b.open() {
+		for _, c := range o.Cut {
+			b.restore(c)
+		}
+	} else if o.Ending.Reason.Group() != end.Stopped && o.Ending.Code != end.SlowCaller {
+		o.Ending = end.Ending{Reason: end.StopSequence, Source: end.FromFinis, Native: o.Ending.Native}.Fill()
+		o.Answered, o.Cut = true, nil
+	}
+	return b.stops.matched
+}

@@ -1,0 +1,233 @@
+package anthropic
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/go-faster/jx"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/provider/jsonx"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+	"github.com/finis/finis/money"
+)
+
+// inbound is a scanned request.
+type inbound struct {
+	facts wire.Facts
+	op    wire.Op
+	body  []byte
+	// The values that Splice may replace, as written. Each is nil if absent.
+	model, ceiling, thinking []byte
+	// states has the state of each thinking block, so that Splice walks the
+	// history again only if one must go, or a call id is packed.
+	states [][]byte
+	packed bool
+}
+
+// Facts implements [wire.Inbound].
+func (in *inbound) Facts() *wire.Facts { return &in.facts }
+
+type scanner struct {
+	*inbound
+	r   jsonx.Reader
+	err error
+}
+
+// Scan implements [wire.Caller].
+func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
+	s := scanner{inbound: &inbound{op: e.Op, body: body, facts: wire.Facts{
+		WantsUsage: true, CeilingParam: "max_tokens", StopParam: "stop_sequences", Size: int64(len(body)),
+	}}}
+	s.r.Reset(body)
+	for name := range wire.Members(&s.r, priced, &s.err) {
+		s.member(name)
+	}
+	switch err := wire.Syntax(&s.r); {
+	case err != nil:
+		return nil, err
+	case s.err != nil:
+		return nil, s.err
+	case s.facts.Model == "":
+		return nil, wire.Refuse(end.MissingParameter, "model", "")
+	}
+	return s.inbound, nil
+}
+
+var priced = []string{"model", "stream", "max_tokens", "speed", "fallbacks"}
+
+func (s *scanner) member(name []byte) {
+	r, f := &s.r, &s.facts
+	switch string(name) {
+	case "model":
+		s.model = r.Raw()
+		s.strictly(s.model, "model", "a string", func(v *jsonx.Reader) { f.Model = string(v.Word()) })
+	case "stream":
+		s.strictly(r.Raw(), "stream", "true or false", func(v *jsonx.Reader) { f.Stream = v.Bool() && s.op == wire.Generate })
+	case "max_tokens":
+		s.ceiling = r.Raw()
+		s.strictly(s.ceiling, "max_tokens", "a whole number", func(v *jsonx.Reader) { f.Ceiling = v.Int() })
+		if f.ZeroCeiling = f.Ceiling == 0 && string(s.ceiling) != "null"; f.Ceiling < 0 {
+			s.err = wire.Malformed("max_tokens", "it must not be negative")
+		}
+	case "thinking":
+		s.thinking = r.Raw()
+	case "stop_sequences":
+		for range r.Array() {
+			f.Stops++
+		}
+	case "speed":
+		f.Tier = wire.Word(r.Word())
+	case "metadata":
+		for name := range r.Object() {
+			if string(name) == "user_id" && !r.Null() { // Claude Code puts its session here
+				f.Session(r.Raw())
+			}
+		}
+	case "cache_control":
+		s.marker()
+	case "tools":
+		for range r.Array() {
+			s.tool()
+		}
+	case "system":
+		s.content()
+	case "messages":
+		for range r.Array() {
+			s.message()
+		}
+	case "mcp_servers":
+		for range r.Array() {
+			f.Unseen = true
+		}
+	case "container", "thread":
+		f.Unseen = f.Unseen || !r.Null()
+	case "fallbacks":
+		if raw := r.Raw(); string(raw) != "null" && len(bytes.Trim(raw, "[] \t\r\n")) > 0 {
+			f.Unseen, f.OtherModels = true, "fallbacks"
+		}
+	}
+}
+
+// strictly reads a value that prices the call, and so must have its type.
+func (s *scanner) strictly(raw []byte, name, want string, read func(*jsonx.Reader)) {
+	v := jsonx.Read(raw)
+	read(v)
+	if _, wrong := v.Mismatch(); wrong {
+		s.err = wire.Malformed(name, "it must be "+want)
+	}
+}
+
+func (s *scanner) marker() {
+	if readCache(&s.r) == llm.CacheLong {
+		s.facts.LongCache = true
+	}
+}
+
+func (s *scanner) tool() {
+	s.facts.Tools = true
+	for name := range s.r.Object() {
+		switch string(name) {
+		case "type":
+			kind := s.r.Word()
+			s.facts.Unseen = s.facts.Unseen || runnerOf(kind) == byProvider
+			if bytes.HasPrefix(kind, []byte("advisor_")) {
+				s.facts.OtherModels = "tools"
+			} else if bytes.HasPrefix(kind, []byte("code_execution_")) {
+				s.facts.Container = wire.Container{Hourly: 5 * money.Cent, Least: 5 * time.Minute}
+			}
+		case "cache_control":
+			s.marker()
+		}
+	}
+}
+
+func (s *scanner) message() {
+	var role, text []byte
+	for name := range s.r.Object() {
+		switch string(name) {
+		case "role":
+			role = s.r.Word()
+		case "content":
+			text = s.content()
+		}
+	}
+	if string(role) == "user" {
+		s.facts.Opening(text)
+	}
+}
+
+// content walks a string or a list of blocks, and returns its first text as written.
+func (s *scanner) content() (first []byte) {
+	if s.r.Kind() == jx.String {
+		return s.r.Raw()
+	}
+	for range s.r.Array() {
+		if text := s.block(); first == nil {
+			first = text
+		}
+	}
+	return first
+}
+
+func (s *scanner) block() (text []byte) {
+	r := &s.r
+	var kind, state []byte
+	var byReference bool
+	for name := range r.Object() {
+		switch string(name) {
+		case "type":
+			kind = r.Word()
+		case "text":
+			text = r.Raw()
+		case "content":
+			s.content()
+		case "source":
+			byReference = s.source()
+		case "cache_control":
+			s.marker()
+		case "signature":
+			state = r.Word()
+		case "data":
+			state = redactedState(r.Word())
+		case "id", "tool_use_id":
+			_, packed := wire.BareID(r.Word())
+			s.packed = s.packed || packed
+		}
+	}
+	switch {
+	case isThought(kind):
+		s.states = append(s.states, state)
+	case byReference && string(kind) == "image":
+		s.facts.AddMedia(wire.Image, 0)
+	case byReference:
+		s.facts.AddMedia(wire.Document, 0)
+	}
+	return text
+}
+
+// source counts inline media, and reports whether the media is elsewhere.
+func (s *scanner) source() (byReference bool) {
+	var kind, mediaType, data []byte
+	for name := range s.r.Object() {
+		switch string(name) {
+		case "type":
+			kind = s.r.Word()
+		case "media_type":
+			mediaType = s.r.Word()
+		case "data":
+			data = s.r.Raw()
+		case "content":
+			s.content()
+		}
+	}
+	switch {
+	case string(kind) != "base64":
+	case bytes.HasPrefix(mediaType, []byte("image/")):
+		s.facts.AddMedia(wire.Image, len(data))
+	default:
+		s.facts.AddMedia(wire.Document, len(data))
+	}
+	return string(kind) == "url" || string(kind) == "file"
+}

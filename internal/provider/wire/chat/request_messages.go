@@ -1,0 +1,207 @@
+package chat
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+)
+
+// messages writes one system prompt, and then the two sides' turns.
+func (c *composer) messages(rest []llm.Message) {
+	prompt, rest := cut(rest, func(r llm.Role) bool { return r == llm.System })
+	c.system(partsOf(prompt))
+	for len(rest) > 0 {
+		var asked, answered []llm.Message
+		asked, rest = cut(rest, func(r llm.Role) bool { return r != llm.Assistant })
+		answered, rest = cut(rest, func(r llm.Role) bool { return r == llm.Assistant })
+		c.turn(asked)
+		if len(answered) > 0 {
+			c.assistant(partsOf(answered))
+		}
+	}
+}
+
+// cut splits off the leading messages whose role matches.
+func cut(messages []llm.Message, match func(llm.Role) bool) (run, rest []llm.Message) {
+	n := 0
+	for n < len(messages) && match(messages[n].Role) {
+		n++
+	}
+	return messages[:n], messages[n:]
+}
+
+func partsOf(messages []llm.Message) (parts []llm.Part) {
+	if len(messages) == 1 {
+		return messages[0].Parts
+	}
+	for _, m := range messages {
+		parts = append(parts, m.Parts...)
+	}
+	return parts
+}
+
+func (c *composer) system(parts []llm.Part) {
+	if has(parts, llm.MediaPart) {
+		c.refuse("system", "a system message takes only text on this route")
+	}
+	if text := join(parts, llm.TextPart, "\n\n"); text != "" {
+		c.Object(func() {
+			c.Put("role", "system")
+			c.Put("content", text)
+		})
+	}
+}
+
+// turn writes all that lies between two of the assistant's turns. Results come
+// first, as nothing may part them from their calls. They take only text, so
+// their media follows as the user's.
+func (c *composer) turn(messages []llm.Message) {
+	var media []llm.Part
+	for _, m := range messages {
+		for i := range m.Parts {
+			if p := &m.Parts[i]; p.Kind == llm.ResultPart {
+				media = c.result(p.Result, media)
+			}
+		}
+	}
+	if len(media) > 0 {
+		c.note(llm.Emulated, "tool_result.media")
+		c.user(media)
+	}
+	for _, m := range messages {
+		switch {
+		case m.Role == llm.System:
+			c.system(m.Parts)
+		case !has(m.Parts, llm.ResultPart), has(m.Parts, llm.TextPart), has(m.Parts, llm.MediaPart):
+			c.user(m.Parts)
+		}
+	}
+}
+
+func (c *composer) result(r *llm.ToolResult, media []llm.Part) []llm.Part {
+	text := join(r.Parts, llm.TextPart, "\n")
+	if has(r.Parts, llm.MediaPart) {
+		text = cmp.Or(text, "The result is attached below.")
+		media = append(media, llm.Text("Attached to the result of "+r.CallID+":"))
+		for _, p := range r.Parts {
+			if p.Kind == llm.MediaPart {
+				media = append(media, p)
+			}
+		}
+	}
+	if r.IsError {
+		text = "Error: " + text
+		c.note(llm.Emulated, "tool_result.is_error")
+	}
+	c.Object(func() {
+		c.Put("role", "tool")
+		c.Put("tool_call_id", r.CallID)
+		if r.Quoted != nil {
+			c.PutRaw("content", r.Quoted)
+		} else {
+			c.Put("content", text)
+		}
+	})
+	return media
+}
+
+// user writes plain text as a string, which is all that some servers take.
+func (c *composer) user(parts []llm.Part) {
+	c.Object(func() {
+		if c.Put("role", "user"); !has(parts, llm.MediaPart) {
+			c.Put("content", join(parts, llm.TextPart, "\n\n"))
+			return
+		}
+		c.PutArray("content", func() {
+			for i := range parts {
+				switch p := &parts[i]; {
+				case p.Kind == llm.MediaPart:
+					c.Object(func() { c.media(p.Media) })
+				case p.Kind == llm.TextPart && p.Text != "":
+					c.Object(func() { c.text(p.Text) })
+				}
+			}
+		})
+	})
+}
+
+func (c *composer) text(text string) {
+	c.Put("type", "text")
+	c.Put("text", text)
+}
+
+// audioFormats has the media types that are not spelt as their formats are.
+var audioFormats = map[string]string{"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
+
+func (c *composer) media(m *llm.Media) {
+	typed := func(kind string, members func()) {
+		c.Put("type", kind)
+		c.PutObject(kind, members)
+	}
+	switch major, minor, _ := strings.Cut(m.Type, "/"); {
+	case major == "image":
+		typed("image_url", func() { c.Put("url", wire.MediaURL(m)) })
+	case m.URL != "":
+		c.refuse("media.url", "this route takes only images by URL")
+	case major == "video":
+		c.refuse("media.type", "this route takes no video")
+	case major == "audio":
+		typed("input_audio", func() {
+			c.Put("data", m.Base64)
+			c.Put("format", cmp.Or(audioFormats[minor], minor))
+		})
+	case major == "text":
+		text, err := base64.StdEncoding.DecodeString(m.Base64)
+		if err != nil {
+			c.refuse("media.base64", "the document is not valid base64")
+		}
+		c.text(strings.ToValidUTF8(string(text), "\uFFFD"))
+		c.note(llm.Emulated, "media.text")
+	default:
+		typed("file", func() {
+			c.Put("filename", cmp.Or(m.Name, "document."+minor))
+			c.Put("file_data", wire.MediaURL(m))
+		})
+	}
+}
+
+func (c *composer) assistant(parts []llm.Part) {
+	if has(parts, llm.MediaPart) {
+		c.refuse("media", "the assistant's messages take no media on this route")
+	}
+	c.Object(func() {
+		putAssistant(c.Writer, parts)
+		if c.target.Model.Traits.ReasoningContent {
+			c.Put("reasoning_content", join(parts, llm.ReasoningPart, ""))
+		}
+		c.states(parts)
+	})
+}
+
+// states gives back what the provider signed.
+func (c *composer) states(parts []llm.Part) {
+	var details []*llm.Part
+	var signature string
+	for i := range parts {
+		switch p := &parts[i]; {
+		case p.Kind != llm.ReasoningPart:
+		case isDetail(stateOf(p)):
+			details = append(details, p)
+		case stateOf(p) != "":
+			signature = p.State.Data
+		case !c.target.Model.Traits.ReasoningContent: // strict servers reject the member
+			c.note(llm.StateDropped, "reasoning_content")
+		}
+	}
+	putSignature(c.Writer, signature)
+	if len(details) > 0 {
+		c.PutArray("reasoning_details", func() {
+			for _, p := range details {
+				writeDetail(c.Writer, p.State.Data, p.Text)
+			}
+		})
+	}
+}

@@ -1,0 +1,89 @@
+// Package openai holds what OpenAI's two dialects have in common: the URL rule,
+// headers, errors, usage, the model list and embeddings.
+package openai
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/finis/finis/internal/provider/jsonx"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+)
+
+// Common has the methods of [wire.Dialect] that both dialects share. Embed it.
+type Common struct{}
+
+// URL joins a path such as "/responses" to a base. A base with no path gets
+// /v1; any other keeps its path, as with the SDK, and its query.
+func URL(base, path string) string {
+	base, query, hasQuery := strings.Cut(base, "?")
+	root, version := wire.Root(base)
+	if _, host, _ := strings.Cut(root, "://"); version == "" && !strings.Contains(host, "/") {
+		version = "/v1"
+	}
+	if hasQuery {
+		path += "?" + query
+	}
+	return root + version + path
+}
+
+// Authorize implements [wire.Provider].
+func (Common) Authorize(h http.Header, key string) {
+	if key != "" {
+		h.Set("Authorization", "Bearer "+key)
+	}
+}
+
+// Forward implements [wire.Caller]. The organization and the project belong to
+// the caller's account, not the route's, so they stay behind.
+func (Common) Forward(dst, src http.Header) {
+	for _, name := range [...]string{"Openai-Beta", "X-Anthropic-Beta"} { // the second is OpenRouter's
+		if values := src[name]; len(values) > 0 {
+			dst[name] = values
+		}
+	}
+}
+
+// AppendCount implements [wire.Caller]. Only Responses has a path that asks for it.
+func (Common) AppendCount(dst []byte, tokens int64) []byte {
+	return jsonx.AppendObject(dst, func(w *jsonx.Writer) {
+		w.Put("object", "response.input_tokens")
+		w.PutInt("input_tokens", tokens)
+	})
+}
+
+// AppendKeepAlive implements [wire.Caller].
+func (Common) AppendKeepAlive(dst []byte, _ bool) []byte { return append(dst, ": keep-alive\n\n"...) }
+
+// AppendModels implements [wire.Caller].
+func (Common) AppendModels(dst []byte, models []llm.Model) []byte {
+	return jsonx.AppendObject(dst, func(w *jsonx.Writer) {
+		w.Put("object", "list")
+		w.PutArray("data", func() {
+			for i := range models {
+				writeModel(w, &models[i])
+			}
+		})
+	})
+}
+
+// AppendModel implements [wire.Caller].
+func (Common) AppendModel(dst []byte, m llm.Model) []byte {
+	return jsonx.Append(dst, func(w *jsonx.Writer) { writeModel(w, &m) })
+}
+
+func writeModel(w *jsonx.Writer, m *llm.Model) {
+	w.Object(func() {
+		w.Put("id", m.Name)
+		w.Put("object", "model")
+		w.PutInt("created", 0)
+		w.Put("owned_by", "finis")
+		if m.ContextWindow > 0 {
+			w.PutInt("context_window", m.ContextWindow)
+		}
+		if m.MaxOutputTokens > 0 {
+			w.PutInt("max_output_tokens", m.MaxOutputTokens)
+		}
+	})
+}

@@ -1,0 +1,211 @@
+package responses
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/go-faster/jx"
+
+	"github.com/finis/finis/internal/provider/jsonx"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/internal/provider/wire/openai"
+)
+
+const ceilingParam = "max_output_tokens"
+
+// An inbound is a scanned request. Its slices are raw values in the body.
+type inbound struct {
+	facts                wire.Facts
+	body, model, ceiling []byte
+	// signed is set if the input holds reasoning, and tainted if it holds
+	// something of finis's that no provider may see.
+	signed, tainted bool
+}
+
+func (in *inbound) Facts() *wire.Facts { return &in.facts }
+
+// Scan implements [wire.Caller].
+func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
+	in := &inbound{body: body, facts: wire.Facts{Size: int64(len(body)), WantsUsage: true, CeilingParam: ceilingParam}}
+	r := jsonx.Read(body)
+	var failure error
+	for name := range wire.Members(r, priced, &failure) {
+		if failure = in.member(r, name); failure != nil {
+			break
+		}
+	}
+	if err := cmp.Or(wire.Syntax(r), failure); err != nil {
+		return nil, err
+	}
+	if in.facts.Model, failure = openai.ModelName(in.model); failure != nil {
+		return nil, failure
+	}
+	in.facts.Stream = in.facts.Stream && e.Op == wire.Generate
+	return in, nil
+}
+
+var priced = []string{"model", "stream", ceilingParam, "background", "service_tier"}
+
+func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
+	f := &in.facts
+	switch string(name) {
+	case "model":
+		in.model = r.Raw()
+	case ceilingParam:
+		given := !r.Null()
+		in.ceiling = r.Raw()
+		if f.Ceiling = jsonx.Read(in.ceiling).Int(); given && f.Ceiling < 1 {
+			return wire.Malformed(ceilingParam, "this member must be a whole number above zero")
+		}
+	case "stream":
+		f.Stream, err = flag(r, "stream")
+	case "background":
+		var on bool
+		if on, err = flag(r, "background"); on {
+			return wire.Unsupported("background", "finis would never see how the call ends, or what it costs")
+		}
+	case "input":
+		in.input(r)
+	case "tools":
+		in.tools(r)
+	case "previous_response_id", "conversation", "prompt":
+		f.Unseen = f.Unseen || !r.Null()
+	case "service_tier":
+		f.Tier = wire.Word(r.Word())
+	case "prompt_cache_key":
+		f.Session(r.Word())
+	case "prompt_cache_options":
+		in.lifetime(r)
+	}
+	return err
+}
+
+func flag(r *jsonx.Reader, name string) (bool, error) {
+	if kind := r.Kind(); kind != jx.Bool && kind != jx.Null {
+		return false, wire.Malformed(name, "this member must be true or false")
+	}
+	return r.Bool(), nil
+}
+
+func (in *inbound) lifetime(r *jsonx.Reader) {
+	for name := range r.Object() {
+		if string(name) == "ttl" && isLong(r.Word()) {
+			in.facts.LongCache = true
+		}
+	}
+}
+
+// isLong reports whether a cache's lifetime, such as 30m or 12h, is an hour or more.
+func isLong(ttl []byte) bool { return bytes.HasSuffix(ttl, []byte("h")) }
+
+// callerTools are the types of tool that the caller runs. The provider runs all others.
+var callerTools = []string{
+	"function", "custom", "namespace", "tool_search", "local_shell", "shell", "apply_patch", "computer", "computer_use_preview",
+}
+
+func (in *inbound) tools(r *jsonx.Reader) {
+	f := &in.facts
+	for range r.Array() {
+		f.Tools = true
+		for name := range r.Object() {
+			switch string(name) {
+			case "type":
+				kind := string(r.Word())
+				if f.Unseen = f.Unseen || !slices.Contains(callerTools, kind); kind == "image_generation" {
+					f.OtherModels = "tools"
+				}
+			case "container", "environment":
+				in.container(r, string(name) == "container")
+			}
+		}
+	}
+}
+
+// wordIn reads an object for one short string in it.
+func wordIn(r *jsonx.Reader, member string) (word []byte) {
+	for name := range r.Object() {
+		if string(name) == member {
+			word = r.Word()
+		}
+	}
+	return word
+}
+
+func (in *inbound) input(r *jsonx.Reader) {
+	if r.Kind() == jx.String {
+		in.facts.Opening(r.Raw())
+		return
+	}
+	for range r.Array() {
+		in.item(r)
+	}
+}
+
+func (in *inbound) item(r *jsonx.Reader) {
+	var m marks
+	var role, text []byte
+	for name := range r.Object() {
+		switch string(name) {
+		case "role":
+			role = r.Word()
+		case "content", "output":
+			text = in.content(r)
+		case "tools":
+			in.tools(r)
+		default:
+			m.read(r, name)
+		}
+	}
+	switch {
+	case string(role) == "user" && text != nil:
+		in.facts.Opening(text)
+	case string(m.kind) == "reasoning":
+		in.signed, in.tainted = true, in.tainted || m.suspect()
+	case string(m.kind) == "item_reference", m.kind == nil && role == nil:
+		in.facts.Unseen = true
+	}
+	if _, packed := wire.BareID(m.callID); packed {
+		in.tainted = true
+	}
+}
+
+// content counts the media in a message or a tool's output, and returns its first text, raw.
+func (in *inbound) content(r *jsonx.Reader) (first []byte) {
+	switch r.Kind() {
+	case jx.String:
+		return r.Raw()
+	case jx.Object: // a screenshot
+		return in.part(r)
+	}
+	for range r.Array() {
+		if text := in.part(r); first == nil {
+			first = text
+		}
+	}
+	return first
+}
+
+func (in *inbound) part(r *jsonx.Reader) (text []byte) {
+	f := &in.facts
+	for name := range r.Object() {
+		if r.Null() {
+			continue
+		}
+		switch string(name) {
+		case "text":
+			text = r.Raw()
+		case "image_url":
+			f.AddMedia(wire.Image, len(r.Raw()))
+		case "file_data":
+			f.AddMedia(wire.Document, len(r.Raw()))
+		case "input_audio":
+			f.AddMedia(wire.Recording, len(r.Raw()))
+		case "file_id", "file_url":
+			f.Unseen = true
+		case "prompt_cache_breakpoint":
+			in.lifetime(r)
+		}
+	}
+	return text
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/money"
+)
+
+func (s *session) agentCommands() []*cobra.Command {
+	return []*cobra.Command{
+		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.archive(),
+		s.schedule(), s.hooks(), s.mcp(),
+	}
+}
+
+func (s *session) ls() *cobra.Command {
+	var in control.AgentQuery
+	cmd := s.withJSON(s.command(&cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the agents and how each last ended, those that need you first",
+		Example: "  finis ls",
+	}, func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListAgents, in, s.showAgents)
+	}))
+	cmd.Flags().BoolVarP(&in.All, "all", "a", false, "list archived agents too")
+	return cmd
+}
+
+func (s *session) showAgents(all []supervisor.Agent) {
+	if len(all) == 0 {
+		s.out.say("No agents. Start one with `finis run --agent NAME PROMPT`.")
+		return
+	}
+	t, now := newTable("AGENT", "KIND", "STATE", "LAST TURN", "NEXT", ">COST", "UPDATED", "FOLDER"), time.Now()
+	hosts := slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.Elsewhere || a.Host != all[0].Host })
+	if hosts {
+		t.headings = append(t.headings, "HOST")
+	}
+	if slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.Parent != "" }) {
+		t.headings = append(t.headings, "PARENT")
+	}
+	for _, a := range all {
+		ending := nothing
+		if a.Ending != nil {
+			if ending = summary(*a.Ending); a.State != supervisor.Idle {
+				ending.style = dim
+			}
+		}
+		cells := append(make([]span, 0, len(t.headings)+1),
+			plain.of(a.ID), plain.of(clip(a.Kind)), state(a), ending, nextStep(a, now), knownCost(a.Cost),
+			plain.of(when(a.UpdatedAt, now)), folder(a))
+		if hosts {
+			cells = append(cells, plain.of(a.Host))
+		}
+		t.add(append(cells, dim.of(a.Parent))...)
+	}
+	s.out.table(t)
+	if !slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.State != supervisor.Idle && !a.Elsewhere }) {
+		return
+	}
+	if _, _, err := s.daemon(); errors.Is(err, home.ErrNoDaemon) {
+		s.out.line(yellow.of("finis is not running, so no agent goes on. `finis serve` starts it, as does `finis resume`."))
+	}
+}
+
+// folder names a worktree by its repository, since its own name is the agent's.
+func folder(a supervisor.Agent) span {
+	if w := a.Checkout; w != nil {
+		name := filepath.Base(a.Dir)
+		if a.Dir == w.Path {
+			name = filepath.Base(strings.TrimSuffix(w.Repo, ".git"))
+		}
+		return plain.of(clip(name) + " (worktree)")
+	}
+	return plain.of(clip(filepath.Base(a.Dir)))
+}
+
+func state(a supervisor.Agent) span {
+	switch {
+	case a.Archived:
+		return dim.of("archived")
+	case a.HostDown:
+		return red.of("host down")
+	case a.State == supervisor.NeedsInput:
+		return yellow.of(string(a.State))
+	case a.State == supervisor.Idle:
+		return dim.of(string(a.State))
+	}
+	return plain.of(string(a.State))
+}
+
+// nextStep is what a person should do about an agent, or when it goes on by itself.
+func nextStep(a supervisor.Agent, now time.Time) span {
+	switch {
+	case a.State == supervisor.NeedsInput:
+		return yellow.of("permit")
+	case a.State == supervisor.Waiting:
+		return dim.of("goes on " + when(a.Until, now))
+	case a.State == supervisor.Idle && !a.Archived && a.Ending != nil && a.Ending.Next != end.None:
+		return bold.of(string(a.Ending.Next))
+	}
+	return nothing
+}
+
+// knownCost is for an agent, whose cost only the gateway is sure to know.
+func knownCost(amount *money.USD) span {
+	if amount == nil {
+		return nothing
+	}
+	return cost(amount)
+}
+
+func (s *session) inspect() *cobra.Command {
+	return s.withJSON(s.command(&cobra.Command{
+		Use:     "inspect ID",
+		Short:   "Show an agent, its turns and what it asks to do",
+		Example: "  finis inspect k3x",
+	}, func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.InspectAgent, control.Ref{ID: args[0]}, s.showAgent)
+	}))
+}
+
+func (s *session) showAgent(a supervisor.Inspection) {
+	s.out.line(bold.of(a.ID), plain.of("  "), state(a.Agent))
+	s.out.line()
+	s.out.table(settings(a.Agent))
+	s.out.line()
+	t, now := newTable("TURN", "QUEUED", "BY", ">TOOK", ">COST", "ENDING"), time.Now()
+	t.indent = "  "
+	for _, turn := range a.Turns {
+		lasted, ending, rewound := nothing, plain.of("running"), span{}
+		if turn.Ending != nil {
+			lasted, ending = plain.of(took(turn.Duration().Milliseconds())), summary(*turn.Ending)
+		} else if turn.StartedAt.IsZero() {
+			ending = dim.of("queued")
+		}
+		if turn.Rewound {
+			rewound = dim.of("(rewound)")
+		}
+		t.add(dim.of(turn.ID), plain.of(when(turn.QueuedAt, now)), plain.of(clip(turn.By)), lasted, knownCost(turn.Cost), ending, rewound)
+	}
+	s.out.table(t)
+	for _, r := range a.Requests {
+		s.out.line()
+		(&story{screen: s.out}).request(r.Tool, r.Detail)
+		s.out.line(dim.of(howToPermit(a.ID, r.ID)))
+	}
+}
+
+func howToPermit(agent, request string) string {
+	return "Answer with `finis permit " + agent + " --request " + request + "`; add --deny to refuse."
+}
+
+func settings(a supervisor.Agent) *table {
+	t := &table{indent: "  "}
+	row := func(label string, set bool, text string) {
+		if set {
+			t.add(dim.of(label), plain.of(text))
+		}
+	}
+	row("kind", true, a.Kind)
+	row("parent", a.Parent != "", a.Parent)
+	row("host", a.Elsewhere, a.Host)
+	row("folder", true, a.Dir)
+	if a.Checkout != nil {
+		row("branch", true, a.Checkout.Branch)
+	}
+	row("model", a.Model != "", a.Model)
+	row("mode", true, string(a.Mode))
+	row("calls", a.Gateway, "through the gateway")
+	row("calls", !a.Gateway, "with its own login")
+	row("cost", a.Cost != nil, cost(a.Cost).text)
+	row("budget", a.Budget != nil, cost(a.Budget).text)
+	row("max turns", a.MaxTurns > 0, count(int64(a.MaxTurns)))
+	row("timeout", a.TimeoutMS > 0, took(a.TimeoutMS))
+	row("next steps", a.Auto, "automatic")
+	row("goes on", !a.Until.IsZero(), when(a.Until, time.Now()))
+	return t
+}

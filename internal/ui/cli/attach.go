@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/transcript"
+	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/ui/api"
+)
+
+const (
+	// After the daemon is lost, the turn's ending is sought in the next one, or in the home.
+	reconnects     = 10
+	reconnectPause = 300 * time.Millisecond
+	// lastWords is how long a transcript may lag behind its turn's ending.
+	lastWords = 2 * time.Second
+)
+
+// A watch follows one turn to its end.
+type watch struct {
+	control.Queued
+	live       bool           // show the turn as it goes
+	single     bool           // do not follow the steps that finis takes by itself
+	interrupts chan os.Signal // stop the turn; nil if Ctrl-C only ends this command
+
+	*session
+	story *story
+	asker *asker
+	next  int64 // in the transcript
+}
+
+// attach shows a turn and its ending, which becomes the exit status.
+func (s *session) attach(ctx context.Context, c *api.Client, w *watch) error {
+	w.session, w.story = s, &story{screen: s.out}
+	w.asker = newAsker(s, w.Agent, w.story)
+	o, err := w.followSteps(ctx, c)
+	if _, refused := errors.AsType[*control.Error](err); err != nil && !refused && s.out.flush() == nil {
+		for i := 0; i < reconnects && err != nil; i++ {
+			time.Sleep(reconnectPause)
+			if c, err = s.connect(ctx); err == nil {
+				o, err = w.followSteps(ctx, c)
+			}
+		}
+	}
+	w.asker.abandon()
+	if w.story.endLine(); err != nil {
+		return err
+	}
+	s.status = o.Ending.Reason.Group().ExitStatus()
+	return present(s, o, w.conclude)
+}
+
+type heard[T any] struct {
+	value T
+	err   error
+}
+
+func (w *watch) follow(ctx context.Context, c *api.Client) (control.Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Asking for the ending now gets it even from a daemon that stops with the turn.
+	outcomes := make(chan heard[control.Outcome], 1)
+	go func() {
+		o, err := api.Wait.Call(ctx, c, control.Subject{ID: w.Turn})
+		outcomes <- heard[control.Outcome]{o, err}
+	}()
+	entries := w.listen(ctx, c)
+	var ended heard[control.Outcome]
+	for outcomes != nil || entries != nil && w.live && ended.err == nil {
+		var late <-chan time.Time
+		if outcomes == nil {
+			late = time.After(lastWords)
+		}
+		select {
+		case ended = <-outcomes:
+			outcomes = nil
+		case <-late:
+			entries = nil
+		case e, more := <-entries:
+			if !more {
+				entries = nil
+			} else if err := w.take(ctx, c, e); err != nil {
+				return ended.value, err
+			}
+		case line, more := <-w.asker.lines:
+			w.asker.answer(ctx, c, line, more)
+		case <-w.interrupts:
+			signal.Stop(w.interrupts) // a second Ctrl-C ends this command at once
+			w.story.midLine = w.story.midLine || w.out.terminal
+			if _, err := api.Stop.Call(ctx, c, control.Ref{ID: w.Agent}); err != nil {
+				return ended.value, err
+			}
+		}
+	}
+	return ended.value, ended.err
+}
+
+// listen gives the turn's entries. Whatever cuts them short fails the wait too, and is reported there.
+func (w *watch) listen(ctx context.Context, c *api.Client) <-chan transcript.Entry {
+	entries, q := make(chan transcript.Entry), control.LogQuery{Subject: control.Subject{ID: w.Turn}, From: w.next, Follow: true}
+	go func() {
+		defer close(entries)
+		all, err := api.Logs.Open(ctx, c, q)
+		if err != nil {
+			return
+		}
+		for e, err := range all {
+			if err != nil {
+				return
+			}
+			select {
+			case entries <- e:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return entries
+}
+
+func (w *watch) take(ctx context.Context, c *api.Client, e transcript.Entry) error {
+	w.next = e.Next
+	switch e.Kind {
+	case transcript.Permission:
+		w.asker.refresh(ctx, c)
+	case transcript.Decision:
+		w.asker.decided(ctx, c, e)
+	case transcript.Prompt:
+		w.explainDelay(ctx, c)
+	case transcript.Text, transcript.ToolCall, transcript.ToolResult, transcript.Retry:
+		if w.live {
+			w.story.tell(e)
+		}
+	}
+	return w.out.flush()
+}
+
+// explainDelay says why a turn has not begun.
+func (w *watch) explainDelay(ctx context.Context, c *api.Client) {
+	a, err := api.InspectAgent.Call(ctx, c, control.Ref{ID: w.Agent})
+	switch {
+	case err != nil || w.asJSON:
+	case a.State == supervisor.Waiting:
+		w.errOut.line(dim.f("Waiting until %s.", when(a.Until, time.Now())))
+	case a.Turn != w.Turn && a.Queued > 0 && a.State != supervisor.Starting:
+		w.errOut.line(dim.f("Queued: %s is %s.", a.ID, a.State))
+	}
+	_ = w.errOut.flush() // it is only a remark
+}
+
+// conclude ends with the summary line.
+func (w *watch) conclude(o control.Outcome) {
+	if !w.live {
+		w.story.text(plain, o.Text)
+	}
+	if !o.Ending.Finished() {
+		w.story.block(dim, "", o.Detail)
+	}
+	w.story.block(yellow, "", o.Advice)
+	if w.story.endLine(); o.Ending.Next != end.None && o.Advice == "" && o.ResumedAs == "" {
+		w.out.line(dim.of(turnAdvice(o.Ending, o.Agent)))
+	}
+	facts := "  " + string(o.Ending.Reason)
+	if o.Cost != nil {
+		facts += " · " + o.Cost.Display()
+	}
+	w.out.line(summary(o.Ending), dim.f("%s · %s · %s", facts, took(o.DurationMS), o.Agent))
+}

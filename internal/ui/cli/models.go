@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
+	"github.com/finis/finis/internal/ui/api"
+)
+
+func (s *session) models() *cobra.Command {
+	cmd := s.withJSON(s.command(&cobra.Command{
+		Use:   "models",
+		Short: "List the models that callers can name, with their routes, limits and prices",
+		Example: `  finis models
+  finis models --json`,
+	}, func(ctx context.Context, _ []string) error {
+		return show(ctx, s, api.ListModels, control.None{}, s.showModels)
+	}))
+	cmd.AddCommand(s.modelsUpdate())
+	return cmd
+}
+
+func (s *session) showModels(models []route.Listing) {
+	limit := func(n int64) span {
+		if n == 0 {
+			return nothing
+		}
+		return plain.of(count(n))
+	}
+	t := newTable("MODEL", "ROUTE", ">CONTEXT", ">OUTPUT", ">IN", ">OUT", "")
+	for _, m := range models {
+		name := plain.of(m.Name)
+		for _, r := range m.Routes {
+			via, in, out, health := r.Provider, cost(nil), span{}, span{}
+			if m.Name != r.Model.Name && m.Name != r.Provider+"/"+r.Model.Name {
+				via += "/" + r.Model.Name
+			}
+			if p := r.Model.Price; p != nil {
+				in, out = cost(&p.Input), cost(&p.Output)
+			}
+			if r.CoolingUntil.After(time.Now()) {
+				health = yellow.f("%s, cooling until %s", r.Last.Reason, when(r.CoolingUntil, time.Now()))
+			}
+			t.add(name, plain.of(via), limit(r.Model.ContextWindow), limit(r.Model.MaxOutputTokens), in, out, health)
+			name = span{}
+		}
+	}
+	if len(models) > 0 {
+		s.out.table(t)
+		s.out.line()
+	}
+	s.out.line(dim.of("Prices are for a million tokens. Any other model can be named as PROVIDER/MODEL."))
+}
+
+func (s *session) modelsUpdate() *cobra.Command {
+	return s.withJSON(s.command(&cobra.Command{
+		Use:   "update [FILE]",
+		Short: "Take newer limits and prices from models.dev",
+		Long: "Take limits and prices from models.dev, and lay them over the built-in catalog of " + catalog.Date + ".\n" +
+			"FILE is a copy of its api.json, or a URL. The default is " + catalog.ModelsDevURL + ".",
+		Example: `  finis models update
+  finis models update ./api.json`,
+	}, func(ctx context.Context, args []string) error {
+		source := cmp.Or(strings.Join(args, ""), catalog.ModelsDevURL)
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+		defer cancel()
+		data, err := openSource(ctx, source)
+		if err != nil {
+			return err
+		}
+		defer data.Close()
+		models, err := catalog.Import(transform.NewReader(data, unicode.BOMOverride(transform.Nop)))
+		if err != nil {
+			return fmt.Errorf("%s: %w", source, err)
+		}
+		return show(ctx, s, api.UpdateModels, control.ModelData{Models: models}, func(u control.ModelsUpdated) {
+			s.out.say("Imported %s of %s.", counted(int64(u.Models), "model"), strings.Join(u.Vendors, ", "))
+		})
+	}))
+}
+
+func openSource(ctx context.Context, source string) (io.ReadCloser, error) {
+	if !strings.HasPrefix(source, "http://") && !strings.HasPrefix(source, "https://") {
+		return os.Open(source)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		return nil, fmt.Errorf("%s answered %d", req.URL.Redacted(), resp.StatusCode)
+	}
+	return resp.Body, nil
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/ui/api"
+)
+
+// showLive is [show] for an operation that only a daemon can do, and starts one if need be.
+func showLive[In, Out any](ctx context.Context, s *session, op api.Op[In, Out], in In, render func(Out)) error {
+	if _, _, err := s.ensureDaemon(ctx); err != nil {
+		return err
+	}
+	return show(ctx, s, op, in, render)
+}
+
+// standing says what an agent is doing after a command.
+func (s *session) standing(did string) func(supervisor.Agent) {
+	return func(a supervisor.Agent) {
+		line := []span{plain.f("%s %sis %s.", a.ID, did, a.State)}
+		if a.Ending != nil {
+			line = append(line, plain.of(" Last turn: "), summary(*a.Ending))
+		}
+		s.out.line(line...)
+	}
+}
+
+func (s *session) stop() *cobra.Command {
+	return s.withJSON(s.command(&cobra.Command{
+		Use:     "stop ID",
+		Short:   "End an agent's running turn and its queued ones",
+		Example: "  finis stop k3x",
+	}, func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.Stop, control.Ref{ID: args[0]}, s.standing(""))
+	}))
+}
+
+func (s *session) reload() *cobra.Command {
+	return s.withJSON(s.command(&cobra.Command{
+		Use:   "reload ID",
+		Short: "End an agent's running turn and its process, and keep its conversation",
+		Long: `End an agent's running turn and its process. The next turn starts a new process, with the
+agent's settings read again, in the same conversation. For finis's own settings, see
+` + "`finis config reload`.",
+		Example: "  finis reload k3x",
+	}, func(ctx context.Context, args []string) error {
+		return show(ctx, s, api.ReloadAgent, control.Ref{ID: args[0]}, s.standing("was reloaded, and "))
+	}))
+}
+
+func (s *session) rewind() *cobra.Command {
+	var in control.Rewinding
+	cmd := s.withJSON(s.command(&cobra.Command{
+		Use:   "rewind ID",
+		Short: "Make an agent forget its last turns",
+		Long: `Take an agent's conversation back to before its last turn, ending that if it still runs.
+Files are left as they are. If the agent cannot rewind, nothing is stopped.`,
+		Example: `  finis rewind k3x
+  finis rewind k3x --to turn_7fq`,
+	}, func(ctx context.Context, args []string) error {
+		in.ID = args[0]
+		return showLive(ctx, s, api.Rewind, in, s.standing("was rewound, and "))
+	}))
+	cmd.Flags().Func("to", "go back to just before this `turn`", func(text string) error {
+		if text == "" {
+			return errors.New("must name a turn")
+		}
+		return once(&in.To)(text)
+	})
+	return cmd
+}
+
+func (s *session) permit() *cobra.Command {
+	var in control.Answer
+	var deny, always bool
+	cmd := s.withJSON(s.command(&cobra.Command{
+		Use:   "permit ID",
+		Short: "Allow or deny what an agent asks to do",
+		Long:  "Allow or deny what an agent asks to do. `finis inspect ID` shows what that is.",
+		Example: `  finis permit k3x
+  finis permit k3x --deny`,
+	}, func(ctx context.Context, args []string) error {
+		switch in.ID, in.Decision = args[0], agent.Allow; {
+		case deny:
+			in.Decision = agent.Deny
+		case always:
+			in.Decision = agent.AllowAlways
+		}
+		return show(ctx, s, api.Permit, in, func(a control.Answered) {
+			s.out.line(plain.of(decided(a.Decision)+": "), bold.of(a.Request.Tool), dim.of(" "+glimpse(a.Request.Detail)))
+		})
+	}))
+	cmd.Flags().BoolVar(&deny, "deny", false, "refuse it")
+	cmd.Flags().BoolVar(&always, "always", false, "allow it, and its like for the rest of the conversation")
+	cmd.Flags().Func("request", "the request's `id`, needed if several are waiting", once(&in.Request))
+	cmd.MarkFlagsMutuallyExclusive("deny", "always")
+	return cmd
+}
+
+func (s *session) archive() *cobra.Command {
+	var in control.Archiving
+	cmd := s.withJSON(s.command(&cobra.Command{
+		Use:   "archive ID",
+		Short: "Stop an agent for good, and take it off the list",
+		Example: `  finis archive k3x
+  finis archive k3x --delete`,
+	}, func(ctx context.Context, args []string) error {
+		in.ID = args[0]
+		if _, _, err := s.daemon(); errors.Is(err, home.ErrNoDaemon) {
+			// A new daemon would begin its queued turn first. Archive meets any lasting error again.
+			_, _ = call(ctx, s, api.Stop, in.Ref)
+		}
+		return showLive(ctx, s, api.Archive, in, func(a control.Archived) {
+			if a.Delete {
+				s.out.say("Deleted %s and its transcript.", a.ID)
+			} else {
+				s.out.say("Archived %s. `finis ls --all` still lists it.", a.ID)
+			}
+			s.showRemains(a.Worktree)
+		})
+	}))
+	cmd.Flags().BoolVar(&in.Delete, "delete", false, "also delete its turns and its transcript; its calls stay in the ledger")
+	return cmd
+}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/money"
+)
+
+const exitHelp = `
+
+It exits with 0 if the turn finished, 3 if it was cut off, 4 if it was stopped, 5 if it
+failed and 6 if nobody knows.`
+
+func (s *session) run() *cobra.Command {
+	var in control.Launch
+	cmd := s.turnCommand(&cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Start an agent and its first turn",
+		Long: `Start an agent and its first turn, and the daemon too if none is running. Without
+PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitHelp,
+		Example: `  finis run --agent claude "Fix the failing test"
+  finis run --agent codex --budget 20 --mode edits --detach "Update the docs"
+  git diff | finis run --agent gemini`,
+	}, func(args []string) (queue, error) {
+		var err error
+		if in.Kind == "" {
+			return nil, control.Errorf(control.Invalid, "--agent is missing: claude, codex, gemini, opencode, pi, omp, or one of the configuration's")
+		}
+		if in.Dir, err = filepath.Abs(in.Dir); err != nil {
+			return nil, err
+		}
+		in.Prompt, err = s.readPrompt(args)
+		return func(ctx context.Context, c *api.Client, sh control.Shell) (control.Queued, error) {
+			in.Shell = sh
+			q, err := api.Run.Call(ctx, c, in)
+			if err == nil && in.Auto && in.Mode == "" && s.errOut.terminal {
+				s.errOut.line(dim.of("It will wait for you before edits and commands. To leave it alone, give --mode edits or --mode full."))
+				err = s.errOut.flush()
+			}
+			return q, err
+		}, err
+	})
+	launchFlags(cmd, &in)
+	return cmd
+}
+
+func launchFlags(cmd *cobra.Command, in *control.Launch) {
+	flags := cmd.Flags()
+	flags.Func("agent", "the agent's `name`: claude, codex, gemini, opencode, pi, omp, or one of the configuration's", once(&in.Kind))
+	flags.Func("model", "the `model` that it uses (default: its own choice)", once(&in.Model))
+	flags.Func("cwd", "the `folder` that it works in (default: this one)", once(&in.Dir))
+	flags.BoolVar(&in.Worktree, "worktree", false, "give it a git worktree and a branch of its own")
+	flags.BoolVar(&in.Gateway, "gateway", false, "send its model calls through finis, under a key of its own")
+	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a cut-off, a limit or a restart, within caps")
+	flags.Func("budget", "the most that it and its children may spend, in `USD`; implies --gateway", dollars(&in.Budget))
+	flags.Func("max-turns", "at most `N` model calls for each prompt", positive(&in.MaxTurns))
+	flags.Func("timeout", "end each turn after this `duration`, such as 90s or 10m", func(text string) error {
+		d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
+		if in.TimeoutMS = d.Milliseconds(); err != nil || in.TimeoutMS <= 0 {
+			return errors.New("write it like 90s, 10m or 1h30m")
+		}
+		return nil
+	})
+	flags.Func("mode", "its `mode`: default (asks before edits and commands), edits (edits its folder unasked) or full (never asks)", func(text string) (err error) {
+		in.Mode, err = agent.ParseMode(strings.TrimSpace(text))
+		return err
+	})
+}
+
+func dollars(to **money.USD) func(string) error {
+	return func(text string) error {
+		*to = new(money.USD)
+		return (*to).UnmarshalText([]byte(text))
+	}
+}
+
+func (s *session) send() *cobra.Command {
+	var in control.Message
+	cmd := s.turnCommand(&cobra.Command{
+		Use:   "send ID [PROMPT]",
+		Short: "Give an agent another prompt",
+		Long: `Give an agent another prompt, which waits for the turns before it. Without PROMPT,
+or with -, the prompt is standard input. Ctrl-C stops the agent's turns.` + exitHelp,
+		Example: `  finis send k3x "Now add a test"
+  finis send k3x --replace "No, use the other library"`,
+	}, func(args []string) (_ queue, err error) {
+		in.ID = args[0]
+		in.Prompt, err = s.readPrompt(args[1:])
+		return func(ctx context.Context, c *api.Client, sh control.Shell) (control.Queued, error) {
+			in.Shell = sh
+			return api.Send.Call(ctx, c, in)
+		}, err
+	})
+	cmd.Flags().BoolVar(&in.Replace, "replace", false, "end the running turn, and go first")
+	return cmd
+}
+
+func (s *session) resume() *cobra.Command {
+	var in control.Resumption
+	cmd := s.turnCommand(&cobra.Command{
+		Use:   "resume ID",
+		Short: "Take the next step of an agent's last ending",
+		Long: `Take the next step of an agent's last ending: go on after a cut-off, or send the prompt
+again, after a reset or a compaction where one is needed. If finis is taking that step
+by itself, follow it.` + exitHelp,
+		Example: `  finis resume k3x
+  finis resume k3x --budget 30`,
+	}, func(args []string) (queue, error) {
+		return func(ctx context.Context, c *api.Client, sh control.Shell) (control.Queued, error) {
+			in.ID, in.Shell = args[0], sh
+			return api.Resume.Call(ctx, c, in)
+		}, nil
+	})
+	cmd.Flags().Func("budget", "its new budget in `USD`, in which what it has spent counts", dollars(&in.Budget))
+	return cmd
+}
+
+// A queue asks the daemon for a turn.
+type queue func(context.Context, *api.Client, control.Shell) (control.Queued, error)
+
+// turnCommand makes cmd queue a turn and watch it. prepare runs before a daemon is started.
+func (s *session) turnCommand(cmd *cobra.Command, prepare func(args []string) (queue, error)) *cobra.Command {
+	detach := cmd.Flags().BoolP("detach", "d", false, "print the agent's id, and do not wait")
+	return s.withJSON(s.command(cmd, func(ctx context.Context, args []string) error {
+		queue, err := prepare(args)
+		if err != nil {
+			return err
+		}
+		c, d, err := s.ensureDaemon(ctx)
+		if err != nil {
+			return err
+		}
+		var sh control.Shell
+		if d.Home != "" && !strings.HasPrefix(d.Token, supervisor.TokenPrefix) { // it must not leave this user on this machine
+			sh.Env = slices.DeleteFunc(s.Environ(), func(kv string) bool { return !utf8.ValidString(kv) || !strings.Contains(kv, "=") })
+		}
+		interrupts := make(chan os.Signal, 1)
+		signal.Notify(interrupts, os.Interrupt)
+		defer signal.Stop(interrupts)
+		q, err := queue(ctx, c, sh)
+		switch {
+		case err != nil:
+			return err
+		case *detach:
+			return present(s, q, func(q control.Queued) { s.out.say("%s", q.Agent) })
+		}
+		return s.attach(ctx, c, &watch{Queued: q, live: !s.asJSON, interrupts: interrupts})
+	}))
+}
+
+func (s *session) wait() *cobra.Command {
+	return s.withJSON(s.command(&cobra.Command{
+		Use:     "wait ID",
+		Short:   "Wait for an agent's last turn to end, and say how it did",
+		Long:    "Wait for an agent's last turn, or for the turn that ID names. Ctrl-C leaves it running." + exitHelp,
+		Example: "  finis wait k3x",
+	}, func(ctx context.Context, args []string) error {
+		c, err := s.connect(ctx)
+		if err != nil {
+			return err
+		}
+		t, err := lastTurn(ctx, c, control.Ref{ID: args[0]})
+		if err != nil {
+			return err
+		}
+		return s.attach(ctx, c, &watch{Queued: control.Queued{Agent: t.Agent, Turn: t.ID}, single: strings.HasPrefix(args[0], supervisor.TurnPrefix)})
+	}))
+}
+
+// lastTurn returns the turn that ref names, or the last in the queue of the agent that it names.
+func lastTurn(ctx context.Context, c *api.Client, ref control.Ref) (supervisor.Turn, error) {
+	if strings.HasPrefix(ref.ID, supervisor.TurnPrefix) {
+		t, err := api.GetTurn.Call(ctx, c, ref)
+		return t.Turn, err
+	}
+	a, err := api.InspectAgent.Call(ctx, c, ref)
+	if len(a.Turns) == 0 {
+		return supervisor.Turn{}, cmp.Or(err, errors.New("the agent has had no turn"))
+	}
+	return a.Turns[len(a.Turns)-1], nil
+}

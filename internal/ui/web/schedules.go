@@ -1,0 +1,89 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/finis/finis/internal/agents/schedule"
+	"github.com/finis/finis/internal/control"
+)
+
+func (d *dashboard) schedules(r *request) (*page, error) {
+	all, err := d.service.ListSchedules(r.Context(), r.who, control.None{})
+	return &page{template: "schedules", Section: "schedules", Title: "Schedules", Data: cut(all, r.part(tableSize))}, err
+}
+
+// A scheduleForm starts new agents, unless To names the one of Agents to prompt.
+type scheduleForm struct {
+	Launch launchForm
+	Agents []string
+	To     string
+}
+
+func (d *dashboard) newSchedule(r *request) (_ *page, err error) {
+	form := scheduleForm{To: r.query.Get("to")}
+	if form.Launch, err = d.launchForm(r); err != nil {
+		return nil, err
+	}
+	roster, err := d.service.Roster(r.Context(), r.who, control.RosterQuery{Part: control.Part{Limit: sidebarSize}, With: form.To})
+	for _, a := range roster.Items {
+		if !a.Archived {
+			form.Agents = append(form.Agents, a.ID)
+		}
+	}
+	if err == nil && form.To != "" && !slices.Contains(form.Agents, form.To) {
+		err = control.Errorf(control.NotFound, "no active agent has the id %.40q", form.To)
+	}
+	return &page{template: "new-schedule", Section: "schedules", Title: "New schedule", Still: true, Data: form}, err
+}
+
+func (d *dashboard) schedule(r *request) (*page, error) {
+	s, err := d.service.InspectSchedule(r.Context(), r.who, control.ScheduleRef{ID: r.PathValue("id")})
+	slices.Reverse(s.Runs)
+	return &page{template: "schedule", Section: "schedules", Title: s.Label(), Data: s}, err
+}
+
+func timing(t schedule.Timing) string {
+	if t.Cron != "" {
+		return strings.TrimSpace(t.Cron + " " + t.Zone)
+	}
+	return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(t.EveryMS) * time.Millisecond).String())
+}
+
+func (d *dashboard) createSchedule(_ http.ResponseWriter, r *request) (string, error) {
+	launch, err := r.launch()
+	if err != nil {
+		return "", err
+	}
+	in := control.NewSchedule{Prompt: launch.Prompt}
+	if in.Name, in.To = r.field("name"), r.field("to"); in.To == "" {
+		in.Start = new(launch.Spec())
+	}
+	if every, err := time.ParseDuration(strings.TrimPrefix(strings.ToLower(r.field("when")), "every ")); err == nil {
+		in.EveryMS = every.Milliseconds()
+	} else if in.Cron = r.field("when"); r.now.Location() != time.Local {
+		in.Zone = r.now.Location().String()
+	}
+	s, err := d.service.CreateSchedule(r.Context(), r.who, in)
+	return "/schedules/" + s.ID, err
+}
+
+func (d *dashboard) orderSchedule(_ http.ResponseWriter, r *request) (next string, err error) {
+	s, ctx, ref := d.service, r.Context(), control.ScheduleRef{ID: r.PathValue("id")}
+	switch r.PathValue("verb") {
+	case "run":
+		_, err = s.RunSchedule(ctx, r.who, ref)
+	case "pause":
+		_, err = s.PauseSchedule(ctx, r.who, ref)
+	case "resume":
+		_, err = s.ResumeSchedule(ctx, r.who, ref)
+	case "delete":
+		_, err = s.DeleteSchedule(ctx, r.who, ref)
+		next = "/schedules"
+	default:
+		err = control.Errorf(control.NotFound, "a schedule takes no such order")
+	}
+	return next, err
+}
