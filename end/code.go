@@ -20,6 +20,9 @@ const (
 	TooManyCalls         Code = "too_many_calls"
 	BudgetSpent          Code = "budget_spent"
 	BudgetHeld           Code = "budget_held"
+	KeyExpired           Code = "key_expired"
+	TokensPerMinute      Code = "tokens_per_minute"
+	GatewayBusy          Code = "gateway_busy"
 	InternalAuthority    Code = "internal_authority"
 	InternalAccounting   Code = "internal_accounting"
 	InternalRouting      Code = "internal_routing"
@@ -38,6 +41,8 @@ const (
 	MalformedResponse Code = "malformed_response"
 	WrongDialect      Code = "wrong_dialect"
 	MalformedToolCall Code = "malformed_tool_call"
+	EmptyAnswer       Code = "empty_answer"
+	ModelUnavailable  Code = "model_unavailable"
 	InternalError     Code = "internal_error"
 )
 
@@ -48,6 +53,10 @@ const (
 	AgentNotStarted Code = "agent_not_started"
 	TurnTimeout     Code = "turn_timeout"
 	DaemonCrashed   Code = "daemon_crashed"
+	OutputLost      Code = "output_lost"
+	SetupFailed     Code = "setup_failed"
+	RepeatedCall    Code = "repeated_call"
+	NoProgress      Code = "no_progress"
 )
 
 // Codes for an answer that a user of the Go client rejected.
@@ -63,6 +72,10 @@ var codeSummaries = map[Code]string{
 	AgentSignedOut:       "The agent is signed out",
 	AgentNotStarted:      "The agent did not start",
 	TurnTimeout:          "Timed out: the turn ran past its limit",
+	OutputLost:           "finis could not keep what the agent wrote",
+	SetupFailed:          "The set-up command failed",
+	RepeatedCall:         "Stuck: the same tool call kept failing",
+	NoProgress:           "Stuck: no progress",
 	UnsupportedParameter: "Unsupported parameter",
 	MissingParameter:     "Missing parameter",
 	UnknownModel:         "Unknown model",
@@ -75,6 +88,9 @@ var codeSummaries = map[Code]string{
 	ModelNotAllowed:      "The key may not use this model",
 	RequestsPerMinute:    "The key's requests a minute are used up",
 	TooManyCalls:         "The key has too many calls at once",
+	KeyExpired:           "The finis key has expired",
+	TokensPerMinute:      "The key's tokens a minute are used up",
+	GatewayBusy:          "finis has no memory free for this call",
 	BudgetHeld:           "Budget held by calls in flight",
 	InternalAuthority:    "finis could not check the key",
 	InternalAccounting:   "finis could not write its ledger",
@@ -90,5 +106,7 @@ var codeSummaries = map[Code]string{
 	MalformedResponse:    "The provider's answer is malformed",
 	WrongDialect:         "The provider answered in another dialect",
 	MalformedToolCall:    "The model wrote a malformed tool call",
+	EmptyAnswer:          "The provider's answer is empty",
+	ModelUnavailable:     "This route cannot serve the model, or a request of this size",
 	InternalError:        "finis failed inside",
 }

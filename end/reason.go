@@ -35,6 +35,8 @@ const (
 	Unreachable    Reason = "unreachable"     // no connection
 	Disconnected   Reason = "disconnected"    // the answer broke off
 	Crashed        Reason = "crashed"         // the agent's process died
+	FailedCheck    Reason = "check_failed"    // the work was said to be done, and its check says not
+	Stuck          Reason = "stuck"           // the agent was getting nowhere
 	Error          Reason = "error"           // any other failure
 
 	Unknown Reason = "unknown" // no reason was given, or one never seen
@@ -98,6 +100,8 @@ var vocabulary = []entry{
 	{Unreachable, Failed, Resend, "Provider unreachable"},
 	{Disconnected, Failed, Resend, "The answer broke off"},
 	{Crashed, Failed, Resend, "The agent crashed"},
+	{FailedCheck, Failed, Continue, "Check failed"},
+	{Stuck, Failed, Inspect, "Stuck"},
 	{Error, Failed, Inspect, "Failed"},
 	{Unknown, GroupUnknown, Inspect, "Ended for an unknown reason"},
 }
