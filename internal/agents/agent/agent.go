@@ -15,6 +15,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,9 +46,20 @@ type Session interface {
 	// requests, and may come straight after Prompt or after the turn has ended.
 	Interrupt(ctx context.Context) error
 	// Permit answers the [Permission] with that id. A denial should let the
-	// turn go on, where the agent allows that.
+	// turn go on, where the agent allows that. The [Host] remembers what
+	// [AllowAlways] grants, so allow only this one request for it too.
 	Permit(ctx context.Context, id string, d Decision) error
 }
+
+// An Answerer is a [Session] that reports a [Question].
+type Answerer interface {
+	// Answer replies to the question with that id. [Question.Answers] shares text among its items.
+	Answer(ctx context.Context, id, text string) error
+}
+
+// ErrNotOffered is returned by [Session.Permit] if the agent has no way to
+// allow the request as decided, which was therefore denied.
+var ErrNotOffered = errors.New("the agent offers no way to allow this only once")
 
 // Info describes a kind of agent.
 type Info struct {
@@ -86,6 +98,8 @@ type Options struct {
 	// Model is empty for the agent's default, unless [Info.NeedsModel] applies.
 	Model string
 	Mode  Mode
+	// Check is a shell command that the agent may run in Dir unasked, in any mode.
+	Check string
 	// Gateway is nil when the agent uses its own login.
 	Gateway *Gateway
 	MCP     []MCPServer
@@ -177,6 +191,6 @@ type Decision string
 // The decisions.
 const (
 	Allow       Decision = "allow"
-	AllowAlways Decision = "always" // for this conversation; as Allow where the agent cannot
+	AllowAlways Decision = "always" // also grants [Permission.Always], for as long as the agent exists
 	Deny        Decision = "deny"
 )

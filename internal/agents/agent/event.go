@@ -20,14 +20,25 @@ type (
 	// Reasoning is the next piece of the agent's thinking.
 	Reasoning struct{ Text string }
 
-	// A ToolCall has begun. Input is JSON, or a line for people.
-	ToolCall struct{ ID, Name, Input string }
+	// A ToolCall has begun.
+	ToolCall struct {
+		ID, Name string
+		// Input is JSON, or a line for people. Equal calls have equal inputs.
+		Input string
+		// Subagent is set if a sub-agent makes the call, and not the agent itself.
+		Subagent bool
+	}
 
-	// A ToolResult ends the [ToolCall] with the same ID.
+	// A ToolResult ends the [ToolCall] with the same ID. Loops are told by equal
+	// outputs, so leave out the timings and ids that the agent adds to them.
 	ToolResult struct {
 		ID, Output string
-		Failed     bool
+		// Failed is also set for a command that exits with a status other than 0.
+		Failed bool
 	}
+
+	// Compacted says that the agent has replaced its history with a summary.
+	Compacted struct{}
 
 	// A Step is a model call of the agent's main loop, and is what a limit on
 	// turns counts. Report it at the call's first sign, and not for a retry, a
@@ -35,9 +46,28 @@ type (
 	Step struct{}
 
 	// A Permission is a request that holds the turn until [Session.Permit].
-	Permission struct{ ID, Tool, Detail string }
+	Permission struct {
+		ID, Tool string
+		// Detail is all that will happen if it is allowed: the whole command, the
+		// whole change as a diff, or else the tool's whole input.
+		Detail string
+		// Command is set if all that will happen is this shell command, in the agent's folder.
+		Command string
+		// Files is set if all that will happen is a change to these files, by absolute path.
+		Files []string
+		// Always completes "from now on it may", and says what [AllowAlways] grants.
+		// An adapter sets it to [AnyUseOf] a tool, or leaves it to be filled in.
+		Always string
+	}
 
-	// Withdrawn says that the [Permission] with that ID needs no answer now.
+	// A Question is the agent's own way of asking its user. It holds the turn
+	// until [Answerer.Answer].
+	Question struct {
+		ID    string
+		Items []QuestionItem
+	}
+
+	// Withdrawn says that the [Permission] or [Question] with that ID needs no answer now.
 	Withdrawn struct{ ID string }
 
 	// A Retry says that a model call failed, and that the agent will try again
@@ -48,11 +78,16 @@ type (
 	}
 
 	// Usage is added to the turn's, so it must not be a running total. Cost is
-	// nil unless the agent gives one.
+	// nil, and Model empty, unless the agent gives one.
 	Usage struct {
 		Tokens llm.Usage
 		Cost   *money.USD
+		Model  string
 	}
+
+	// A Plan says how much of the agent's subscription is used. It has every
+	// window that is known, and belongs to no turn: use [Host.Emit].
+	Plan struct{ Windows []PlanWindow }
 
 	// A Mark is what the adapter will need in a [Rewind] to find this turn.
 	// Report it as early as possible; a later one replaces it.
@@ -91,6 +126,25 @@ type (
 	}
 )
 
+// A QuestionItem is one thing that a [Question] asks. An answer need not be among the choices.
+type QuestionItem struct {
+	Text    string
+	Choices []string
+}
+
+// A PlanWindow is one of a subscription's limits.
+type PlanWindow struct {
+	// Name is its length, as in "5h" and "week".
+	Name string
+	// Used runs from 0 to 1.
+	Used float64
+	// ResetsAt is zero if the agent does not say.
+	ResetsAt time.Time
+}
+
+func (Compacted) event()    {}
+func (Question) event()     {}
+func (Plan) event()         {}
 func (Text) event()         {}
 func (Reasoning) event()    {}
 func (ToolCall) event()     {}

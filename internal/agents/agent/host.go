@@ -32,6 +32,7 @@ type Host struct {
 	process *proc.Process
 	readers sync.WaitGroup
 	turn    atomic.Pointer[Turn]
+	grants  grants
 }
 
 // Spawn starts the agent's command with args after it, and env (NAME=value)
@@ -75,7 +76,7 @@ func (h *Host) Getenv(name string) string { return proc.Getenv(h.Env, name) }
 // Turn returns the latest turn, which may have ended, or nil before the first.
 func (h *Host) Turn() *Turn { return h.turn.Load() }
 
-// Emit reports an event that belongs to no turn: a [Conversation] or a [Notice].
+// Emit reports an event that belongs to no turn: a [Conversation], a [Plan] or a [Notice].
 func (h *Host) Emit(e Event) { h.sink("", e) }
 
 // Stray reports a line that is not of the protocol. Give it to [jsonrpc.ReadLines].
@@ -103,6 +104,7 @@ func Start(ctx context.Context, a Adapter, o Options, sink Sink) (*Running, erro
 	if len(h.Command) == 0 {
 		h.Command = h.info.Command
 	}
+	h.grants.load(o.StateDir)
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -137,9 +139,28 @@ func Start(ctx context.Context, a Adapter, o Options, sink Sink) (*Running, erro
 
 // Begin sends the prompt of t, whose exported fields the caller has set.
 func (r *Running) Begin(t *Turn) error {
-	t.sink = r.host.sink
+	t.host = r.host
+	r.host.grants.forgetOffers()
 	r.host.turn.Store(t)
 	return r.Prompt(r.Context(), t)
+}
+
+// Permit answers a [Permission], and remembers what [AllowAlways] grants.
+func (r *Running) Permit(ctx context.Context, id string, d Decision) error {
+	// The grant comes first, since the next request may follow the answer at once.
+	if err := r.host.grants.settle(id, d == AllowAlways); err != nil {
+		r.host.Emit(Notice{"What was always allowed lasts only as long as this process: " + err.Error()})
+	}
+	return r.Session.Permit(ctx, id, d)
+}
+
+// Answer replies to a [Question].
+func (r *Running) Answer(ctx context.Context, id, text string) error {
+	answerer, ok := r.Session.(Answerer)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	return answerer.Answer(ctx, id, text)
 }
 
 // Context ends when the process does.

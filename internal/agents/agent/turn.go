@@ -17,7 +17,7 @@ type Turn struct {
 	// Compact asks to compact the conversation instead. Prompt is then empty.
 	Compact bool
 
-	sink  Sink
+	host  *Host
 	mu    sync.Mutex // orders events, and guards ended
 	ended bool
 }
@@ -42,8 +42,13 @@ func (t *Turn) Emit(e Event) {
 	case Retry:
 		v.Cause = claimed(v.Cause)
 		e = v
+	case Permission:
+		g := v.grant(t.host.Dir)
+		t.host.grants.offer(v.ID, g)
+		v.Always = g.words
+		e = v
 	}
-	t.sink(t.ID, e)
+	t.host.sink(t.ID, e)
 }
 
 // Open reports whether t still takes events.

@@ -74,6 +74,14 @@ func Gist(events []agent.Event) string {
 			words = append(words, "say:"+e.Text)
 		case agent.Usage:
 			words = append(words, fmt.Sprintf("used:%d+%d/%d", e.Tokens.Input, e.Tokens.CacheRead, e.Tokens.Output))
+		case agent.Permission:
+			words = append(words, fmt.Sprintf("Permission:{%s %s %s}", e.ID, e.Tool, e.Detail))
+		case agent.ToolCall:
+			kind := "ToolCall"
+			if e.Subagent {
+				kind = "SubagentCall"
+			}
+			words = append(words, fmt.Sprintf("%s:{%s %s %s}", kind, e.ID, e.Name, e.Input))
 		case agent.Retry:
 			words = append(words, "retry:"+string(e.Cause.Reason))
 		case agent.Ended:
