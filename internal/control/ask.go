@@ -14,10 +14,14 @@ const askKeyFile = "ask.key"
 
 // AskKey returns the gateway key under which the owner's own questions are
 // recorded. It is made on first use, and again if it was revoked.
-func (s *Service) AskKey(ctx context.Context, p Principal, _ None) (NewKey, error) {
-	if err := p.mustOwn(); err != nil {
-		return NewKey{}, err
-	}
+var AskKey = declare(Op[None, NewKey]{
+	name:    "askKey",
+	summary: "Get the gateway key that `finis ask` uses.",
+	access:  ownerOnly,
+	run:     (*Service).askKey,
+})
+
+func (s *Service) askKey(ctx context.Context, _ Principal, _ None) (NewKey, error) {
 	stored, _ := os.ReadFile(s.Home.Path(askKeyFile)) // what cannot be read is replaced
 	secret := string(stored)
 	key, err := s.Keys.Authenticate(ctx, secret)

@@ -66,10 +66,16 @@ type CallQuery struct {
 	Before ledger.ID `json:"before,omitzero" jsonschema:"The id of the last call of the page before."`
 }
 
-// ListCalls returns calls that have ended, newest first.
-func (s *Service) ListCalls(ctx context.Context, p Principal, in CallQuery) ([]*ledger.Call, error) {
+var ListCalls = declare(Op[CallQuery, []*ledger.Call]{
+	name:    "listCalls",
+	summary: "List calls that have ended, newest first.",
+	access:  ownerOnly,
+	run:     (*Service).listCalls,
+})
+
+func (s *Service) listCalls(ctx context.Context, _ Principal, in CallQuery) ([]*ledger.Call, error) {
 	filter, err := in.resolve()
-	if err := cmp.Or(p.mustOwn(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if in.Limit < 0 || in.Limit > MaxPage {
@@ -78,18 +84,17 @@ func (s *Service) ListCalls(ctx context.Context, p Principal, in CallQuery) ([]*
 	return s.Records.Calls(ctx, filter, in.Before, cmp.Or(in.Limit, DefaultPage))
 }
 
-// A Ref names one thing.
-type Ref struct {
-	ID string `json:"id" jsonschema:"An id, or a beginning that only one id has."`
-}
-
 // GetCall returns a call's record. An agent sees only the calls of its own tree.
-func (s *Service) GetCall(ctx context.Context, p Principal, in Ref) (*ledger.Call, error) {
-	if err := p.mustBeKnown(); err != nil {
-		return nil, err
-	}
+var GetCall = declare(Op[Ref, *ledger.Call]{
+	name:    "getCall",
+	summary: "Read a call's record.",
+	access:  ownerAndAgents,
+	run:     (*Service).getCall,
+})
+
+func (s *Service) getCall(ctx context.Context, p Principal, in Ref) (*ledger.Call, error) {
 	call, err := s.Records.Call(ctx, strings.TrimSpace(in.ID))
-	if !p.owner && (err == nil && !s.sees(ctx, p, call.Agent) || errors.Is(err, ledger.ErrAmbiguous)) {
+	if !p.isOwner() && (err == nil && !s.seesAgent(ctx, p, call.Agent) || errors.Is(err, ledger.ErrAmbiguous)) {
 		call, err = nil, ledger.ErrNotFound
 	}
 	switch {
@@ -128,11 +133,17 @@ func (q UsageQuery) Dimensions() ([]ledger.Dimension, error) {
 	return by, nil
 }
 
-// Usage sums calls.
-func (s *Service) Usage(ctx context.Context, p Principal, in UsageQuery) ([]ledger.Row, error) {
+var Usage = declare(Op[UsageQuery, []ledger.Row]{
+	name:    "usage",
+	summary: "Sum calls, tokens and cost.",
+	access:  ownerOnly,
+	run:     (*Service).usage,
+})
+
+func (s *Service) usage(ctx context.Context, p Principal, in UsageQuery) ([]ledger.Row, error) {
 	filter, filterErr := in.resolve()
 	by, byErr := in.Dimensions()
-	if err := cmp.Or(p.mustOwn(), filterErr, byErr); err != nil {
+	if err := cmp.Or(filterErr, byErr); err != nil {
 		return nil, err
 	}
 	switch {
@@ -141,7 +152,7 @@ func (s *Service) Usage(ctx context.Context, p Principal, in UsageQuery) ([]ledg
 	case len(by) != 1:
 		return nil, Errorf(Invalid, "top needs exactly one grouping: key, agent or model")
 	}
-	ranking, err := s.Rank(ctx, p, RankQuery{Filter: in.Filter, Of: by[0], Top: in.Top})
+	ranking, err := s.rank(ctx, p, RankQuery{Filter: in.Filter, Of: by[0], Top: in.Top})
 	rows := []ledger.Row{}
 	for _, rank := range ranking.Top {
 		rows = append(rows, rank.Rows...)
@@ -162,10 +173,16 @@ type RankQuery struct {
 	By  []ledger.Dimension
 }
 
-// Rank sums calls, and finds the dearest.
-func (s *Service) Rank(ctx context.Context, p Principal, in RankQuery) (none ledger.Ranking, _ error) {
+var Rank = declare(Op[RankQuery, ledger.Ranking]{
+	name:    "rank",
+	summary: "Sum calls, and find the most expensive keys, agents or models.",
+	access:  ownerOnly,
+	run:     (*Service).rank,
+})
+
+func (s *Service) rank(ctx context.Context, _ Principal, in RankQuery) (none ledger.Ranking, _ error) {
 	filter, err := in.resolve()
-	switch err := cmp.Or(p.mustOwn(), err); {
+	switch {
 	case err != nil:
 		return none, err
 	case !slices.Contains([]ledger.Dimension{ledger.ByKey, ledger.ByAgent, ledger.ByModel}, in.Of):

@@ -1,8 +1,11 @@
-// Package control holds every operation that a user can ask for, once. The API
-// and the commands are renderings of it.
+// Package control holds every operation that a user can ask for, once. The API,
+// the commands, the MCP tools and the pages are renderings of it.
 //
-// An operation is a method of [Service] that takes a context, a [Principal]
-// and one struct, and returns one value. Each checks its own principal.
+// An operation is an [Op]: a declaration of who may call it, what it needs and
+// which host carries it out, above the method that does the work. Those methods
+// are not exported, so [Op.Do] is the only way in.
+//
+// To add one, declare it, give it a row in access_test.go, and give it a route in package api.
 package control
 
 import (
@@ -15,89 +18,53 @@ import (
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
-	"github.com/finis/finis/internal/control/relay"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/observe/hooks"
 )
 
+// A Mode says how much of finis this process runs.
+type Mode int
+
+// The modes.
+const (
+	// Offline is a command that works on the home itself, because no daemon is running.
+	Offline Mode = iota
+	// GatewayOnly is a daemon that serves calls, and only reads agents and schedules.
+	GatewayOnly
+	// Supervising is a daemon that also runs agents and fires schedules.
+	Supervising
+)
+
 // A Service is one home's finis. Its exported fields do not change once it is in use.
 type Service struct {
+	Mode Mode
 	Home home.Home
-	// Token is the owner's. With none, nobody authenticates.
-	Token   string
-	Keys    *keys.Store
-	Records *ledger.Reader
-	// Agents is closed, and only reads, where Daemon is nil.
+	// Token is the owner's. With none, no token is the owner's.
+	Token     string
+	Keys      *keys.Store
+	Records   *ledger.Reader
 	Agents    *supervisor.Supervisor
 	Schedules *schedule.Scheduler
 	Hooks     *hooks.Outbox
-	// StopAtRest stands in for the Stop of Agents, where Daemon is nil.
-	StopAtRest func(ctx context.Context, id, by string) error
 	// Routes returns the present routing table.
 	Routes func() (*route.Table, error)
-	// Daemon is nil in a command that works on the home itself.
+	// Hosts reaches the other daemons on the database. It is [SoleHost] where there can be none.
+	Hosts Hosts
+
+	// Daemon is the running process, in every mode but Offline.
 	Daemon Daemon
-	// Relay reaches the other daemons. It is nil on SQLite, and where Daemon is.
-	Relay *relay.Relay
-	// GatewayOnly is set for a daemon whose Agents and Schedules only read.
-	GatewayOnly bool
+	// StopOffline ends an agent's queued turns in the mode Offline.
+	StopOffline func(ctx context.Context, id, by string) error
 
 	visitors visitors
-}
-
-// A Daemon is the running process.
-type Daemon interface {
-	// Reload reads the configuration again. On an error nothing changes.
-	Reload() (Setup, error)
-	// Reroute builds the routes again from the configuration in use and the home's catalog.
-	Reroute() error
-	// Shutdown begins to stop, and returns at once.
-	Shutdown(now bool)
 }
 
 // None is the input or output of an operation that has none.
 type None struct{}
 
-// A Setup sums up a configuration.
-type Setup struct {
-	Config       string   `json:"config,omitzero" jsonschema:"The file, if there is one."`
-	Providers    []string `json:"providers"`
-	Models       []string `json:"models" jsonschema:"The models that the file names."`
-	Warnings     []string `json:"warnings,omitempty" jsonschema:"What is valid, but may not be what was meant."`
-	NeedsRestart []string `json:"needs_restart,omitempty" jsonschema:"Settings whose new value only a restart applies."`
-}
-
-// Reload makes the daemon read its configuration again.
-func (s *Service) Reload(_ context.Context, p Principal, _ None) (Setup, error) {
-	if err := s.mustRun(p); err != nil {
-		return Setup{}, err
-	}
-	setup, err := s.Daemon.Reload()
-	if err != nil {
-		return setup, Errorf(Conflict, "%v (nothing was changed)", err)
-	}
-	return setup, nil
-}
-
-// Shutdown says how to stop.
-type Shutdown struct {
-	Now bool `json:"now,omitzero" jsonschema:"End calls in flight at once."`
-}
-
-// Shutdown makes the daemon begin to stop.
-func (s *Service) Shutdown(_ context.Context, p Principal, in Shutdown) (None, error) {
-	if err := s.mustRun(p); err != nil {
-		return None{}, err
-	}
-	s.Daemon.Shutdown(in.Now)
-	return None{}, nil
-}
-
-func (s *Service) mustRun(p Principal) error {
-	if err := p.mustOwn(); err != nil || s.Daemon != nil {
-		return err
-	}
-	return Errorf(Conflict, "%v", home.ErrNoDaemon)
+// A Ref names one thing.
+type Ref struct {
+	ID string `json:"id" jsonschema:"An id, or a beginning that only one id has."`
 }
 
 // Version is the version of the module that this binary was built from.

@@ -3,6 +3,10 @@ package control
 import (
 	"errors"
 	"fmt"
+	"strings"
+
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
 )
 
 // A Kind says what sort of refusal an [Error] is.
@@ -38,4 +42,22 @@ func AsError(err error) *Error {
 		return e
 	}
 	return &Error{Internal, err.Error()}
+}
+
+// translate gives an error of the supervisor's its kind. Any other error, or nil, stays as it is.
+func (s *Service) translate(err error) error {
+	_, notInstalled := errors.AsType[*agent.StartError](err)
+	switch {
+	case errors.Is(err, supervisor.ErrClosed) && s.Mode != Supervising:
+		return s.meets(needsSupervisor)
+	case errors.Is(err, supervisor.ErrNotFound):
+		return Errorf(NotFound, "%v", err)
+	case errors.Is(err, supervisor.ErrInvalid):
+		return Errorf(Invalid, "%s", strings.TrimPrefix(err.Error(), supervisor.ErrInvalid.Error()+": "))
+	case errors.Is(err, supervisor.ErrRefused):
+		return Errorf(Conflict, "%s", strings.TrimPrefix(err.Error(), supervisor.ErrRefused.Error()+": "))
+	case notInstalled, errors.Is(err, supervisor.ErrElsewhere), errors.Is(err, supervisor.ErrClosed):
+		return Errorf(Conflict, "%v", err)
+	}
+	return err
 }

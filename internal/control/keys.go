@@ -29,11 +29,14 @@ type NewKey struct {
 	Key  string `json:"key"`
 }
 
-// CreateKey makes a key.
-func (s *Service) CreateKey(ctx context.Context, p Principal, in KeySettings) (NewKey, error) {
-	if err := p.mustOwn(); err != nil {
-		return NewKey{}, err
-	}
+var CreateKey = declare(Op[KeySettings, NewKey]{
+	name:    "createKey",
+	summary: "Make a key. Its secret is in this answer only.",
+	access:  ownerOnly,
+	run:     (*Service).createKey,
+})
+
+func (s *Service) createKey(ctx context.Context, _ Principal, in KeySettings) (NewKey, error) {
 	period, err := keys.ParsePeriod(strings.TrimSpace(in.Period))
 	if err != nil {
 		return NewKey{}, Errorf(Invalid, "%v", err)
@@ -63,11 +66,14 @@ func (l KeyLimits) apply(k *keys.Key) {
 	}
 }
 
-// SetKey changes a key's limits. Its holder needs no new secret.
-func (s *Service) SetKey(ctx context.Context, p Principal, in KeyLimits) (Key, error) {
-	if err := p.mustOwn(); err != nil {
-		return Key{}, err
-	}
+var SetKey = declare(Op[KeyLimits, Key]{
+	name:    "setKey",
+	summary: "Change a key's limits.",
+	access:  ownerOnly,
+	run:     (*Service).setKey,
+})
+
+func (s *Service) setKey(ctx context.Context, _ Principal, in KeyLimits) (Key, error) {
 	if in.Budget == nil && len(in.Models) == 0 && in.RPM == 0 && in.Concurrent == 0 {
 		return Key{}, Errorf(Invalid, "there is nothing to set; give a budget, models, rpm or concurrent")
 	}
@@ -98,11 +104,14 @@ type Key struct {
 	CreatedAt  time.Time     `json:"created_at"`
 }
 
-// ListKeys returns the keys that are not revoked, oldest first.
-func (s *Service) ListKeys(ctx context.Context, p Principal, _ None) ([]Key, error) {
-	if err := p.mustOwn(); err != nil {
-		return nil, err
-	}
+var ListKeys = declare(Op[None, []Key]{
+	name:    "listKeys",
+	summary: "List the keys, with their budgets.",
+	access:  ownerOnly,
+	run:     (*Service).listKeys,
+})
+
+func (s *Service) listKeys(ctx context.Context, _ Principal, _ None) ([]Key, error) {
 	stored, err := s.Keys.List(ctx)
 	if err != nil {
 		return nil, err
@@ -127,11 +136,14 @@ type KeyName struct {
 	Name string `json:"name"`
 }
 
-// RevokeKey ends a key. Its records stay.
-func (s *Service) RevokeKey(ctx context.Context, p Principal, in KeyName) (KeyName, error) {
-	if err := p.mustOwn(); err != nil {
-		return in, err
-	}
+var RevokeKey = declare(Op[KeyName, KeyName]{
+	name:    "revokeKey",
+	summary: "End a key. Its records stay.",
+	access:  ownerOnly,
+	run:     (*Service).revokeKey,
+})
+
+func (s *Service) revokeKey(ctx context.Context, _ Principal, in KeyName) (KeyName, error) {
 	in.Name = strings.TrimSpace(in.Name)
 	return in, s.keyError(ctx, in.Name, s.Keys.Revoke(ctx, in.Name))
 }
@@ -154,4 +166,50 @@ func (s *Service) keyError(ctx context.Context, name string, err error) error {
 		names = append(names, k.Name)
 	}
 	return Errorf(NotFound, "no key is named %.60q%s", name, suggest.Hint(name, names))
+}
+
+var CallerKeys = declare(Op[Part, Page[Key]]{
+	name:    "callerKeys",
+	summary: "List a page of the keys that are not agents', newest first.",
+	access:  ownerOnly,
+	run:     (*Service).callerKeys,
+})
+
+func (s *Service) callerKeys(ctx context.Context, _ Principal, in Part) (out Page[Key], err error) {
+	stored, err := s.Keys.Page(ctx, in.Skip, in.Limit+1)
+	if err != nil {
+		return out, err
+	}
+	out.More = len(stored) > in.Limit
+	for _, k := range stored[:min(len(stored), in.Limit)] {
+		budgets, err := s.Records.Budgets(ctx, k) // singly, since many agents' keys may lie between two
+		if err != nil {
+			return out, err
+		}
+		out.Items = append(out.Items, describeKey(k, budgets[0]))
+	}
+	return out, nil
+}
+
+// KeyBudget returns a key's money, or nil if there is no such key. An agent's key has its id for a name.
+var KeyBudget = declare(Op[KeyName, *ledger.Budget]{
+	name:    "keyBudget",
+	summary: "Read a key's budget.",
+	access:  ownerOnly,
+	run:     (*Service).keyBudget,
+})
+
+func (s *Service) keyBudget(ctx context.Context, _ Principal, in KeyName) (*ledger.Budget, error) {
+	k, err := s.Keys.Get(ctx, in.Name)
+	if errors.Is(err, keys.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := s.Records.Budgets(ctx, k)
+	if err != nil {
+		return nil, err
+	}
+	return &budgets[0], nil
 }

@@ -16,11 +16,14 @@ import (
 	"github.com/finis/finis/internal/provider/catalog"
 )
 
-// ListModels returns the models that callers can name.
-func (s *Service) ListModels(_ context.Context, p Principal, _ None) ([]route.Listing, error) {
-	if err := p.mustOwn(); err != nil {
-		return nil, err
-	}
+var ListModels = declare(Op[None, []route.Listing]{
+	name:    "listModels",
+	summary: "List the models that callers can name.",
+	access:  ownerOnly,
+	run:     (*Service).listModels,
+})
+
+func (s *Service) listModels(_ context.Context, _ Principal, _ None) ([]route.Listing, error) {
 	table, err := s.Routes()
 	if err != nil {
 		return nil, err
@@ -41,12 +44,15 @@ type ModelsUpdated struct {
 
 const catalogFile = "catalog.json"
 
-// UpdateModels replaces the home's imported models. A daemon uses them at once.
-func (s *Service) UpdateModels(_ context.Context, p Principal, in ModelData) (ModelsUpdated, error) {
+var UpdateModels = declare(Op[ModelData, ModelsUpdated]{
+	name:    "updateModels",
+	summary: "Replace the imported limits and prices.",
+	access:  ownerOnly,
+	run:     (*Service).updateModels,
+})
+
+func (s *Service) updateModels(_ context.Context, _ Principal, in ModelData) (ModelsUpdated, error) {
 	out := ModelsUpdated{in.Models.Len(), slices.Sorted(maps.Keys(in.Models))}
-	if err := p.mustOwn(); err != nil {
-		return out, err
-	}
 	if out.Models == 0 {
 		return out, Errorf(Invalid, "there are no models to store")
 	}
@@ -54,7 +60,7 @@ func (s *Service) UpdateModels(_ context.Context, p Principal, in ModelData) (Mo
 	if err != nil {
 		return out, err
 	}
-	if err := s.Home.WriteFile(catalogFile, data); err != nil || s.Daemon == nil {
+	if err := s.Home.WriteFile(catalogFile, data); err != nil || s.Mode == Offline {
 		return out, err
 	}
 	return out, s.Daemon.Reroute()

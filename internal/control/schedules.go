@@ -20,51 +20,96 @@ type ScheduleRef struct {
 	ID string `json:"id" jsonschema:"Its name, its id, or a beginning that only one id has."`
 }
 
-// CreateSchedule makes a schedule, which this daemon will fire.
-func (s *Service) CreateSchedule(ctx context.Context, p Principal, in NewSchedule) (schedule.Schedule, error) {
-	return guarded(s, s.mustSupervise(p), func() (schedule.Schedule, error) { return s.Schedules.Create(ctx, in.Settings, in.Prompt) })
+var CreateSchedule = declare(Op[NewSchedule, schedule.Schedule]{
+	name:    "createSchedule",
+	summary: "Make a schedule.",
+	access:  ownerOnly,
+	needs:   needsSupervisor,
+	run:     (*Service).createSchedule,
+})
+
+func (s *Service) createSchedule(ctx context.Context, _ Principal, in NewSchedule) (schedule.Schedule, error) {
+	return s.Schedules.Create(ctx, in.Settings, in.Prompt)
 }
 
-// ListSchedules lists the schedules, the next to fire first.
-func (s *Service) ListSchedules(ctx context.Context, p Principal, _ None) ([]schedule.Schedule, error) {
-	return guarded(s, p.mustOwn(), func() ([]schedule.Schedule, error) { return s.Schedules.List(ctx) })
+var ListSchedules = declare(Op[None, []schedule.Schedule]{
+	name:    "listSchedules",
+	summary: "List schedules, the next to fire first.",
+	access:  ownerOnly,
+	run:     (*Service).listSchedules,
+})
+
+func (s *Service) listSchedules(ctx context.Context, _ Principal, _ None) ([]schedule.Schedule, error) {
+	return s.Schedules.List(ctx)
 }
 
-// InspectSchedule returns a schedule with its prompt and its runs.
-func (s *Service) InspectSchedule(ctx context.Context, p Principal, in ScheduleRef) (schedule.Inspection, error) {
-	return guarded(s, p.mustOwn(), func() (schedule.Inspection, error) { return s.Schedules.Inspect(ctx, in.ID) })
+var InspectSchedule = declare(Op[ScheduleRef, schedule.Inspection]{
+	name:    "inspectSchedule",
+	summary: "Read a schedule with its runs.",
+	access:  ownerOnly,
+	run:     (*Service).inspectSchedule,
+})
+
+func (s *Service) inspectSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Inspection, error) {
+	return s.Schedules.Inspect(ctx, in.ID)
 }
 
-// PauseSchedule keeps a schedule from firing.
-func (s *Service) PauseSchedule(ctx context.Context, p Principal, in ScheduleRef) (schedule.Schedule, error) {
-	return guarded(s, p.mustOwn(), func() (schedule.Schedule, error) { return s.Schedules.SetPaused(ctx, in.ID, true) })
+var PauseSchedule = declare(Op[ScheduleRef, schedule.Schedule]{
+	name:    "pauseSchedule",
+	summary: "Keep it from firing.",
+	access:  ownerOnly,
+	run:     (*Service).pauseSchedule,
+})
+
+func (s *Service) pauseSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Schedule, error) {
+	return s.Schedules.SetPaused(ctx, in.ID, true)
 }
 
-// ResumeSchedule lets a schedule fire again, from its next time on.
-func (s *Service) ResumeSchedule(ctx context.Context, p Principal, in ScheduleRef) (schedule.Schedule, error) {
-	return guarded(s, p.mustOwn(), func() (schedule.Schedule, error) { return s.Schedules.SetPaused(ctx, in.ID, false) })
+var ResumeSchedule = declare(Op[ScheduleRef, schedule.Schedule]{
+	name:    "resumeSchedule",
+	summary: "Let it fire again.",
+	access:  ownerOnly,
+	run:     (*Service).resumeSchedule,
+})
+
+func (s *Service) resumeSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Schedule, error) {
+	return s.Schedules.SetPaused(ctx, in.ID, false)
 }
 
-// RunSchedule fires a schedule now.
-func (s *Service) RunSchedule(ctx context.Context, p Principal, in ScheduleRef) (schedule.Run, error) {
-	return guarded(s, s.mustSupervise(p), func() (schedule.Run, error) { return s.Schedules.RunNow(ctx, in.ID) })
+var RunSchedule = declare(Op[ScheduleRef, schedule.Run]{
+	name:    "runSchedule",
+	summary: "Fire it now.",
+	access:  ownerOnly,
+	needs:   needsSupervisor,
+	run:     (*Service).runSchedule,
+})
+
+func (s *Service) runSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Run, error) {
+	return s.Schedules.RunNow(ctx, in.ID)
 }
 
-// DeleteSchedule removes a schedule and its prompt.
-func (s *Service) DeleteSchedule(ctx context.Context, p Principal, in ScheduleRef) (schedule.Schedule, error) {
-	// Only its own host can remove the prompt. One that is gone must not keep the schedule.
-	if found, err := s.InspectSchedule(ctx, p, in); err == nil && s.Relay != nil && p.travels() && found.Host != s.Relay.Name {
-		if deleted, err := forward[schedule.Schedule](ctx, s, found.Host, "delete schedule", in); err == nil {
-			return deleted, nil
-		}
+var DeleteSchedule = declare(Op[ScheduleRef, schedule.Schedule]{
+	name:    "deleteSchedule",
+	summary: "Delete it. Its agents stay.",
+	access:  ownerOnly,
+	host:    (*Service).hostToDeleteSchedule,
+	run:     (*Service).deleteSchedule,
+})
+
+// hostToDeleteSchedule returns the schedule's own host, which alone can remove the prompt.
+// A host that is down may never come back, so then the schedule is deleted from here.
+func (s *Service) hostToDeleteSchedule(ctx context.Context, _ Principal, in ScheduleRef) (string, error) {
+	found, err := s.Schedules.Inspect(ctx, in.ID)
+	if err != nil {
+		return "", err
 	}
-	return guarded(s, p.mustOwn(), func() (schedule.Schedule, error) { return s.Schedules.Delete(ctx, in.ID) })
+	up, err := s.Hosts.Up(ctx)
+	if err != nil || !up[found.Host] {
+		return s.Agents.Host(), err
+	}
+	return found.Host, nil
 }
 
-func guarded[T any](s *Service, refused error, f func() (T, error)) (out T, err error) {
-	if refused != nil {
-		return out, refused
-	}
-	out, err = f()
-	return out, s.refusal(err)
+func (s *Service) deleteSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Schedule, error) {
+	return s.Schedules.Delete(ctx, in.ID)
 }

@@ -71,10 +71,15 @@ type Link struct {
 
 // CreateLink makes a link that works once. Its code is the fragment, which
 // reaches neither a proxy's log nor a chat's preview.
-func (s *Service) CreateLink(_ context.Context, p Principal, _ None) (Link, error) {
-	if err := s.mustRun(p); err != nil {
-		return Link{}, err
-	}
+var CreateLink = declare(Op[None, Link]{
+	name:    "createLink",
+	summary: "Make a link that signs one browser in.",
+	access:  ownerOnly,
+	needs:   needsDaemon,
+	run:     (*Service).createLink,
+})
+
+func (s *Service) createLink(_ context.Context, _ Principal, _ None) (Link, error) {
 	v, code, expiry := s.visiting(), rand.Text(), time.Now().Add(LinkLife)
 	defer v.mu.Unlock()
 	v.links[s.digest(code)] = expiry

@@ -48,8 +48,15 @@ const (
 	maxWaiting = 5
 )
 
-// Story reads a stretch of an agent's transcript, at a cost that does not grow with the rest of it.
-func (s *Service) Story(ctx context.Context, p Principal, in StoryQuery) (out Story, err error) {
+// ReadStory reads a stretch of an agent's transcript, at a cost that does not grow with the rest of it.
+var ReadStory = declare(Op[StoryQuery, Story]{
+	name:    "story",
+	summary: "Read an agent with a stretch of its transcript.",
+	access:  ownerAndAgents,
+	run:     (*Service).readStory,
+})
+
+func (s *Service) readStory(ctx context.Context, p Principal, in StoryQuery) (out Story, err error) {
 	id, err := s.findAgent(ctx, p, in.ID)
 	if err != nil {
 		return out, err
@@ -60,7 +67,7 @@ func (s *Service) Story(ctx context.Context, p Principal, in StoryQuery) (out St
 		return out, err
 	}
 	// After the entries, so that each one's turn is there.
-	if out.Inspection, err = s.InspectAgent(ctx, p, Ref{id}); err != nil {
+	if out.Inspection, err = s.inspectAgent(ctx, p, Ref{id}); err != nil {
 		return out, err
 	}
 	if out.Start = in.From; !whole && len(entries) > 0 {

@@ -98,8 +98,11 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 		}
 		return p.routes, nil
 	}
-	s := &control.Service{Home: h, Keys: keys.NewStore(db), Records: ledger.NewReader(db), Agents: agents, Hooks: hooks, Routes: routes}
-	s.StopAtRest = func(ctx context.Context, id, by string) error { return stopAtRest(ctx, h, supervision, id, by) }
+	s := &control.Service{
+		Mode: control.Offline, Home: h, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+		Agents: agents, Hooks: hooks, Routes: routes, Hosts: control.SoleHost{},
+	}
+	s.StopOffline = func(ctx context.Context, id, by string) error { return stopAtRest(ctx, h, supervision, id, by) }
 	s.Schedules = schedule.View(b.scheduling(h, db, agents))
 	return s, func() { _ = db.Close() }, nil // every write has been committed
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/control/relay"
 	"github.com/finis/finis/internal/gateway"
 )
@@ -22,6 +23,13 @@ func beSoleHost(ctx context.Context, h home.Home, db *sqldb.DB) error {
 		return fmt.Errorf("another finis on this database is the host %q; if this home is a copy, write a new name in %s", h.Name(), h.NameFile())
 	}
 	return err
+}
+
+func (d *daemon) mode() control.Mode {
+	if d.options.GatewayOnly {
+		return control.GatewayOnly
+	}
+	return control.Supervising
 }
 
 // openAgents returns the supervisor. With --gateway-only it ends what an earlier
@@ -60,6 +68,6 @@ func (d *daemon) joinHosts(c supervisor.Config) (leave func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.service.Relay = r
-	return r.Close, r.Serve(d.service.CarryOut)
+	d.service.Hosts = r
+	return r.Close, r.Serve(d.service.HandleRemote)
 }

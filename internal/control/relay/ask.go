@@ -45,21 +45,23 @@ func (r *Relay) Ask(ctx context.Context, host string, request []byte) ([]byte, e
 func (r *Relay) await(ctx context.Context, id string) {
 	const query = `SELECT stage <> ? AND (stage = ? OR changed_at > ` + lately + `) AND seen_at > ` + lately + `
 		FROM errands JOIN hosts ON public_key = recipient WHERE id = ?`
-	for wait, hope := poll/8, true; hope; wait = min(wait*3/2, poll) {
+	for wait := poll / 8; ; wait = min(wait*3/2, poll) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
 			return
 		}
 		bounded, cancel := context.WithTimeout(ctx, queryLimit)
-		if r.db.Query(bounded, query, answered, taken, id).Scan(&hope) != nil {
-			hope = false
-		}
+		var pending bool
+		err := r.db.Query(bounded, query, answered, taken, id).Scan(&pending)
 		cancel()
+		if err != nil || !pending {
+			return
+		}
 	}
 }
 
-// collect deletes an errand, which withdraws one that has not been taken.
+// collect deletes a request, which withdraws one that has not been taken.
 func (r *Relay) collect(id string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), queryLimit)
 	defer cancel()

@@ -47,15 +47,15 @@ func (r *Relay) listen(ctx context.Context, handle Handler) {
 		}
 		for id := range wanted {
 			if begun[id] == nil {
-				errand, cancel := context.WithCancel(ctx)
+				request, cancel := context.WithCancel(ctx)
 				begun[id] = cancel
-				r.running.Go(func() { r.carryOut(errand, id, handle) })
+				r.running.Go(func() { r.serveRequest(request, id, handle) })
 			}
 		}
 	}
 }
 
-// inbox returns the errands whose senders are waiting for this host.
+// inbox returns the requests whose senders are waiting for this host.
 func (r *Relay) inbox(ctx context.Context) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryLimit)
 	defer cancel()
@@ -68,7 +68,7 @@ func (r *Relay) inbox(ctx context.Context) (map[string]bool, error) {
 	})
 }
 
-func (r *Relay) carryOut(ctx context.Context, id string, handle Handler) {
+func (r *Relay) serveRequest(ctx context.Context, id string, handle Handler) {
 	sealed := []byte{} // says that nothing was done
 	if sender, request, err := r.take(ctx, id); err == nil {
 		if sealed, err = seal(sender, id, answered, handle(ctx, request)); err != nil {

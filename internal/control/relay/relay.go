@@ -18,7 +18,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 )
 
-// The stages of an errand.
+// The stages of a request, which is a row of the table errands.
 const (
 	sent int64 = iota
 	taken
@@ -83,6 +83,9 @@ func (r *Relay) Close() {
 	_, _ = r.exec("DELETE FROM hosts WHERE public_key = ?", r.public) // silence says it too
 }
 
+// IsOther reports whether host is not this daemon.
+func (r *Relay) IsOther(host string) bool { return host != r.Name }
+
 // Up returns the names of the hosts that are running.
 func (r *Relay) Up(ctx context.Context) (map[string]bool, error) {
 	up := map[string]bool{r.Name: true}
@@ -100,7 +103,7 @@ func (r *Relay) exec(query string, args ...any) (int64, error) {
 	return r.db.Exec(ctx, query, args...)
 }
 
-// seal binds a message to its errand and stage, so that it serves for no other.
+// seal binds a message to its request and stage, so that it serves for no other.
 func seal(public []byte, id string, stage int64, message []byte) ([]byte, error) {
 	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(public)
 	if err != nil {

@@ -26,7 +26,9 @@ func newService(t *testing.T) *control.Service {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	return &control.Service{Token: "owner", Keys: keys.NewStore(db), Records: ledger.NewReader(db)}
+	return &control.Service{
+		Token: "owner", Hosts: control.SoleHost{}, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+	}
 }
 
 func TestEachOperationChecksWhoAsks(t *testing.T) {
@@ -36,7 +38,7 @@ func TestEachOperationChecksWhoAsks(t *testing.T) {
 		t.Fatal(err)
 	}
 	handler := Handler(s)
-	for _, e := range endpoints() {
+	for _, e := range endpoints {
 		d := e.describe()
 		r := httptest.NewRequest(d.method, Prefix+d.path, nil)
 		for _, token := range []string{"", "owne", key.Key} {

@@ -2,8 +2,7 @@
 // /api/v1. One declaration of an [Op] gives its handler, its typed client and
 // its part of the OpenAPI document.
 //
-// To add a group of operations, declare them in a file of their own and add
-// their list to endpoints. A [Stream] is an operation with many answers.
+// Who may call an operation is decided in package control. A [Stream] is an operation with many answers.
 package api
 
 import (
@@ -11,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,9 +20,8 @@ import (
 // Prefix begins every path.
 const Prefix = "/api/v1"
 
-func endpoints() []endpoint {
-	return slices.Concat(keyOps, callOps, agentOps, automationOps, scheduleOps, daemonOps)
-}
+// endpoints has every route that op and stream were given. It is complete before main starts.
+var endpoints []endpoint
 
 type endpoint interface {
 	describe() description
@@ -35,6 +32,7 @@ type endpoint interface {
 // A description is what the router and the OpenAPI document need to know.
 type description struct {
 	name, summary string
+	access        control.Access
 	// The path's {wildcards} are members of the input. Its other members are
 	// the JSON body of a POST or PUT, and otherwise the query.
 	method, path string
@@ -49,15 +47,28 @@ func (d description) hasBody() bool { return d.method == http.MethodPost || d.me
 // An Op is an operation with one answer. In is a struct.
 type Op[In, Out any] struct {
 	description
-	run func(*control.Service, context.Context, control.Principal, In) (Out, error)
+	operation *control.Op[In, Out]
 }
 
-// op declares an operation at a route such as "DELETE /keys/{name}".
-func op[In, Out any](
-	name, route, summary string, run func(*control.Service, context.Context, control.Principal, In) (Out, error),
-) Op[In, Out] {
+// op serves an operation at a route such as "DELETE /keys/{name}".
+func op[In, Out any](route string, operation *control.Op[In, Out]) Op[In, Out] {
+	o := Op[In, Out]{describe(route, operation), operation}
+	endpoints = append(endpoints, o)
+	return o
+}
+
+func describe[In, Out any](route string, operation *control.Op[In, Out]) description {
 	method, path, _ := strings.Cut(route, " ")
-	return Op[In, Out]{description{name, summary, method, path, reflect.TypeFor[In](), reflect.TypeFor[Out](), jsonType}, run}
+	return description{
+		name:      operation.Name(),
+		summary:   operation.Summary(),
+		access:    operation.Access(),
+		method:    method,
+		path:      path,
+		in:        reflect.TypeFor[In](),
+		out:       reflect.TypeFor[Out](),
+		mediaType: jsonType,
+	}
 }
 
 func (o Op[In, Out]) serve(w http.ResponseWriter, r *http.Request, s *control.Service, p control.Principal) error {
@@ -65,7 +76,7 @@ func (o Op[In, Out]) serve(w http.ResponseWriter, r *http.Request, s *control.Se
 	if err := o.read(w, r, &in); err != nil {
 		return err
 	}
-	out, err := o.run(s, r.Context(), p, in)
+	out, err := o.operation.Do(r.Context(), s, p, in)
 	if err != nil {
 		return err
 	}
@@ -76,7 +87,7 @@ func (o Op[In, Out]) serve(w http.ResponseWriter, r *http.Request, s *control.Se
 // Call runs the operation through c.
 func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
 	if c.local != nil {
-		return o.run(c.local, ctx, control.Owner(), in)
+		return o.operation.Do(ctx, c.local, control.Owner(), in)
 	}
 	resp, err := c.send(ctx, o.description, &in)
 	if err != nil {

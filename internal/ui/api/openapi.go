@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/finis/finis/internal/control"
 )
 
 // The parts of OpenAPI 3.1 that the document uses.
@@ -27,6 +29,7 @@ type (
 	operation struct {
 		ID         string             `json:"operationId"`
 		Summary    string             `json:"summary"`
+		Roles      control.Access     `json:"x-roles"`
 		Parameters []parameter        `json:"parameters,omitempty"`
 		Body       *content           `json:"requestBody,omitempty"`
 		Responses  map[string]content `json:"responses"`
@@ -60,7 +63,7 @@ func OpenAPI() ([]byte, error) {
 			Schemas:         s.named,
 		},
 	}
-	for _, e := range endpoints() {
+	for _, e := range endpoints {
 		d := e.describe()
 		if doc.Paths[Prefix+d.path] == nil {
 			doc.Paths[Prefix+d.path] = map[string]operation{}
@@ -79,7 +82,7 @@ func (s *schemas) operation(d description) operation {
 	if d.mediaType == streamType {
 		done = streamDoc
 	}
-	o := operation{ID: d.name, Summary: d.summary, Responses: map[string]content{
+	o := operation{ID: d.name, Summary: d.summary, Roles: d.access, Responses: map[string]content{
 		"200":     {done, map[string]media{d.mediaType: {s.of(d.out)}}},
 		"default": {"Refused, or failed.", map[string]media{jsonType: {s.of(reflect.TypeFor[failure]())}}},
 	}}

@@ -31,7 +31,7 @@ func Handler(s *control.Service) http.Handler {
 			}
 		})
 	}
-	for _, e := range endpoints() {
+	for _, e := range endpoints {
 		handle(e.describe().method+" "+Prefix+e.describe().path, e.serve)
 	}
 	handle("GET "+Prefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request, _ *control.Service, _ control.Principal) error {

@@ -29,13 +29,15 @@ var ErrCut = errors.New("the connection to finis broke")
 // A Stream is an operation whose answers come one by one, as server-sent events.
 type Stream[In, Item any] struct {
 	description
-	run func(*control.Service, context.Context, control.Principal, In) (iter.Seq2[Item, error], error)
+	operation *control.Op[In, iter.Seq2[Item, error]]
 }
 
-func stream[In, Item any](
-	name, path, summary string, run func(*control.Service, context.Context, control.Principal, In) (iter.Seq2[Item, error], error),
-) Stream[In, Item] {
-	return Stream[In, Item]{description{name, summary, http.MethodGet, path, reflect.TypeFor[In](), reflect.TypeFor[Item](), streamType}, run}
+func stream[In, Item any](path string, operation *control.Op[In, iter.Seq2[Item, error]]) Stream[In, Item] {
+	o := Stream[In, Item]{describe("GET "+path, operation), operation}
+	o.out = reflect.TypeFor[Item]()
+	o.mediaType = streamType
+	endpoints = append(endpoints, o)
+	return o
 }
 
 func (o Stream[In, Item]) serve(w http.ResponseWriter, r *http.Request, s *control.Service, p control.Principal) error {
@@ -43,7 +45,7 @@ func (o Stream[In, Item]) serve(w http.ResponseWriter, r *http.Request, s *contr
 	if err := o.read(w, r, &in); err != nil {
 		return err
 	}
-	items, err := o.run(s, r.Context(), p, in)
+	items, err := o.operation.Do(r.Context(), s, p, in)
 	if err != nil {
 		return err
 	}
@@ -111,7 +113,7 @@ func (e *eventWriter) close() {
 // Open runs the operation through c. Range over the items once; an error is the last.
 func (o Stream[In, Item]) Open(ctx context.Context, c *Client, in In) (iter.Seq2[Item, error], error) {
 	if c.local != nil {
-		return o.run(c.local, ctx, control.Owner(), in)
+		return o.operation.Do(ctx, c.local, control.Owner(), in)
 	}
 	resp, err := c.send(ctx, o.description, &in) //nolint:bodyclose // the iterator closes it
 	if err != nil {

@@ -54,7 +54,7 @@ func (d *dashboard) launchForm(r *request) (f launchForm, err error) {
 	if d.Demo {
 		f.Dir = string(d.service.Home)
 	}
-	f.Kinds, err = d.service.AgentKinds(r.Context(), r.who, control.None{})
+	f.Kinds, err = do(r, control.AgentKinds, control.None{})
 	return f, err
 }
 
@@ -76,7 +76,7 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 		q.From, q.Limit = r.from, liveSize
 	}
 	data := new(agentsData)
-	if data.Story, err = d.service.Story(r.Context(), r.who, q); err != nil {
+	if data.Story, err = do(r, control.ReadStory, q); err != nil {
 		return nil, err
 	}
 	r.from, data.Self = data.Settled, d.line(r, data.Agent)
@@ -84,7 +84,7 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 		data.Earlier = "/agents/" + data.ID + "?before=" + strconv.FormatInt(data.Start, 10)
 	}
 	if data.Spec.Budget != nil {
-		if data.Budget, err = d.service.KeyBudget(r.Context(), r.who, control.KeyName{Name: data.ID}); err != nil {
+		if data.Budget, err = do(r, control.KeyBudget, control.KeyName{Name: data.ID}); err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +93,7 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 
 func (d *dashboard) sidebar(r *request, data *agentsData) error {
 	q := control.RosterQuery{Part: r.part(sidebarSize), Archived: r.query.Get("archived") != "", With: data.ID}
-	roster, err := d.service.Roster(r.Context(), r.who, q)
+	roster, err := do(r, control.Roster, q)
 	var place []string // so that the sidebar stays on its page
 	if q.Archived {
 		place = append(place, "archived=1")
@@ -130,7 +130,7 @@ func (d *dashboard) line(r *request, a supervisor.Agent) line {
 func (d *dashboard) title(r *request, id string) string {
 	title, ok := d.titles.Get(id)
 	if !ok {
-		prompt, _ := d.service.FirstPrompt(r.Context(), r.who, control.Ref{ID: id}) // the id serves
+		prompt, _ := do(r, control.FirstPrompt, control.Ref{ID: id}) // the id serves
 		if title = firstLine(prompt); title != "" {
 			d.titles.Add(id, title)
 		}
@@ -200,30 +200,30 @@ func (d *dashboard) run(_ http.ResponseWriter, r *request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	started, err := d.service.Run(r.Context(), r.who, in)
+	started, err := do(r, control.Run, in)
 	return "/agents/" + started.Agent, err
 }
 
 func (d *dashboard) order(_ http.ResponseWriter, r *request) (next string, err error) {
-	s, ctx, ref := d.service, r.Context(), control.Ref{ID: r.PathValue("id")}
+	ref := control.Ref{ID: r.PathValue("id")}
 	switch verb := r.PathValue("verb"); verb {
 	case "send", "replace":
-		_, err = s.Send(ctx, r.who, control.Message{Ref: ref, Prompt: r.PostFormValue("prompt"), Replace: verb == "replace"})
+		_, err = do(r, control.Send, control.Message{Ref: ref, Prompt: r.PostFormValue("prompt"), Replace: verb == "replace"})
 	case "resume":
-		_, err = s.Resume(ctx, r.who, control.Resumption{Ref: ref})
+		_, err = do(r, control.Resume, control.Resumption{Ref: ref})
 	case "stop":
-		_, err = s.Stop(ctx, r.who, ref)
+		_, err = do(r, control.Stop, ref)
 	case "reload":
-		_, err = s.ReloadAgent(ctx, r.who, ref)
+		_, err = do(r, control.ReloadAgent, ref)
 	case "permit":
-		_, err = s.Permit(ctx, r.who, control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))})
+		_, err = do(r, control.Permit, control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))})
 	case "rewind":
 		var a supervisor.Agent
-		a, err = s.Rewind(ctx, r.who, control.Rewinding{Ref: ref, To: r.field("to")})
+		a, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to")})
 		next = "/agents/" + a.ID // passages that had settled have changed
 	case "archive", "delete":
 		var gone control.Archived
-		gone, err = s.Archive(ctx, r.who, control.Archiving{Ref: ref, Delete: verb == "delete"})
+		gone, err = do(r, control.Archive, control.Archiving{Ref: ref, Delete: verb == "delete"})
 		d.titles.Remove(gone.ID)
 		if next = "/"; gone.Worktree != nil {
 			folder, branch := format.Remains(*gone.Worktree)

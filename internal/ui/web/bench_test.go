@@ -71,7 +71,7 @@ func (s *site) reading(path string) func() {
 
 // caller names a key that is no agent's.
 func (s *site) caller() string {
-	page, err := s.CallerKeys(s.Context(), control.Owner(), control.Part{Limit: 1})
+	page, err := control.CallerKeys.Do(s.Context(), s.Service, control.Owner(), control.Part{Limit: 1})
 	must(s, err)
 	return page.Items[0].Name
 }

@@ -99,7 +99,7 @@ func (d *dashboard) calls(r *request) (*page, error) {
 	f := control.Filter{Reason: r.query.Get("reason"), Key: r.query.Get("key"), Model: r.query.Get("model")}
 	data.Filtered = f != control.Filter{}
 	f.Since = data.Period.start(r.now)
-	ranking, err := d.service.Rank(r.Context(), r.who, control.RankQuery{
+	ranking, err := do(r, control.Rank, control.RankQuery{
 		Filter: f, Of: ledger.Dimension(data.By), Top: breakdownSize, By: []ledger.Dimension{data.Period.by, ledger.ByGroup},
 	})
 	if err != nil {
@@ -122,7 +122,7 @@ func (d *dashboard) list(r *request, f control.Filter, data *callsData) (err err
 			return control.Errorf(control.Invalid, "before must be a call's id")
 		}
 	}
-	if data.Calls, err = d.service.ListCalls(r.Context(), r.who, q); len(data.Calls) > listSize {
+	if data.Calls, err = do(r, control.ListCalls, q); len(data.Calls) > listSize {
 		data.Calls = data.Calls[:listSize]
 		data.Older = data.Calls[listSize-1].ID.String()
 	}
@@ -155,7 +155,7 @@ func (d *dashboard) breakDown(r *request, ranking ledger.Ranking, data *callsDat
 }
 
 func (d *dashboard) call(r *request) (*page, error) {
-	c, err := d.service.GetCall(r.Context(), r.who, control.Ref{ID: r.PathValue("id")})
+	c, err := do(r, control.GetCall, control.Ref{ID: r.PathValue("id")})
 	if err != nil {
 		return nil, err
 	}

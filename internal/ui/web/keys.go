@@ -13,7 +13,7 @@ import (
 const tableSize = 50
 
 func (d *dashboard) routes(r *request) (*page, error) {
-	all, err := d.service.ListModels(r.Context(), r.who, control.None{})
+	all, err := do(r, control.ListModels, control.None{})
 	find := strings.ToLower(strings.TrimSpace(r.query.Get("find")))
 	all = slices.DeleteFunc(all, func(m route.Listing) bool { return !strings.Contains(strings.ToLower(m.Name), find) })
 	rank := func(m route.Listing) int {
@@ -32,7 +32,7 @@ func cut[T any](all []T, p control.Part) control.Page[T] {
 }
 
 func (d *dashboard) keys(r *request) (*page, error) {
-	keys, err := d.service.CallerKeys(r.Context(), r.who, r.part(tableSize))
+	keys, err := do(r, control.CallerKeys, r.part(tableSize))
 	return &page{template: "keys", Section: "keys", Title: "Keys", Data: keys}, err
 }
 
@@ -43,7 +43,7 @@ func (d *dashboard) createKey(w http.ResponseWriter, r *request) (_ string, err 
 		return "", err
 	}
 	in.Models = strings.Fields(strings.ReplaceAll(r.field("models"), ",", " "))
-	key, err := d.service.CreateKey(r.Context(), r.who, in)
+	key, err := do(r, control.CreateKey, in)
 	if err == nil {
 		writeText(w, key.Key)
 	}
@@ -51,6 +51,6 @@ func (d *dashboard) createKey(w http.ResponseWriter, r *request) (_ string, err 
 }
 
 func (d *dashboard) revokeKey(_ http.ResponseWriter, r *request) (string, error) {
-	_, err := d.service.RevokeKey(r.Context(), r.who, control.KeyName{Name: r.field("name")})
+	_, err := do(r, control.RevokeKey, control.KeyName{Name: r.field("name")})
 	return "", err
 }

@@ -74,7 +74,7 @@ func (d *dashboard) watch(ctx context.Context, stopped func(), r *request) (<-ch
 	if err := d.authenticate(r); err != nil {
 		return nil, err
 	}
-	events, err := d.service.Events(ctx, r.who, control.None{})
+	events, err := control.Events.Do(ctx, d.service, r.who, control.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (d *dashboard) watch(ctx context.Context, stopped func(), r *request) (<-ch
 		stopped()
 	}()
 	if id := r.PathValue("id"); r.Pattern == "GET /agents/{id}" {
-		if entries, err := d.service.Logs(ctx, r.who, control.LogQuery{Subject: control.Subject{ID: id}, Tail: 1, Follow: true}); err == nil {
+		if entries, err := control.Logs.Do(ctx, d.service, r.who, control.LogQuery{Subject: control.Subject{ID: id}, Tail: 1, Follow: true}); err == nil {
 			go signal(changed, entries)
 		}
 	}

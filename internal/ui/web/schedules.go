@@ -11,7 +11,7 @@ import (
 )
 
 func (d *dashboard) schedules(r *request) (*page, error) {
-	all, err := d.service.ListSchedules(r.Context(), r.who, control.None{})
+	all, err := do(r, control.ListSchedules, control.None{})
 	return &page{template: "schedules", Section: "schedules", Title: "Schedules", Data: cut(all, r.part(tableSize))}, err
 }
 
@@ -27,7 +27,7 @@ func (d *dashboard) newSchedule(r *request) (_ *page, err error) {
 	if form.Launch, err = d.launchForm(r); err != nil {
 		return nil, err
 	}
-	roster, err := d.service.Roster(r.Context(), r.who, control.RosterQuery{Part: control.Part{Limit: sidebarSize}, With: form.To})
+	roster, err := do(r, control.Roster, control.RosterQuery{Part: control.Part{Limit: sidebarSize}, With: form.To})
 	for _, a := range roster.Items {
 		if !a.Archived {
 			form.Agents = append(form.Agents, a.ID)
@@ -40,7 +40,7 @@ func (d *dashboard) newSchedule(r *request) (_ *page, err error) {
 }
 
 func (d *dashboard) schedule(r *request) (*page, error) {
-	s, err := d.service.InspectSchedule(r.Context(), r.who, control.ScheduleRef{ID: r.PathValue("id")})
+	s, err := do(r, control.InspectSchedule, control.ScheduleRef{ID: r.PathValue("id")})
 	slices.Reverse(s.Runs)
 	return &page{template: "schedule", Section: "schedules", Title: s.Label(), Data: s}, err
 }
@@ -66,21 +66,21 @@ func (d *dashboard) createSchedule(_ http.ResponseWriter, r *request) (string, e
 	} else if in.Cron = r.field("when"); r.now.Location() != time.Local {
 		in.Zone = r.now.Location().String()
 	}
-	s, err := d.service.CreateSchedule(r.Context(), r.who, in)
+	s, err := do(r, control.CreateSchedule, in)
 	return "/schedules/" + s.ID, err
 }
 
 func (d *dashboard) orderSchedule(_ http.ResponseWriter, r *request) (next string, err error) {
-	s, ctx, ref := d.service, r.Context(), control.ScheduleRef{ID: r.PathValue("id")}
+	ref := control.ScheduleRef{ID: r.PathValue("id")}
 	switch r.PathValue("verb") {
 	case "run":
-		_, err = s.RunSchedule(ctx, r.who, ref)
+		_, err = do(r, control.RunSchedule, ref)
 	case "pause":
-		_, err = s.PauseSchedule(ctx, r.who, ref)
+		_, err = do(r, control.PauseSchedule, ref)
 	case "resume":
-		_, err = s.ResumeSchedule(ctx, r.who, ref)
+		_, err = do(r, control.ResumeSchedule, ref)
 	case "delete":
-		_, err = s.DeleteSchedule(ctx, r.who, ref)
+		_, err = do(r, control.DeleteSchedule, ref)
 		next = "/schedules"
 	default:
 		err = control.Errorf(control.NotFound, "a schedule takes no such order")

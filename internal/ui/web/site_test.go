@@ -39,8 +39,6 @@ type site struct {
 	close  func()
 }
 
-type running struct{ control.Daemon }
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -66,7 +64,7 @@ func openSite(t testing.TB, h home.Home, database string) *site {
 	table, err := route.New(spec)
 	must(t, err)
 	s := &site{TB: t, db: db, ledger: l, Service: &control.Service{
-		Home: h, Token: ownerToken, Keys: store, Records: l.Reader, Agents: agents, Daemon: running{},
+		Home: h, Token: ownerToken, Keys: store, Records: l.Reader, Agents: agents,
 		Schedules: schedule.View(schedule.Config{DB: db, Agents: agents, Host: "here", Dir: h.Path("schedules")}),
 		Routes:    func() (*route.Table, error) { return table, nil },
 	}}
@@ -82,7 +80,8 @@ func openSite(t testing.TB, h home.Home, database string) *site {
 // restart forgets all that is not on the disk.
 func (s *site) restart(token string) {
 	s.Service = &control.Service{
-		Home: s.Home, Token: token, Keys: s.Keys, Records: s.Records, Agents: s.Agents, Daemon: s.Daemon, Schedules: s.Schedules, Routes: s.Routes,
+		Home: s.Home, Token: token, Keys: s.Keys, Records: s.Records, Agents: s.Agents,
+		Schedules: s.Schedules, Routes: s.Routes, Mode: control.Supervising, Hosts: control.SoleHost{},
 	}
 	s.mux = http.NewServeMux()
 	Register(s.mux, s.Service, Options{})

@@ -51,13 +51,19 @@ type dashboard struct {
 // A request is a visit by someone who may look.
 type request struct {
 	*http.Request
-	who   control.Principal
-	query url.Values
-	now   time.Time // in the viewer's zone
+	service *control.Service
+	who     control.Principal
+	query   url.Values
+	now     time.Time // in the viewer's zone
 	// from is where a live transcript goes on, and -1 on a first look.
 	from int64
 	// notice is what an action has to say on the page that it leads to.
 	notice string
+}
+
+// do runs an operation as the visitor.
+func do[In, Out any](r *request, op *control.Op[In, Out], in In) (Out, error) {
+	return op.Do(r.Context(), r.service, r.who, in)
 }
 
 // A view names a template, and gathers its data.
@@ -119,7 +125,7 @@ func static(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *dashboard) visit(r *http.Request) *request {
-	return &request{Request: r, query: r.URL.Query(), now: time.Now().In(d.zone(r)), from: -1}
+	return &request{Request: r, service: d.service, query: r.URL.Query(), now: time.Now().In(d.zone(r)), from: -1}
 }
 
 // zone is the viewer's, which the script keeps in a cookie.

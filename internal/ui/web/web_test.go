@@ -21,7 +21,7 @@ import (
 )
 
 func (s *site) link() url.Values {
-	l, err := s.CreateLink(s.Context(), control.Owner(), control.None{})
+	l, err := control.CreateLink.Do(s.Context(), s.Service, control.Owner(), control.None{})
 	must(s, err)
 	return url.Values{"link": {l.Path}}
 }
@@ -40,7 +40,7 @@ func (s *site) expect(status int, line string, form url.Values, headers ...strin
 
 func TestEverythingNeedsASession(t *testing.T) {
 	s := newSite(t)
-	key, err := s.CreateKey(t.Context(), control.Owner(), control.KeySettings{Name: "caller"})
+	key, err := control.CreateKey.Do(t.Context(), s.Service, control.Owner(), control.KeySettings{Name: "caller"})
 	must(t, err)
 	for _, line := range []string{
 		"GET /", "GET /agents/new", "GET /agents/a", "GET /calls", "GET /calls/c", "GET /routes", "GET /keys", "GET /schedules",

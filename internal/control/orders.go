@@ -1,0 +1,78 @@
+package control
+
+import (
+	"context"
+
+	"github.com/finis/finis/internal/agents/supervisor"
+)
+
+// order runs a command on an agent, and returns the agent as it is afterwards.
+func (s *Service) order(ctx context.Context, p Principal, in Ref, do func(id string) error) (supervisor.Agent, error) {
+	id, err := s.findAgent(ctx, p, in.ID)
+	if err != nil {
+		return supervisor.Agent{}, err
+	}
+	if err := do(id); err != nil {
+		return supervisor.Agent{}, err
+	}
+	a, err := s.Agents.Inspect(ctx, id)
+	return a.Agent, err
+}
+
+// Stop needs no daemon, because the next one would begin the queued turns at once.
+var Stop = declare(Op[Ref, supervisor.Agent]{
+	name:    "stop",
+	summary: "End the running turn and the queued ones.",
+	access:  ownerAndAgents,
+	host:    hostOfAgent[Ref],
+	run:     (*Service).stop,
+})
+
+func (s *Service) stop(ctx context.Context, p Principal, in Ref) (supervisor.Agent, error) {
+	return s.order(ctx, p, in, func(id string) error {
+		if s.Mode == Offline {
+			return s.StopOffline(ctx, id, p.name())
+		}
+		return s.Agents.Stop(ctx, id, p.name())
+	})
+}
+
+var ReloadAgent = declare(Op[Ref, supervisor.Agent]{
+	name:    "reloadAgent",
+	summary: "End the running turn and the process.",
+	access:  ownerAndAgents,
+	needs:   needsSupervisor,
+	host:    hostOfAgent[Ref],
+	run:     (*Service).reloadAgent,
+})
+
+func (s *Service) reloadAgent(ctx context.Context, p Principal, in Ref) (supervisor.Agent, error) {
+	return s.order(ctx, p, in, func(id string) error { return s.Agents.Reload(ctx, id, p.name()) })
+}
+
+// A Rewinding says how far to take an agent back.
+type Rewinding struct {
+	Ref
+	To string `json:"to,omitzero" jsonschema:"The first turn to forget. The default is the last."`
+}
+
+var Rewind = declare(Op[Rewinding, supervisor.Agent]{
+	name:    "rewind",
+	summary: "Take the conversation back.",
+	access:  ownerAndAgents,
+	needs:   needsSupervisor,
+	host:    hostOfAgent[Rewinding],
+	run:     (*Service).rewind,
+})
+
+func (s *Service) rewind(ctx context.Context, p Principal, in Rewinding) (supervisor.Agent, error) {
+	var to string
+	if in.To != "" {
+		t, err := s.findTurn(ctx, p, in.To)
+		if err != nil {
+			return supervisor.Agent{}, err
+		}
+		to = t.ID
+	}
+	return s.order(ctx, p, in.Ref, func(id string) error { return s.Agents.Rewind(ctx, id, to, p.name()) })
+}

@@ -1,0 +1,132 @@
+package control
+
+import (
+	"context"
+	"strings"
+
+	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/money"
+)
+
+// A Launch describes an agent to start, and its first prompt.
+type Launch struct {
+	Kind      string     `json:"kind" jsonschema:"claude, codex, gemini, opencode, pi, omp, or a name in the configuration."`
+	Prompt    string     `json:"prompt"`
+	Dir       string     `json:"cwd,omitzero" jsonschema:"The absolute path of its folder. A child's default is its parent's."`
+	Model     string     `json:"model,omitzero"`
+	Mode      agent.Mode `json:"mode,omitzero" jsonschema:"What it may do unasked: default, edits or full."`
+	Gateway   bool       `json:"gateway,omitzero" jsonschema:"Send its model calls through finis."`
+	Budget    *money.USD `json:"budget_usd,omitzero" jsonschema:"Dollars for it and its descendants. Implies gateway."`
+	MaxTurns  int        `json:"max_turns,omitzero" jsonschema:"The most model calls in each turn."`
+	TimeoutMS int64      `json:"timeout_ms,omitzero" jsonschema:"The longest that each turn may take."`
+	Worktree  bool       `json:"worktree,omitzero" jsonschema:"Give it a git worktree and branch of its own, from cwd's commit."`
+	Auto      bool       `json:"auto,omitzero" jsonschema:"Let finis take each ending's next step, within caps."`
+	Shell
+}
+
+// Spec says how the agent is run.
+func (in Launch) Spec() supervisor.Spec {
+	return supervisor.Spec{
+		Kind:      strings.TrimSpace(in.Kind),
+		Dir:       in.Dir,
+		Model:     strings.TrimSpace(in.Model),
+		Mode:      in.Mode,
+		Gateway:   in.Gateway,
+		Budget:    in.Budget,
+		MaxTurns:  in.MaxTurns,
+		TimeoutMS: in.TimeoutMS,
+		Worktree:  in.Worktree,
+		Auto:      in.Auto,
+	}
+}
+
+// A Queued names a turn that has been committed.
+type Queued struct {
+	Agent string `json:"agent"`
+	Turn  string `json:"turn"`
+}
+
+// Run makes an agent that asks the parent of the new one.
+var Run = declare(Op[Launch, Queued]{
+	name:    "run",
+	summary: "Start an agent and its first turn.",
+	access:  ownerAndAgents,
+	needs:   needsSupervisor,
+	run:     (*Service).run,
+})
+
+func (s *Service) run(ctx context.Context, p Principal, in Launch) (Queued, error) {
+	spec := in.Spec()
+	spec.Parent = p.agent
+	t, err := s.Agents.Run(ctx, spec, supervisor.Prompt{Text: in.Prompt, By: p.name(), Env: in.Env})
+	return Queued{t.Agent, t.ID}, err
+}
+
+// A Message is a prompt for an agent that exists.
+type Message struct {
+	Ref
+	Prompt  string `json:"prompt"`
+	Replace bool   `json:"replace,omitzero" jsonschema:"End the running turn for this prompt."`
+	Shell
+}
+
+var Send = declare(Op[Message, Queued]{
+	name:    "send",
+	summary: "Queue a prompt, or end the running turn for it.",
+	access:  ownerAndAgents,
+	needs:   needsSupervisor,
+	host:    hostOfAgent[Message],
+	run:     (*Service).send,
+})
+
+func (s *Service) send(ctx context.Context, p Principal, in Message) (Queued, error) {
+	id, err := s.findAgent(ctx, p, in.ID)
+	if err != nil {
+		return Queued{}, err
+	}
+	t, err := s.Agents.Send(ctx, id, supervisor.Prompt{Text: in.Prompt, By: p.name(), Replace: in.Replace, Env: in.Env})
+	return Queued{t.Agent, t.ID}, err
+}
+
+// A Resumption names an agent to resume.
+type Resumption struct {
+	Ref
+	Budget *money.USD `json:"budget_usd,omitzero" jsonschema:"Its new budget, in which what it has spent counts. Only the owner may give one."`
+	Shell
+}
+
+var Resume = declare(Op[Resumption, Queued]{
+	name:     "resume",
+	summary:  "Take the last ending's next step.",
+	access:   ownerAndAgents,
+	needs:    needsSupervisor,
+	restrict: (*Service).restrictResume,
+	host:     hostOfAgent[Resumption],
+	run:      (*Service).resume,
+})
+
+func (s *Service) restrictResume(_ context.Context, p Principal, in Resumption) error {
+	if in.Budget != nil && !p.isOwner() {
+		return Errorf(Forbidden, "only the owner may change an agent's budget")
+	}
+	return nil
+}
+
+func (s *Service) resume(ctx context.Context, p Principal, in Resumption) (Queued, error) {
+	id, err := s.findAgent(ctx, p, in.ID)
+	if err != nil {
+		return Queued{}, err
+	}
+	t, err := s.Agents.Resume(ctx, id, supervisor.Resumption{By: p.name(), Env: in.Env, Budget: in.Budget})
+	queued := Queued{t.Agent, t.ID}
+	if err != nil || in.Budget == nil {
+		return queued, err
+	}
+	// The budget's hooks have fired for the old limit, and may fire again for the new one.
+	key, err := s.Keys.Get(ctx, id)
+	if err != nil {
+		return queued, err
+	}
+	return queued, s.Hooks.NewBudget(ctx, key.ID)
+}
