@@ -1,15 +1,17 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 )
+
+// savedRefs is where a released worktree's commits go if no branch has them.
+const savedRefs = "refs/finis/archived/"
 
 // Remains say what is left of a worktree that was released.
 type Remains struct {
@@ -17,94 +19,182 @@ type Remains struct {
 	Path string `json:"path,omitzero"`
 	Why  string `json:"why,omitzero"`
 	// Branch is set if it was kept in Repo. Unmerged counts its new commits
-	// that are on no other local branch, other agents' branches aside.
+	// whose work is on no other local branch, other agents' branches aside.
 	Branch   string `json:"branch,omitzero"`
 	Repo     string `json:"repo,omitzero"`
 	Unmerged int    `json:"unmerged_commits,omitzero"`
-}
-
-// repos holds a mutex for each repository: git fails on a worktree that
-// another git has only half made.
-var repos sync.Map
-
-func lock(repo string) (unlock func()) {
-	mu, _ := repos.LoadOrStore(repo, new(sync.Mutex))
-	mu.(*sync.Mutex).Lock()
-	return mu.(*sync.Mutex).Unlock
+	// Saved lists the refs in Repo that keep commits which no branch has, such as detached, amended or squashed ones.
+	Saved []string `json:"saved_refs,omitzero"`
 }
 
 // Release removes the folder unless it holds something that no commit does,
-// and then the branch unless it has unmerged commits. Whatever cannot be
+// and then the branch unless it has unmerged work. Whatever cannot be
 // checked is kept. user, if set, names someone who still works in the folder.
 // It may be called again later.
 func (g Git) Release(ctx context.Context, w Worktree, user string) Remains {
 	defer lock(w.Repo)()
 	var r Remains
 	if user != "" {
-		r.Path, r.Why = w.Path, user+" still works in it"
+		r.Path = w.Path
+		r.Why = user + " still works in it"
 	} else if err := g.removeFolder(ctx, w); err != nil {
-		r.Path, r.Why = w.Path, err.Error()
+		r.Path = w.Path
+		r.Why = err.Error()
 	}
-	tip, err := g.run(ctx, w.Repo, "for-each-ref", "--format=%(objectname)", "refs/heads/"+w.Branch)
-	if err == nil && tip == "" {
-		return r
+	unmerged, err := g.unmerged(ctx, w)
+	r.Unmerged = unmerged
+	if err == nil && r.Path == "" && unmerged == 0 {
+		err = g.removeBranch(ctx, w)
 	}
-	if err == nil {
-		r.Unmerged, err = g.unmerged(ctx, w, tip)
+	repo := g.in(w.Repo)
+	if tip, lookErr := repo.commit(ctx, heads+w.Branch); tip != "" || cmp.Or(err, lookErr) != nil {
+		r.Branch = w.Branch
 	}
-	if err == nil && r.Path == "" && r.Unmerged == 0 {
-		// git refuses if the branch is checked out elsewhere.
-		if _, err := g.run(ctx, w.Repo, "branch", "-D", w.Branch); err == nil {
-			return r
-		}
+	if saved, _ := repo.run(ctx, "for-each-ref", "--format=%(refname)", w.savedRefs()); saved != "" {
+		r.Saved = strings.Fields(saved)
 	}
-	r.Branch, r.Repo = w.Branch, strings.TrimSuffix(w.Repo, "/.git")
+	if r.Branch != "" || r.Saved != nil {
+		r.Repo = strings.TrimSuffix(w.Repo, "/.git")
+	}
 	return r
 }
 
-func (g Git) unmerged(ctx context.Context, w Worktree, tip string) (int, error) {
-	count, err := g.run(ctx, w.Repo, "rev-list", "--count", tip, "--not", w.Base, "--exclude="+BranchPrefix+"*", "--branches", "--")
+func (w Worktree) savedRefs() string { return savedRefs + filepath.Base(w.Path) + "/" }
+
+// removeFolder returns why it did not.
+func (g Git) removeFolder(ctx context.Context, w Worktree) error {
+	gitDir := w.gitDir()
+	if missing(w.Path) && gitDir == "" {
+		return nil
+	}
+	if !missing(w.Path) {
+		if err := g.findUnsavedFiles(ctx, w); err != nil {
+			return err
+		}
+	}
+	if gitDir == "" {
+		return errors.New("its repository does not list it as a worktree")
+	}
+	if err := findUnsavedState(gitDir); err != nil {
+		return err
+	}
+	// The worktree's log of HEAD and its private refs go with it, and may be all that holds a commit.
+	private := g.in(w.Repo).withEnv("GIT_DIR=" + gitDir)
+	logged, err := private.run(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
 	if err != nil {
+		return err
+	}
+	pointed, err := private.run(ctx, "rev-list", "--no-walk", "--ignore-missing", "HEAD", "ORIG_HEAD",
+		"--glob=refs/worktree", "--glob=refs/bisect", "--glob=refs/rewritten", "--")
+	if err != nil {
+		return err
+	}
+	if err := g.saveCommits(ctx, w, logged+"\n"+pointed, "--branches"); err != nil {
+		return err
+	}
+	_, err = g.in(w.Repo).run(ctx, "worktree", "remove", "--", w.Path)
+	return err
+}
+
+// gitDir finds the worktree's own git folder from the repository's side, which works when the checkout is gone too.
+// It returns nothing if the repository has forgotten the worktree.
+func (w Worktree) gitDir() string {
+	want := filepath.Join(resolved(filepath.Dir(w.Path)), filepath.Base(w.Path), ".git")
+	entries, _ := os.ReadDir(filepath.Join(w.Repo, "worktrees"))
+	for _, entry := range entries {
+		dir := filepath.Join(w.Repo, "worktrees", entry.Name())
+		text, _ := os.ReadFile(filepath.Join(dir, "gitdir"))
+		link := filepath.Clean(strings.TrimSpace(string(text)))
+		if link == want || filepath.Join(dir, link) == want {
+			return dir
+		}
+	}
+	return ""
+}
+
+func (g Git) removeBranch(ctx context.Context, w Worktree) error {
+	repo := g.in(w.Repo)
+	tip, err := repo.commit(ctx, heads+w.Branch)
+	if err != nil || tip == "" {
+		return err
+	}
+	logged, err := repo.run(ctx, "rev-list", "--walk-reflogs", heads+w.Branch, "--")
+	if err != nil {
+		return err
+	}
+	if err := g.saveCommits(ctx, w, tip+"\n"+logged, "--exclude="+w.Branch, "--branches"); err != nil {
+		return err
+	}
+	_, err = repo.run(ctx, "branch", "-D", w.Branch) // git refuses if the branch is checked out elsewhere
+	return err
+}
+
+// saveCommits makes refs for those of the listed commits that the given branches, a tag or an earlier such ref lacks.
+func (g Git) saveCommits(ctx context.Context, w Worktree, commits string, branches ...string) error {
+	repo := g.in(w.Repo)
+	args := append([]string{"rev-list", "--parents", "--stdin", "--not"}, branches...)
+	args = append(args, "--tags", "--remotes", "--glob="+w.savedRefs())
+	orphans, err := repo.withInput(strings.Join(strings.Fields(commits), "\n")).run(ctx, args...)
+	if err != nil || orphans == "" {
+		return err
+	}
+	isParent := map[string]bool{}
+	for line := range strings.Lines(orphans) {
+		for _, parent := range strings.Fields(line)[1:] {
+			isParent[parent] = true
+		}
+	}
+	var updates strings.Builder
+	for line := range strings.Lines(orphans) {
+		if id := strings.Fields(line)[0]; !isParent[id] {
+			updates.WriteString("update " + w.savedRefs() + id[:12] + " " + id + "\n")
+		}
+	}
+	_, err = repo.withInput(updates.String()).run(ctx, "update-ref", "--stdin")
+	return err
+}
+
+// unmerged counts the branch's new commits that no other branch has, unless their work arrived in other commits.
+func (g Git) unmerged(ctx context.Context, w Worktree) (int, error) {
+	repo := g.in(w.Repo)
+	tip, err := repo.commit(ctx, heads+w.Branch)
+	if err != nil || tip == "" {
 		return 0, err
+	}
+	count, err := repo.run(ctx,
+		"rev-list", "--count", tip, "--not", w.Base, "--exclude="+BranchPrefix+"*", "--branches", "--")
+	if err != nil || count == "0" {
+		return 0, err
+	}
+	for _, into := range []string{heads + w.Target, w.Target + "@{upstream}", "HEAD"} {
+		if target, _ := repo.commit(ctx, into); target != "" && target != tip && repo.hasWorkOf(ctx, target, tip) {
+			return 0, nil
+		}
 	}
 	return strconv.Atoi(count)
 }
 
-// removeFolder returns why it did not.
-func (g Git) removeFolder(ctx context.Context, w Worktree) error {
-	if _, err := os.Lstat(w.Path); errors.Is(err, fs.ErrNotExist) {
-		_, _ = g.run(ctx, w.Repo, "worktree", "remove", "--", w.Path) // git may have forgotten it too
-		return nil
+// hasWorkOf reports whether tip was squashed or rebased onto target. If git cannot tell, it was not.
+func (r runner) hasWorkOf(ctx context.Context, target, tip string) bool {
+	fork, err := r.run(ctx, "merge-base", target, tip)
+	if err != nil || fork == target {
+		return false
 	}
-	if err := g.unsaved(ctx, w); err != nil {
-		return err
+	merged, err := r.run(ctx, "merge-tree", "--write-tree", target, tip)
+	if tree, _ := r.run(ctx, "rev-parse", target+"^{tree}"); err == nil && merged == tree {
+		return true
 	}
-	_, err := g.run(ctx, w.Repo, "worktree", "remove", "--", w.Path)
-	return err
+	// The target may have changed the same lines again since. Look for the one commit that brought them all.
+	squashed, err := r.withEnv(ownIdentity...).run(ctx, "commit-tree", "-p", fork, "-m", "squashed", tip+"^{tree}")
+	if err != nil {
+		return false
+	}
+	found, err := r.run(ctx, "cherry", target, squashed, fork)
+	return err == nil && strings.HasPrefix(found, "-")
 }
 
-// unsaved looks for work in the folder, also where git's own check before a removal does not.
-func (g Git) unsaved(ctx context.Context, w Worktree) error {
-	status, err := g.run(ctx, w.Path, "status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(status) {
-		if !strings.HasPrefix(line, "!!") {
-			return errors.New("it has uncommitted changes")
-		}
-	}
-	if head, err := g.run(ctx, w.Path, "rev-parse", "--symbolic-full-name", "HEAD"); err != nil || head != "refs/heads/"+w.Branch {
-		return fmt.Errorf("it has left the branch %s, and may have commits elsewhere", w.Branch)
-	}
-	if status != "" {
-		return errors.New("it has files that git ignores")
-	}
-	files, err := g.run(ctx, w.Path, "ls-files", "-v")
-	for line := range strings.Lines(files) {
-		if !strings.HasPrefix(line, "H ") {
-			return errors.New("it has files whose changes git was told to overlook")
-		}
-	}
-	return err
+// ownIdentity signs the commits that no person will keep.
+var ownIdentity = []string{
+	"GIT_AUTHOR_NAME=finis", "GIT_AUTHOR_EMAIL=finis@localhost",
+	"GIT_COMMITTER_NAME=finis", "GIT_COMMITTER_EMAIL=finis@localhost",
 }

@@ -1,5 +1,6 @@
-// Package worktree gives an agent a git worktree on a branch of its own, and
-// takes both away again only where that loses nothing.
+// Package worktree does finis's work with git. It gives an agent a worktree on
+// a branch of its own, records what a turn changed, and takes a worktree away
+// again only where that loses nothing.
 package worktree
 
 import (
@@ -9,12 +10,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
 // BranchPrefix begins the name of each worktree's branch.
 const BranchPrefix = "finis/"
+
+const heads = "refs/heads/"
+
+// ErrNoRepository is returned for a folder that git does not manage.
+var ErrNoRepository = errors.New("not in a git repository")
 
 // A Worktree is a checkout of Branch at Path.
 type Worktree struct {
@@ -23,48 +28,72 @@ type Worktree struct {
 	// Repo is the repository's git folder, and Base the commit where Branch began.
 	Repo string `json:"repo"`
 	Base string `json:"base"`
+	// Source is the checkout that it was made from, and Target the branch that it started from, if there was one.
+	Source string `json:"source,omitzero"`
+	Target string `json:"target,omitzero"`
 }
 
-// Git runs git in an environment.
-type Git struct{ Env []string }
+// A location says where the parts of a checkout are.
+type location struct {
+	top    string // the checkout's own folder
+	repo   string // the git folder that all worktrees share
+	gitDir string // the git folder of this checkout alone
+	prefix string // the way from top to the folder that was asked about
+}
 
-// redirects are the variables that would point git away from the folder it is run in.
-var redirects = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"}
-
-// run runs none of the repository's hooks, which an agent may have written.
-func (g Git) run(ctx context.Context, dir string, args ...string) (string, error) {
-	quiet := []string{"-C", dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
-	cmd := exec.CommandContext(ctx, "git", append(quiet, args...)...)
-	cmd.Env = slices.DeleteFunc(append(slices.Clone(g.Env), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0"), func(kv string) bool {
-		name, _, _ := strings.Cut(kv, "=")
-		return slices.Contains(redirects, name)
-	})
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		err = fmt.Errorf("git says: %.300s", strings.TrimPrefix(strings.Join(strings.Fields(string(exit.Stderr)), " "), "fatal: "))
+func (g Git) locate(ctx context.Context, dir string) (location, error) {
+	out, err := g.in(dir).output(ctx,
+		"rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--git-dir", "--show-prefix")
+	if err != nil && strings.Contains(err.Error(), "not a git repository") {
+		return location{}, ErrNoRepository
 	}
-	return strings.TrimSuffix(string(out), "\n"), err
+	if err != nil {
+		return location{}, err
+	}
+	lines := strings.Split(strings.TrimSuffix(out, "\n"), "\n")
+	if len(lines) != 4 {
+		return location{}, errors.New("the repository's path has a line feed, or git is older than 2.31")
+	}
+	return location{top: lines[0], repo: lines[1], gitDir: lines[2], prefix: lines[3]}, nil
+}
+
+// locateWorktree fails if the folder's .git file, which the agent can write, no longer leads to w's repository.
+// The settings of another repository could make git run any program.
+func (g Git) locateWorktree(ctx context.Context, w Worktree) (location, error) {
+	at, err := g.locate(ctx, w.Path)
+	if err != nil && !errors.Is(err, ErrNoRepository) {
+		return at, err
+	}
+	if resolved(at.repo) != resolved(w.Repo) || resolved(at.top) != resolved(w.Path) {
+		return at, errors.New("git says that it is no longer a worktree of its repository")
+	}
+	return at, nil
 }
 
 // Plan returns the worktree that name would get under root, from the commit
 // that is checked out in dir, and the folder in it that stands for dir. It
 // changes nothing.
 func (g Git) Plan(ctx context.Context, dir, root, name string) (w Worktree, inside string, err error) {
-	w = Worktree{Path: filepath.Join(root, name), Branch: BranchPrefix + name}
-	w.Repo, err = g.run(ctx, dir, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	at, err := g.locate(ctx, dir)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return w, "", errors.New("a worktree needs git, which is not on the daemon's PATH")
-	case err != nil && strings.Contains(err.Error(), "not a git repository"):
+	case errors.Is(err, ErrNoRepository):
 		return w, "", fmt.Errorf("a worktree needs a git repository, and %s is not in one", dir)
 	case err != nil:
 		return w, "", err
 	}
-	if w.Base, err = g.run(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD^{commit}"); err != nil {
+	w = Worktree{Path: filepath.Join(root, name), Branch: BranchPrefix + name, Repo: at.repo, Source: at.top}
+	git := g.in(dir)
+	w.Base, err = git.commit(ctx, "HEAD")
+	if err != nil {
+		return w, "", err
+	}
+	if w.Base == "" {
 		return w, "", fmt.Errorf("a worktree needs a commit to start from, and the repository at %s has none", dir)
 	}
-	prefix, err := g.run(ctx, dir, "rev-parse", "--show-prefix")
-	return w, filepath.Join(w.Path, prefix), err
+	w.Target, err = git.run(ctx, "branch", "--show-current")
+	return w, filepath.Join(w.Path, at.prefix), err
 }
 
 // Create makes a planned worktree, and inside even if no commit has that folder.
@@ -73,7 +102,7 @@ func (g Git) Create(ctx context.Context, w Worktree, inside string) error {
 		return err
 	}
 	defer lock(w.Repo)()
-	if _, err := g.run(ctx, w.Repo, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
+	if _, err := g.in(w.Repo).run(ctx, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
 		return fmt.Errorf("make a worktree: %w", err)
 	}
 	return os.MkdirAll(inside, 0o700)
@@ -90,4 +119,10 @@ func resolved(path string) string {
 		return target
 	}
 	return path
+}
+
+// missing reports whether it is certain that nothing is at path.
+func missing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, os.ErrNotExist)
 }

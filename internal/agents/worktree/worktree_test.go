@@ -15,17 +15,32 @@ import (
 
 type rig struct {
 	Git
-	t          *testing.T
+	t          testing.TB
 	repo, root string
 }
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	env := []string{"HOME=" + t.TempDir(), "PATH=" + filepath.Dir(testenv.System(t, "git")) + ":/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"}
+	return rigFor(t)
+}
+
+func rigFor(t testing.TB) rig {
+	path := filepath.Dir(testenv.System(t, "git")) + ":/usr/bin:/bin"
+	env := []string{"HOME=" + t.TempDir(), "PATH=" + path, "GIT_CONFIG_NOSYSTEM=1"}
 	r := rig{Git{env}, t, t.TempDir(), filepath.Join(t.TempDir(), "a b")}
-	r.sh(r.repo, `git init -b main; git config user.name test; git config user.email test@example.com
-		mkdir src; echo 1 > src/a; echo '*.log' > .gitignore; git add .; git commit -m first`)
+	r.sh(r.repo, `printf '[user]\nname=test\nemail=test@example.com\n[protocol "file"]\nallow=always\n' > ~/.gitconfig
+		git init -b main --template=; mkdir src .git/hooks; echo 1 > src/a; echo '*.log' > .gitignore
+		git add .; git commit -m first`)
 	return r
+}
+
+func (r rig) mustAdd(name string) Worktree {
+	r.t.Helper()
+	w, _, err := r.add(r.repo, name)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return w
 }
 
 func (r rig) sh(dir, script string) string {

@@ -2,15 +2,18 @@ package format
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/finis/finis/internal/agents/worktree"
 )
 
-// Remains says what became of an archived agent's folder, and of its branch if that was kept.
+// Remains says what became of an archived agent's folder, and of its branch and commits if they were kept.
 func Remains(r worktree.Remains) (folder, branch string) {
 	switch {
 	case r.Path != "":
 		folder = fmt.Sprintf("Kept its worktree, %s: %s.", r.Path, r.Why)
+	case r.Branch == "" && len(r.Saved) > 0:
+		folder = "Removed its worktree and branch."
 	case r.Branch == "":
 		folder = "Removed its worktree and branch, which held no work that is not elsewhere."
 	default:
@@ -20,6 +23,10 @@ func Remains(r worktree.Remains) (folder, branch string) {
 		branch = fmt.Sprintf("Kept its branch %s in %s, with %s.", r.Branch, r.Repo, Counted(int64(r.Unmerged), "unmerged commit"))
 	} else if r.Branch != "" {
 		branch = fmt.Sprintf("Kept its branch %s in %s.", r.Branch, r.Repo)
+	}
+	if len(r.Saved) > 0 {
+		saved := fmt.Sprintf("Kept commits that no branch has in %s, as %s.", r.Repo, strings.Join(r.Saved, " and "))
+		branch = strings.TrimSpace(branch + " " + saved)
 	}
 	return folder, branch
 }

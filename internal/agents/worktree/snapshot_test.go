@@ -1,0 +1,139 @@
+package worktree
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func (r rig) history(dir string) History {
+	r.t.Helper()
+	h, err := r.History(r.t.Context(), dir, nil, filepath.Join(r.t.TempDir(), "a:b"))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return h
+}
+
+func (r rig) take(h History) Snapshot {
+	r.t.Helper()
+	snapshot, err := h.Take(r.t.Context())
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return snapshot
+}
+
+func TestSnapshotsSeeWhatGitAddWould(t *testing.T) {
+	for name, c := range map[string]struct {
+		work string
+		want []FileChange
+	}{
+		"nothing":        {"echo 1 > notes.log; touch src/a", nil},
+		"only committed": {"git add -A; git commit -m second", nil},
+		"edited":         {"printf '2\n3\n' > src/a", []FileChange{{Path: "src/a", Added: 2, Removed: 1}}},
+		"committed":      {"echo 2 >> src/a; git commit -am second", []FileChange{{Path: "src/a", Added: 1}}},
+		"untracked":      {`echo 2 > '"a b'`, []FileChange{{Path: `"a b`, Added: 1}}},
+		"odd name":       {"echo 2 > 'a\n\\\té'", []FileChange{{Path: "a\n\\\té", Added: 1}}},
+		"deleted":        {"rm -r src", []FileChange{{Path: "src/a", Removed: 1}}},
+		"renamed":        {"git mv src/a b", []FileChange{{Path: "b", From: "src/a"}}},
+		"binary":         {`printf 'a\0b' > b`, []FileChange{{Path: "b", Binary: true}}},
+		"unstaged":       {"git rm --cached src/a", nil},
+		"executable":     {"chmod +x src/a", []FileChange{{Path: "src/a"}}},
+		"empty nested":   {"git init nested; echo 1 > nested/a", nil},
+		"folder to link": {"rm -r src; ln -s /tmp src", []FileChange{{Path: "src", Added: 1}, {Path: "src/a", Removed: 1}}},
+		"file to folder": {
+			"rm src/a; mkdir src/a; echo 5 > src/a/b",
+			[]FileChange{{Path: "src/a", Removed: 1}, {Path: "src/a/b", Added: 1}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.sh(r.repo, "echo 'from before the turn' > mine")
+			h := r.history(filepath.Join(r.repo, "src"))
+			before := r.take(h)
+			r.sh(r.repo, c.work)
+			const fingerprint = "find .git -type f | sort | xargs cksum"
+			untouched := r.sh(r.repo, fingerprint)
+			after := r.take(h)
+			got, err := h.Compare(t.Context(), before, after)
+			if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+				t.Errorf("%v\n%s", err, diff)
+			}
+			if r.sh(r.repo, fingerprint) != untouched {
+				t.Error("the repository was written to")
+			}
+			if again := r.take(h); again != after {
+				t.Errorf("the same files gave %s and %s", after, again)
+			}
+		})
+	}
+}
+
+func TestSnapshotsOutsideTheUsual(t *testing.T) {
+	r := newRig(t)
+	dir := t.TempDir()
+	if _, err := r.History(t.Context(), dir, nil, t.TempDir()); !errors.Is(err, ErrNoRepository) {
+		t.Errorf("outside a repository: %v", err)
+	}
+	r.sh(dir, "git init")
+	h := r.history(dir)
+	before := r.take(h)
+	r.sh(dir, "echo 1 > a")
+	if got, err := h.Compare(t.Context(), before, r.take(h)); err != nil || Total(got) != (Changes{1, 1, 0}) {
+		t.Errorf("before the first commit: %v, %v", got, err)
+	}
+	if err := os.Truncate(filepath.Join(dir, "a"), maxSnapshotBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := h.Take(t.Context()); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("with a huge file: %v", err)
+	}
+}
+
+func FuzzGitOutput(f *testing.F) {
+	f.Add("# branch.oid a\x001 .M N... 100644 100644 100644 a b c d\x00? e")
+	f.Add("1\t2\t\x00a\x00b\x00-\t-\tc")
+	f.Fuzz(func(t *testing.T, text string) {
+		records := strings.Split(text, "\x00")
+		if s, err := parseStatus(records); err == nil && len(s.entries) > len(records) {
+			t.Errorf("%d entries from %d records", len(s.entries), len(records))
+		}
+		if files, err := parseNumstat(records); err == nil && len(files) > len(records) {
+			t.Errorf("%d files from %d records", len(files), len(records))
+		}
+	})
+}
+
+// BenchmarkRecordChanges reports what a snapshot and its counts cost, as a multiple of git status.
+func BenchmarkRecordChanges(b *testing.B) {
+	r := rigFor(b)
+	for i := range 100_000 {
+		path := filepath.Join(r.repo, fmt.Sprintf("%d/%d/%d.txt", i/2500, i/50%50, i%50))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("1\n"), 0o600)); err != nil {
+			b.Fatal(err)
+		}
+	}
+	r.sh(r.repo, "git add -A; git -c gc.auto=0 commit -qm many; sleep 1; git status")
+	h := r.history(r.repo)
+	before := r.take(h)
+	var status, record time.Duration
+	for b.Loop() {
+		r.sh(r.repo, "for i in 1 2 3 4 5; do echo 2 >> $i/$i/$i.txt; echo 2 >> $i/new; done")
+		start := time.Now()
+		r.sh(r.repo, "git --no-optional-locks status")
+		status += time.Since(start)
+		start = time.Now()
+		if files, err := h.Compare(b.Context(), before, r.take(h)); err != nil || len(files) != 10 {
+			b.Fatal(files, err)
+		}
+		record += time.Since(start)
+	}
+	b.ReportMetric(float64(record)/float64(status), "×status")
+}

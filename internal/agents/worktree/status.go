@@ -1,0 +1,82 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+const (
+	modeAbsent    = "000000"
+	modeSubmodule = "160000"
+)
+
+// A status is how a checkout differs from its HEAD.
+type status struct {
+	head    string // empty before the first commit
+	branch  string
+	entries []statusEntry
+}
+
+type statusEntry struct {
+	path string
+	// mode is the file's mode on the disk. It is empty for an untracked file.
+	mode string
+	// restaged is set if the index has a version that is neither HEAD's nor the disk's.
+	restaged   bool
+	conflicted bool
+}
+
+// status neither writes the index, nor runs git inside submodules, whose settings the agent may have written.
+func (r runner) status(ctx context.Context) (status, error) {
+	records, err := r.list(ctx, "--no-optional-locks", "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	if err != nil {
+		return status{}, err
+	}
+	return parseStatus(records)
+}
+
+// parseStatus reads the records that git-status(1) describes under "Porcelain Format Version 2".
+func parseStatus(records []string) (status, error) {
+	var s status
+	for _, record := range records {
+		kind, rest, _ := strings.Cut(record, " ")
+		changed := strings.SplitN(rest, " ", 8)
+		unmerged := strings.SplitN(rest, " ", 10)
+		switch {
+		case kind == "#":
+			name, value, _ := strings.Cut(rest, " ")
+			if name == "branch.oid" && value != "(initial)" {
+				s.head = value
+			} else if name == "branch.head" {
+				s.branch = value
+			}
+		case kind == "?":
+			s.entries = append(s.entries, statusEntry{path: rest})
+		case kind == "1" && len(changed) == 8:
+			restaged := !strings.Contains(changed[0], ".")
+			s.entries = append(s.entries, statusEntry{path: changed[7], mode: changed[4], restaged: restaged})
+		case kind == "u" && len(unmerged) == 10:
+			s.entries = append(s.entries, statusEntry{path: unmerged[9], mode: unmerged[5], conflicted: true})
+		default:
+			return s, fmt.Errorf("cannot read git's status %.80q", record)
+		}
+	}
+	return s, nil
+}
+
+type indexEntry struct{ mode, id string }
+
+// index returns the index's entries by path.
+func (r runner) index(ctx context.Context) (map[string]indexEntry, error) {
+	records, err := r.list(ctx, "ls-files", "--stage", "-z")
+	entries := make(map[string]indexEntry, len(records))
+	for _, record := range records {
+		about, path, _ := strings.Cut(record, "\t")
+		mode, about, _ := strings.Cut(about, " ")
+		id, _, _ := strings.Cut(about, " ")
+		entries[path] = indexEntry{mode, id}
+	}
+	return entries, err
+}
