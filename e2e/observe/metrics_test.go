@@ -41,9 +41,8 @@ func TestPrometheusScrapes(t *testing.T) {
 	_, page := request(t, d.URL+"/metrics", token, "")
 	promtool := exec.Command(testenv.Tool(t, "prometheus/bin/promtool"), "check", "metrics")
 	promtool.Env, promtool.Stdin = testenv.Env(t), strings.NewReader(page)
-	const remarks = 3 // its status for a page that parses; the library's own metrics have no help
 	out, err := promtool.CombinedOutput()
-	if err != nil && promtool.ProcessState.ExitCode() != remarks || strings.Contains(string(out), "finis_") || strings.Contains(page, prompt) {
+	if err != nil || strings.Contains(string(out), "finis_") || strings.Contains(page, prompt) {
 		t.Errorf("promtool: %v: %s\n%s", err, out, page)
 	}
 

@@ -44,7 +44,7 @@ func (b backend) Examine(ctx context.Context, named string) []doctor.Finding {
 	if c != nil {
 		checks = append(checks, func() doctor.Finding { return b.examineDatabase(ctx, h, c) })
 	}
-	checks = append(checks, b.examineTraces)
+	checks = append(checks, func() doctor.Finding { return examineTraces(ctx) })
 	if p != nil {
 		checks = append(checks, b.providerChecks(ctx, p)...)
 	}
@@ -130,13 +130,13 @@ func (b backend) examineDatabase(ctx context.Context, h home.Home, c *config.Con
 	return f.Found(doctor.OK, "the daemon can write it")
 }
 
-func (b backend) examineTraces() doctor.Finding {
+func examineTraces(ctx context.Context) doctor.Finding {
 	f := doctor.Finding{Check: "traces"}
-	switch collector, err := telemetry.FindCollector(b.getenv); {
+	switch collector, err := telemetry.FindCollector(ctx); {
 	case err != nil:
 		return f.Found(doctor.Warning, "off: %v", err).Mend("correct the variable, and restart the daemon")
 	case collector != nil:
-		return f.Found(doctor.OK, "set to go to %s", collector.URL.Host)
+		return f.Found(doctor.OK, "set to go to %s", collector.Host)
 	}
 	return f.Found(doctor.Absent, "off; OTEL_EXPORTER_OTLP_ENDPOINT switches them on")
 }

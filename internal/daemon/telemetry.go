@@ -25,11 +25,11 @@ func (d *daemon) watch() error {
 		Tokens:  []string{token, d.claim.Token}, Version: control.Version(),
 	}
 	// The variables may be meant for other programs, so they never keep finis from serving.
-	if collector, err := telemetry.FindCollector(d.getenv); err != nil {
+	if collector, err := telemetry.FindCollector(d.draining); err != nil {
 		d.log.Error("traces are off", "error", err)
 	} else if collector != nil {
 		d.watchers.traces = telemetry.NewTraces(collector, control.Version(), d.log)
-		d.log.Info("sending traces", "collector", collector.URL.Host)
+		d.log.Info("sending traces", "collector", collector.Host)
 	}
 	return nil
 }
@@ -44,7 +44,8 @@ func (w *watchers) observers(all []gateway.Observer) []gateway.Observer {
 }
 
 func (w *watchers) turnEnded(a supervisor.Agent, t supervisor.Turn) {
-	if w.endpoint.Metrics.TurnEnded(a, t); w.traces != nil {
+	w.endpoint.Metrics.TurnEnded(a, t)
+	if w.traces != nil {
 		w.traces.TurnEnded(a, t)
 	}
 }

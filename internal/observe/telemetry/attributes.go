@@ -3,6 +3,7 @@ package telemetry
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -44,12 +45,15 @@ func requested(c *ledger.Call) string {
 	return c.Model
 }
 
+// validText mends UTF-8, since protobuf would refuse the whole batch for one bad byte.
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
 // texts takes names and values in turn, and leaves out the empty ones.
 func texts(pairs ...string) []attribute.KeyValue {
 	all := make([]attribute.KeyValue, 0, len(pairs)/2)
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
-			all = append(all, attribute.String(pair[0], pair[1]))
+			all = append(all, attribute.String(pair[0], validText(pair[1])))
 		}
 	}
 	return all

@@ -2,122 +2,110 @@ package telemetry
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
 )
 
 // A Collector is where spans go, by OTLP over HTTP.
 type Collector struct {
-	URL *url.URL
-
-	header    http.Header
-	gzip      bool
-	timeout   time.Duration
-	transport http.RoundTripper
+	Host     string
+	exporter sdk.SpanExporter
 }
 
-// otlpSettings reads the exporter's variables, of which the one for traces wins.
-type otlpSettings func(string) string
-
-func (getenv otlpSettings) get(setting string) (value, variable string) {
-	for _, variable = range []string{"OTEL_EXPORTER_OTLP_TRACES_" + setting, "OTEL_EXPORTER_OTLP_" + setting} {
-		if value = strings.TrimSpace(getenv(variable)); value != "" {
-			break
-		}
-	}
-	return value, variable
+// retries end soon, so that the last spans get a second try within a shutdown's wait.
+var retries = otlptracehttp.RetryConfig{
+	Enabled: true, InitialInterval: 500 * time.Millisecond, MaxInterval: 2 * time.Second, MaxElapsedTime: 5 * time.Second,
 }
 
-// FindCollector reads the standard OTEL_* variables. It returns nil if they ask
+// FindCollector reads the process's OTEL_* variables. It returns nil if they ask
 // for no traces. An error names a variable, and never its value.
-func FindCollector(getenv func(string) string) (*Collector, error) {
-	settings := otlpSettings(getenv)
-	endpoint, variable := settings.get("ENDPOINT")
-	switch exporters := strings.ToLower(strings.ReplaceAll(getenv("OTEL_TRACES_EXPORTER"), " ", "")); {
-	case strings.EqualFold(strings.TrimSpace(getenv("OTEL_SDK_DISABLED")), "true"), exporters == "none", exporters == "" && endpoint == "":
+func FindCollector(ctx context.Context) (*Collector, error) {
+	endpoint, variable := exporterSetting("ENDPOINT")
+	exporters := strings.ToLower(strings.ReplaceAll(os.Getenv("OTEL_TRACES_EXPORTER"), " ", ""))
+	disabled := strings.EqualFold(strings.TrimSpace(os.Getenv("OTEL_SDK_DISABLED")), "true")
+	if disabled || exporters == "none" || exporters == "" && endpoint == "" {
 		return nil, nil
-	case exporters != "" && !slices.Contains(strings.Split(exporters, ","), "otlp"):
+	}
+	if exporters != "" && !slices.Contains(strings.Split(exporters, ","), "otlp") {
 		return nil, errors.New("OTEL_TRACES_EXPORTER must be otlp or none")
 	}
-	if protocol, variable := settings.get("PROTOCOL"); protocol != "" && !strings.EqualFold(protocol, "http/protobuf") {
-		return nil, fmt.Errorf("%s must be http/protobuf, which collectors take on port 4318", variable)
+	if protocol, variable := exporterSetting("PROTOCOL"); strings.EqualFold(protocol, "grpc") {
+		return nil, fmt.Errorf("%s must be http/protobuf or http/json, which collectors take on port 4318", variable)
+	}
+	options := []otlptracehttp.Option{otlptracehttp.WithProxy(refuseRedirects), otlptracehttp.WithRetry(retries)}
+	if endpoint == "" { // the standard's default is plain HTTP, and the library's is not
+		options = append(options, otlptracehttp.WithInsecure())
 	}
 	to, err := url.Parse(cmp.Or(endpoint, "http://localhost:4318"))
 	if err != nil || to.Host == "" || to.Scheme != "http" && to.Scheme != "https" {
 		return nil, fmt.Errorf("%s must begin with http:// or https:// and a host", variable)
 	}
-	if to.Path = cmp.Or(to.Path, "/"); !strings.Contains(variable, "TRACES") {
-		to = to.JoinPath("v1/traces")
-	}
-	c := &Collector{URL: to, header: http.Header{}, timeout: 10 * time.Second}
-	if err := cmp.Or(c.readHeaders(settings), c.readSending(settings), c.readTLS(settings)); err != nil {
+	// The library tells only its logger of a variable that it cannot use, and goes on without it.
+	var complaint error
+	otel.SetLogger(funcr.New(func(_, text string) {
+		complaint = fmt.Errorf("an OTEL_EXPORTER_OTLP_* variable cannot be used: %s", text)
+	}, funcr.Options{Verbosity: 1}))
+	defer otel.SetLogger(logr.Discard())
+	exporter, err := otlptracehttp.New(ctx, options...)
+	if err := cmp.Or(complaint, err); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return &Collector{Host: to.Host, exporter: exporter}, nil
 }
 
-func (c *Collector) readHeaders(settings otlpSettings) error {
-	list, variable := settings.get("HEADERS")
-	for pair := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		name, escaped, ok := strings.Cut(pair, "=")
-		value, err := url.PathUnescape(strings.TrimSpace(escaped))
-		if name = strings.TrimSpace(name); !ok || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("%s must be name=value pairs with commas between, and a %% written %%25", variable)
-		}
-		c.header.Set(name, value)
+// exporterSetting returns one of the exporter's variables, of which the one for traces wins.
+func exporterSetting(name string) (value, variable string) {
+	variable = "OTEL_EXPORTER_OTLP_TRACES_" + name
+	if strings.TrimSpace(os.Getenv(variable)) == "" {
+		variable = "OTEL_EXPORTER_OTLP_" + name
 	}
-	c.header.Set("Content-Type", "application/x-protobuf")
-	c.header.Set("User-Agent", "finis")
-	return nil
+	return strings.TrimSpace(os.Getenv(variable)), variable
 }
 
-func (c *Collector) readSending(settings otlpSettings) error {
-	switch compression, variable := settings.get("COMPRESSION"); strings.ToLower(compression) {
-	case "", "none":
-	case "gzip":
-		c.gzip = true
-		c.header.Set("Content-Encoding", "gzip")
-	default:
-		return fmt.Errorf("%s must be gzip or none", variable)
+// refuseRedirects keeps the headers' secrets from a place that nobody chose. The choice of a proxy
+// is the only step of a request that the library lets us see without replacing its TLS settings.
+func refuseRedirects(r *http.Request) (*url.URL, error) {
+	if r.Response != nil {
+		return nil, errors.New("it answered with a redirect")
 	}
-	if text, variable := settings.get("TIMEOUT"); text != "" {
-		ms, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
-			return fmt.Errorf("%s must be a number of milliseconds", variable)
-		}
-		c.timeout = time.Duration(ms) * time.Millisecond
-	}
-	return nil
+	return http.ProxyFromEnvironment(r)
 }
 
-func (c *Collector) readTLS(settings otlpSettings) error {
-	config := &tls.Config{}
-	c.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true}
-	if file, variable := settings.get("CERTIFICATE"); file != "" {
-		pem, err := os.ReadFile(file)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("%s must name a readable file of PEM certificates", variable)
-		}
+// An outageLogger logs only the start and the end of an outage, where the SDK would print each failure.
+// The SDK gives it one batch at a time.
+type outageLogger struct {
+	sdk.SpanExporter
+	log     *slog.Logger
+	failing bool
+}
+
+// mayBeSecret matches the address and the collector's own words in an exporter's error.
+var mayBeSecret = regexp.MustCompile(`"?https?://\S+ |(?s) ?\(?body: .*`)
+
+func (e *outageLogger) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	err := e.SpanExporter.ExportSpans(ctx, spans)
+	switch {
+	case err != nil && !e.failing:
+		cause := mayBeSecret.ReplaceAllString(err.Error(), "")
+		e.log.Warn("cannot send spans; they are dropped until the collector takes them", "error", cause)
+	case err == nil && e.failing:
+		e.log.Info("the collector takes spans again")
 	}
-	cert, certVariable := settings.get("CLIENT_CERTIFICATE")
-	key, keyVariable := settings.get("CLIENT_KEY")
-	if cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return fmt.Errorf("%s and %s must name a PEM certificate and its key", certVariable, keyVariable)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
+	e.failing = err != nil
 	return nil
 }

@@ -1,17 +1,14 @@
 // Package telemetry reports calls and turns as Prometheus metrics and
 // OpenTelemetry traces. It is given records, which hold no content.
-//
-// The idle daemon must stay under 40 MB, which leaves no room for protobuf's
-// runtime. With it, Prometheus's own client or OTLP's generated types add about
-// 2 MB, and that client with otlptracehttp 4.5 MB. So metrics use a lighter
-// library, and OpenTelemetry's SDK gets an exporter of our own.
 package telemetry
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 
-	"github.com/VictoriaMetrics/metrics"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
@@ -42,56 +39,45 @@ func (n names) label(name string, admit bool) string {
 	if !admit || len(n) >= maxNames {
 		return other
 	}
-	kept := strings.Clone(name)
-	n[kept] = kept
-	return kept
+	name = strings.Clone(name) // it may be part of a request's buffer
+	n[name] = strings.ToValidUTF8(name, "\uFFFD")
+	return n[name]
 }
 
 // Metrics counts this process's calls and turns. It is a gateway's observer.
 type Metrics struct {
-	routes func() *route.Table
-	set    *metrics.Set
+	routes   func() *route.Table
+	registry registry
 
 	mu           sync.Mutex // guards the rest
 	table        *route.Table
 	listed       map[string]bool // the names of models in table
 	models, keys names
 
-	calls, attempts, turns             family[metrics.Counter]
-	callSpending, turnSpending         family[spending]
-	duration, firstToken, turnDuration family[metrics.PrometheusHistogram]
+	calls, attempts, turns             family[prometheus.Counter]
+	callSpending, turnSpending         family[*spending]
+	duration, firstToken, turnDuration family[prometheus.Observer]
 }
 
 // NewMetrics returns metrics at zero. routes returns the present table.
 func NewMetrics(routes func() *route.Table) *Metrics {
-	metrics.ExposeMetadata(true)
-	set := metrics.NewSet()
-	endings := func(metric, reason string, pairs ...string) *metrics.Counter {
-		return set.GetOrCreateCounter(series(metric, append(pairs, "reason", reason, "group", string(end.Reason(reason).Group()))...))
-	}
-	seconds := func(metric string, pairs ...string) *metrics.PrometheusHistogram {
-		return set.GetOrCreatePrometheusHistogramExt(series(metric, pairs...), buckets)
-	}
+	r := registry{prometheus.NewRegistry()}
+	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	first := func(l labels) []string { return []string{l[0]} }
+	firstAndThird := func(l labels) []string { return []string{l[0], l[2]} }
 	return &Metrics{
-		routes: routes, set: set, models: names{}, keys: names{},
-		calls: newFamily(maxSeries, func(l labels) *metrics.Counter {
-			return endings("finis_calls_total", l[2], "model", l[0], "key", l[1], "operation", l[3])
-		}),
-		attempts: newFamily(maxSeries, func(l labels) *metrics.Counter {
-			return endings("finis_attempts_total", l[2], "provider", l[0], "model", l[1])
-		}),
-		turns:        newFamily(maxSeries, func(l labels) *metrics.Counter { return endings("finis_turns_total", l[2], "agent", l[0]) }),
-		callSpending: newFamily(maxSeries, func(l labels) *spending { return newSpending(set, "call", "model", l[0], "key", l[1]) }),
-		turnSpending: newFamily(maxSeries, func(l labels) *spending { return newSpending(set, "turn", "agent", l[0]) }),
-		duration: newFamily(maxTimed, func(l labels) *metrics.PrometheusHistogram {
-			return seconds("finis_call_duration_seconds", "model", l[0], "operation", l[2])
-		}),
-		firstToken: newFamily(maxTimed, func(l labels) *metrics.PrometheusHistogram {
-			return seconds("finis_call_first_token_seconds", "model", l[0])
-		}),
-		turnDuration: newFamily(maxTimed, func(l labels) *metrics.PrometheusHistogram {
-			return seconds("finis_turn_duration_seconds", "agent", l[0])
-		}),
+		routes: routes, registry: r, models: names{}, keys: names{},
+
+		calls:        r.endings("finis_calls_total", "Calls that have ended.", "model", "key", "operation"),
+		attempts:     r.endings("finis_attempts_total", "Requests to providers that have ended.", "provider", "model"),
+		turns:        r.endings("finis_turns_total", "Agents' turns that have ended.", "agent"),
+		callSpending: r.spending("call", "calls", "model", "key"),
+		turnSpending: r.spending("turn", "turns outside the gateway", "agent"),
+		duration: r.seconds("finis_call_duration_seconds",
+			"How long calls that went to a provider took, over all their attempts.", firstAndThird, "model", "operation"),
+		firstToken: r.seconds("finis_call_first_token_seconds",
+			"Time from a call's start to its first content.", first, "model"),
+		turnDuration: r.seconds("finis_turn_duration_seconds", "How long turns ran.", first, "agent"),
 	}
 }
 
@@ -107,23 +93,22 @@ func (m *Metrics) Ended(c *ledger.Call) {
 	for i := range c.Attempts {
 		a := &c.Attempts[i]
 		answered = a.Status/100 == 2
-		m.attempts.at(labels{a.Provider, m.model(a.Model, answered), string(a.Ending.Reason)}).Inc()
+		m.attempts.at(labels{a.Provider, m.model(a.Model, answered), reasonLabel: string(a.Ending.Reason)}).Inc()
 	}
-	model, key, op := m.model(c.Model, answered), agentsKey, c.Op
+	model := m.model(c.Model, answered)
+	op := cmp.Or(c.Op, "generate")
+	key := agentsKey
 	if c.Agent == "" {
 		key = m.keys.label(c.Key, true)
 	}
-	if op == "" {
-		op = "generate"
-	}
-	m.calls.at(labels{model, key, string(c.Ending.Reason), op}).Inc()
+	m.calls.at(labels{model, key, op, string(c.Ending.Reason)}).Inc()
 	if len(c.Attempts) == 0 { // a refusal of finis's own used nothing, and would only flatter the times
 		return
 	}
 	m.callSpending.at(labels{model, key}).add(c.Usage, c.Cost)
-	m.duration.at(labels{0: model, 2: op}).Update(float64(c.DurationMS) / 1000)
+	m.duration.at(labels{0: model, 2: op}).Observe(float64(c.DurationMS) / 1000)
 	if c.FirstTokenMS > 0 {
-		m.firstToken.at(labels{model}).Update(float64(c.FirstTokenMS) / 1000)
+		m.firstToken.at(labels{model}).Observe(float64(c.FirstTokenMS) / 1000)
 	}
 }
 
@@ -152,9 +137,9 @@ func (m *Metrics) followRoutes() {
 func (m *Metrics) TurnEnded(a supervisor.Agent, t supervisor.Turn) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.turns.at(labels{0: a.Kind, 2: string(t.Ending.Reason)}).Inc()
+	m.turns.at(labels{a.Kind, reasonLabel: string(t.Ending.Reason)}).Inc()
 	if !t.StartedAt.IsZero() {
-		m.turnDuration.at(labels{a.Kind}).Update(max(t.Duration(), 0).Seconds())
+		m.turnDuration.at(labels{a.Kind}).Observe(max(t.Duration(), 0).Seconds())
 	}
 	if !a.Gateway { // the rest is counted with the calls
 		m.turnSpending.at(labels{a.Kind}).add(t.Usage, t.Cost)

@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"pgregory.net/rapid"
 
 	"github.com/finis/finis/end"
@@ -44,9 +46,9 @@ func call(model, key string, status int, reason end.Reason) *ledger.Call {
 }
 
 func scrape(m *Metrics) string {
-	var page strings.Builder
-	m.set.WritePrometheus(&page)
-	return page.String()
+	page := httptest.NewRecorder()
+	promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+	return page.Body.String()
 }
 
 func TestCallsAndTurnsAreCounted(t *testing.T) {
@@ -64,16 +66,16 @@ func TestCallsAndTurnsAreCounted(t *testing.T) {
 
 	text := scrape(m)
 	for _, line := range []string{
-		`finis_calls_total{model="fast",key="c\"i\\",operation="generate",reason="max_tokens",group="cut_off"} 3`,
-		`finis_attempts_total{provider="acme",model="(other)",reason="invalid_request",group="failed"} 1`,
-		`finis_call_cost_usd_total{model="fast",key="c\"i\\"} 0.01176`,
-		`finis_call_tokens_total{model="acme/new",key="(agents)",type="cache_read"} 2000`,
-		`finis_calls_unpriced_total{model="acme/new",key="(agents)"} 1`,
+		`finis_calls_total{group="cut_off",key="c\"i\\",model="fast",operation="generate",reason="max_tokens"} 3`,
+		`finis_attempts_total{group="failed",model="(other)",provider="acme",reason="invalid_request"} 1`,
+		`finis_call_cost_usd_total{key="c\"i\\",model="fast"} 0.01176`,
+		`finis_call_tokens_total{key="(agents)",model="acme/new",type="cache_read"} 2000`,
+		`finis_calls_unpriced_total{key="(agents)",model="acme/new"} 1`,
 		`finis_call_duration_seconds_bucket{model="fast",operation="generate",le="0.5"} 0`,
 		`finis_call_duration_seconds_bucket{model="fast",operation="generate",le="1"} 3`,
 		`finis_call_first_token_seconds_bucket{model="fast",le="0.1"} 0`,
 		`finis_call_first_token_seconds_count{model="fast"} 3`,
-		`finis_turns_total{agent="pi",reason="user",group="stopped"} 2`,
+		`finis_turns_total{agent="pi",group="stopped",reason="user"} 2`,
 		`finis_turn_cost_usd_total{agent="pi"} 1`,
 		`finis_turn_duration_seconds_sum{agent="pi"} 180`,
 	} {
@@ -100,7 +102,11 @@ func TestFloodIsBoundedAndLosesNoCall(t *testing.T) {
 		flood(m, n, rapid.IntRange(1, 300).Draw(t, "models"), rapid.IntRange(1, 300).Draw(t, "keys"))
 		calls, cost := uint64(0), money.USD(0)
 		for _, count := range m.calls.all {
-			calls += count.Get()
+			var sample dto.Metric
+			if err := count.Write(&sample); err != nil {
+				t.Fatal(err)
+			}
+			calls += uint64(sample.GetCounter().GetValue())
 		}
 		for _, s := range m.callSpending.all {
 			cost += s.cost
@@ -115,7 +121,7 @@ func TestAListedModelKeepsItsNameAfterAFlood(t *testing.T) {
 	m := newMetrics()
 	flood(m, 10_000, 10_000, 1)
 	m.Ended(call("fast", "0", 500, end.Error))
-	if text := scrape(m); !strings.Contains(text, `finis_calls_total{model="fast"`) || len(m.models) != maxNames {
+	if text := scrape(m); !strings.Contains(text, `finis_calls_total{group="failed",key="0",model="fast"`) || len(m.models) != maxNames {
 		t.Errorf("%d names are kept", len(m.models))
 	}
 }
@@ -137,7 +143,7 @@ func TestEndpointNeedsATokenAndOutlivesTheDatabase(t *testing.T) {
 		r.Header.Set("Authorization", header)
 		e.ServeHTTP(w, r)
 		body := w.Body.String()
-		if w.Code != want || strings.Contains(body, "finis_agents") || strings.Contains(body, `finis_route_up{provider="acme",model="acme-small"} 1`) != (want == 200) {
+		if w.Code != want || strings.Contains(body, "finis_agents") || strings.Contains(body, `finis_route_up{model="acme-small",provider="acme"} 1`) != (want == 200) {
 			t.Errorf("%q: %d\n%s", header, w.Code, body)
 		}
 	}
@@ -149,7 +155,7 @@ func TestAnyKeyMakesALabel(t *testing.T) {
 		m := newMetrics()
 		key := rapid.SliceOf(rapid.SampledFrom([]string{`\`, `"`, "\n", "{", "}", ",", "=", " ", "a", "\xff", "%d"})).Draw(t, "key")
 		m.Ended(call("fast", strings.Join(key, ""), 200, end.EndTurn))
-		if text := scrape(m); !strings.Contains(text, `reason="end_turn",group="finished"} 1`) || !utf8.ValidString(text) {
+		if text := scrape(m); !strings.Contains(text, `operation="generate",reason="end_turn"} 1`) || !utf8.ValidString(text) {
 			t.Fatal(text)
 		}
 	})

@@ -3,13 +3,13 @@ package telemetry
 import (
 	"context"
 	"crypto/subtle"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/VictoriaMetrics/metrics"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/gateway/route"
@@ -38,58 +38,53 @@ func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this needs a bearer token: the file `metrics-token` in FINIS_HOME", http.StatusUnauthorized)
 		return
 	}
-	gauges := metrics.NewSet()
-	gauge := func(value float64, metric string, pairs ...string) {
-		gauges.GetOrCreateGauge(series(metric, pairs...), nil).Set(value)
-	}
-	gauge(1, "finis_build_info", "version", e.Version)
-	gaugeRoutes(gauge, e.Metrics.routes().Models(), time.Now())
-	e.gaugeAgents(r.Context(), gauge)
+	gauges := registry{prometheus.NewRegistry()} // each scrape reads them anew
+	gauges.gauge("finis_build_info", "Always 1.", "version").WithLabelValues(e.Version).Set(1)
+	gaugeRoutes(gauges, e.Metrics.routes().Models(), time.Now())
+	e.gaugeAgents(r.Context(), gauges)
 
-	var page strings.Builder
-	e.Metrics.set.WritePrometheus(&page)
-	gauges.WritePrometheus(&page)
-	metrics.WriteProcessMetrics(&page)
-	metrics.WriteFDMetrics(&page)
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = io.WriteString(w, helped().Replace(page.String())) // the scraper may have gone
+	all := prometheus.Gatherers{e.Metrics.registry, gauges}
+	promhttp.HandlerFor(all, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
 }
 
-// A gaugeFunc sets a gauge for one scrape. It takes labels as [series] does.
-type gaugeFunc func(value float64, metric string, pairs ...string)
-
 // gaugeRoutes leaves out the catalog's many models, except while they are in trouble.
-func gaugeRoutes(gauge gaugeFunc, models []route.Listing, now time.Time) {
+func gaugeRoutes(gauges registry, models []route.Listing, now time.Time) {
+	up := gauges.gauge("finis_route_up",
+		"0 from a failure that the route is to blame for until its next good answer, else 1.", "provider", "model")
+	cooling := gauges.gauge("finis_route_cooling_seconds",
+		"How much longer other routes are preferred to this one.", "provider", "model")
 	for _, l := range models {
 		for _, r := range l.Routes {
-			up := 1.0
+			health := 1.0
 			if r.Last.Reason != "" {
-				up = 0
+				health = 0
 			} else if l.Name == r.Provider+"/"+r.Model.Name {
 				continue
 			}
-			gauge(up, "finis_route_up", "provider", r.Provider, "model", r.Model.Name)
-			gauge(max(r.CoolingUntil.Sub(now), 0).Seconds(), "finis_route_cooling_seconds", "provider", r.Provider, "model", r.Model.Name)
+			up.WithLabelValues(r.Provider, r.Model.Name).Set(health)
+			cooling.WithLabelValues(r.Provider, r.Model.Name).Set(max(r.CoolingUntil.Sub(now), 0).Seconds())
 		}
 	}
 }
 
 // gaugeAgents gives nothing, not zeros, when it cannot count.
-func (e Endpoint) gaugeAgents(ctx context.Context, gauge gaugeFunc) {
+func (e Endpoint) gaugeAgents(ctx context.Context, gauges registry) {
 	ctx, cancel := context.WithTimeout(ctx, agentsTimeout)
 	defer cancel()
 	agents, err := e.Agents(ctx, supervisor.Filter{})
 	if err != nil {
 		return
 	}
-	counts := map[supervisor.State]float64{}
+	counts := gauges.gauge("finis_agents", "This daemon's agents that are not archived.", "state")
+	for _, state := range []supervisor.State{
+		supervisor.Starting, supervisor.Running, supervisor.NeedsInput, supervisor.Waiting, supervisor.Idle,
+	} {
+		counts.WithLabelValues(string(state)).Set(0)
+	}
 	for _, a := range agents {
 		if a.Host == e.Host {
-			counts[a.State]++
+			counts.WithLabelValues(string(a.State)).Inc()
 		}
-	}
-	for _, s := range []supervisor.State{supervisor.Starting, supervisor.Running, supervisor.NeedsInput, supervisor.Waiting, supervisor.Idle} {
-		gauge(counts[s], "finis_agents", "state", string(s))
 	}
 }

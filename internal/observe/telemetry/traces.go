@@ -20,6 +20,8 @@ import (
 	"github.com/finis/finis/internal/billing/ledger"
 )
 
+const scope = "github.com/finis/finis"
+
 // flushTimeout is how long a collector that is away may hold up a shutdown.
 const flushTimeout = 3 * time.Second
 
@@ -34,12 +36,14 @@ type Traces struct {
 // NewTraces sends spans to c. The SDK takes its sampler, its resource and the
 // sizes of its batches from the process's own environment.
 func NewTraces(c *Collector, version string, log *slog.Logger) *Traces {
-	own, err := resource.New(context.Background(), resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "finis"), attribute.String("service.version", version)), resource.WithFromEnv())
+	service := resource.WithAttributes(
+		attribute.String("service.name", "finis"), attribute.String("service.version", version))
+	own, err := resource.New(context.Background(), resource.WithTelemetrySDK(), service, resource.WithFromEnv())
 	if err != nil {
 		log.Warn("part of OTEL_RESOURCE_ATTRIBUTES is not NAME=value, and was left out")
 	}
-	provider := sdk.NewTracerProvider(sdk.WithResource(own), sdk.WithIDGenerator(ids{}), sdk.WithBatcher(&exporter{Collector: c, log: log}))
+	exporter := &outageLogger{SpanExporter: c.exporter, log: log.With("collector", c.Host)}
+	provider := sdk.NewTracerProvider(sdk.WithResource(own), sdk.WithIDGenerator(ids{}), sdk.WithBatcher(exporter))
 	return &Traces{provider, provider.Tracer(scope), log}
 }
 
@@ -72,7 +76,8 @@ func (t *Traces) Ended(c *ledger.Call) {
 	span.SetAttributes(callAttributes(c)...)
 	for i := range c.Attempts {
 		a := &c.Attempts[i]
-		_, child := t.tracer.Start(ctx, spanName("attempt", a.Provider), trace.WithTimestamp(a.StartedAt), trace.WithAttributes(attemptAttributes(a)...))
+		_, child := t.tracer.Start(ctx, spanName("attempt", a.Provider),
+			trace.WithTimestamp(a.StartedAt), trace.WithAttributes(attemptAttributes(a)...))
 		finish(child, a.Ending, a.StartedAt.Add(time.Duration(a.DurationMS)*time.Millisecond))
 	}
 	finish(span, c.Ending, time.Now())
@@ -94,14 +99,14 @@ func spanName(operation, subject string) string {
 	if subject == "" {
 		return operation
 	}
-	return operation + " " + subject
+	return operation + " " + validText(subject)
 }
 
 func finish(span trace.Span, e end.Ending, at time.Time) {
 	span.SetAttributes(endingAttributes(e)...)
 	if e.Group == end.Failed || e.Reason == end.Unknown {
 		span.SetAttributes(attribute.String("error.type", string(e.Reason)))
-		span.SetStatus(codes.Error, e.Summary)
+		span.SetStatus(codes.Error, validText(e.Summary))
 	}
 	span.End(trace.WithTimestamp(at))
 }

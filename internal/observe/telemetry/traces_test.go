@@ -16,17 +16,21 @@ import (
 	"github.com/finis/finis/end"
 )
 
-// variables reads NAME=value words. A leading _ stands for the exporter's prefix.
-func variables(words string) func(string) string {
-	all := map[string]string{}
+// find sets the NAME=value words as the only OTEL_* variables. A leading _ stands for the exporter's prefix.
+func find(t testing.TB, words string) (*Collector, error) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
+			t.Setenv(name, "")
+		}
+	}
 	for word := range strings.FieldsSeq(words) {
 		name, value, _ := strings.Cut(word, "=")
-		if name != "" && name[0] == '_' {
+		if name[0] == '_' {
 			name = "OTEL_EXPORTER_OTLP" + name
 		}
-		all[name] = value
+		t.Setenv(name, value)
 	}
-	return func(name string) string { return all[name] }
+	return FindCollector(t.Context())
 }
 
 func TestFindCollector(t *testing.T) {
@@ -34,41 +38,26 @@ func TestFindCollector(t *testing.T) {
 		"OTEL_SERVICE_NAME=x":                            "off",
 		"_ENDPOINT=http://c OTEL_SDK_DISABLED=TRUE":      "off",
 		"_ENDPOINT=http://c OTEL_TRACES_EXPORTER=none":   "off",
-		"OTEL_TRACES_EXPORTER=otlp":                      "http://localhost:4318/v1/traces",
-		"_ENDPOINT=https://c/otlp/":                      "https://c/otlp/v1/traces",
-		"_ENDPOINT=http://c _TRACES_ENDPOINT=http://d/x": "http://d/x",
+		"OTEL_TRACES_EXPORTER=otlp":                      "at localhost:4318",
+		"_ENDPOINT=https://c/otlp/":                      "at c",
+		"_ENDPOINT=http://c _TRACES_ENDPOINT=http://d/x": "at d",
 		"_ENDPOINT=c:4318":                               "OTEL_EXPORTER_OTLP_ENDPOINT must begin",
 		"_ENDPOINT=http://c _PROTOCOL=grpc":              "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf",
-		"_ENDPOINT=http://c _TRACES_HEADERS=secret":      "OTEL_EXPORTER_OTLP_TRACES_HEADERS must be",
-		"_ENDPOINT=http://c _TIMEOUT=5s":                 "OTEL_EXPORTER_OTLP_TIMEOUT must be",
+		"_ENDPOINT=http://c _TRACES_HEADERS=secret":      "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+		"_ENDPOINT=http://c _TIMEOUT=5s":                 "OTEL_EXPORTER_OTLP_TIMEOUT",
+		"_ENDPOINT=http://c _COMPRESSION=lz4":            "OTEL_EXPORTER_OTLP_COMPRESSION",
 		"OTEL_TRACES_EXPORTER=zipkin":                    "OTEL_TRACES_EXPORTER must be",
 	} {
 		got := "off"
-		if c, err := FindCollector(variables(env)); err != nil {
+		if c, err := find(t, env); err != nil {
 			got = err.Error()
 		} else if c != nil {
-			got = c.URL.String()
+			got = "at " + c.Host
 		}
-		if !strings.HasPrefix(got, want) || strings.Contains(got, "secret") {
+		if !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: %s, want %s", env, got, want)
 		}
 	}
-}
-
-func FuzzHeaders(f *testing.F) {
-	f.Add("a=b%20c, d=e==")
-	f.Add("a=%0d%0aHost:x")
-	f.Fuzz(func(t *testing.T, list string) {
-		c := Collector{header: http.Header{}}
-		if c.readHeaders(func(string) string { return list }) != nil {
-			return
-		}
-		for name, values := range c.header {
-			if strings.ContainsAny(name+values[0], "\r\n") {
-				t.Errorf("%q: %q", name, values)
-			}
-		}
-	})
 }
 
 func TestExportTriesAgainOnlyWhereItMayHelp(t *testing.T) {
@@ -85,13 +74,13 @@ func TestExportTriesAgainOnlyWhereItMayHelp(t *testing.T) {
 		if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c, err := FindCollector(variables("_ENDPOINT=" + server.URL + " _CERTIFICATE=" + authority))
+		c, err := find(t, "_ENDPOINT="+server.URL+"/secret _CERTIFICATE="+authority)
 		if err != nil {
 			t.Fatal(err)
 		}
 		var log bytes.Buffer
 		traces := NewTraces(c, "test", slog.New(slog.NewTextHandler(&log, nil)))
-		traces.Ended(call("fast", "ci", 200, end.EndTurn))
+		traces.Ended(call("not UTF-8: \xff", "ci", 200, end.EndTurn))
 		_ = traces.provider.Shutdown(t.Context())
 		if text := log.String(); requests.Load() != want || strings.Contains(text, "cannot send") != (want == 1) || strings.Contains(text, "secret") {
 			t.Errorf("after %d: %d requests, and the log has %q", first, requests.Load(), text)
@@ -102,7 +91,7 @@ func TestExportTriesAgainOnlyWhereItMayHelp(t *testing.T) {
 func BenchmarkTracedCall(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	defer server.Close()
-	collector, _ := FindCollector(variables("_ENDPOINT=" + server.URL))
+	collector, _ := find(b, "_ENDPOINT="+server.URL)
 	traces, c := NewTraces(collector, "test", slog.New(slog.DiscardHandler)), call("fast", "ci", 200, end.EndTurn)
 	defer traces.Close()
 	b.ReportAllocs()
