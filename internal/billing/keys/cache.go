@@ -11,11 +11,16 @@ import (
 )
 
 const (
-	refreshAfter = 500 * time.Millisecond  // a copy this old is renewed in the background
-	trustFor     = 1500 * time.Millisecond // and one this old is not used until it has been
-	refreshGap   = 20 * time.Millisecond   // unknown secrets cause at most one query in this time
-	refreshLimit = 2 * time.Second
-	outageWait   = 250 * time.Millisecond // how long a known key waits for a database that last failed
+	refreshAfter   = 500 * time.Millisecond  // a copy this old is renewed in the background
+	trustFor       = 1500 * time.Millisecond // and one this old is not used until it has been
+	refreshGap     = 20 * time.Millisecond   // unknown secrets cause at most one query in this time
+	refreshTimeout = 2 * time.Second
+	outageWait     = 250 * time.Millisecond // how long a known key waits for a database that last failed
+
+	// With a database across a network, a call that follows a pause would wait a round
+	// trip for the copy. So it is renewed every keepWarmEvery, until no call has come for keepWarmFor.
+	keepWarmEvery = time.Second
+	keepWarmFor   = 5 * time.Minute
 )
 
 // Authenticate returns the key that has this secret, or [ErrInvalid]. Any other
@@ -26,62 +31,46 @@ func (s *Store) Authenticate(ctx context.Context, secret string) (*Key, error) {
 	if !ok {
 		return nil, ErrInvalid
 	}
-	c := &s.cache
-	c.mu.Lock()
-	key, age := c.byHash[hash], time.Since(c.readAt)
-	if key != nil && age < trustFor && c.version >= c.expected {
-		if age > refreshAfter && !c.reading {
-			c.request()
-		}
-		c.mu.Unlock()
-		return key, nil
+	found, err := s.cache.lookUp(ctx, hash)
+	if err != nil {
+		return nil, err
 	}
-	var impatient <-chan time.Time
-	if key != nil && c.version >= c.expected {
-		wait := refreshLimit
-		if c.failing {
-			wait = outageWait
-		}
-		impatient = time.After(wait)
+	if found.hasExpired() {
+		return nil, fmt.Errorf("%w at %s", ErrExpired, found.endsAt.Format(time.RFC3339))
 	}
-	r := c.request()
-	c.mu.Unlock()
-
-	var err error
-	select {
-	case <-r.done:
-		err = r.err
-	case <-impatient:
-		return key, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key = c.byHash[hash]
-	switch {
-	case err != nil && (key == nil || c.version < c.expected):
-		return nil, fmt.Errorf("read keys: %w", err)
-	case key == nil:
-		return nil, ErrInvalid
-	}
-	return key, nil
+	return found.key, nil
 }
 
-// A cache is a copy of every key, renewed by reading the rows that changed.
+// A secret is one of a key's. endsAt is zero unless it has been rotated.
+type secret struct {
+	hash   digest
+	endsAt time.Time
+}
+
+// A credential is what a secret opens, and until when.
+type credential struct {
+	key    *Key
+	endsAt time.Time // zero for never
+}
+
+func (c credential) hasExpired() bool { return !c.endsAt.IsZero() && !time.Now().Before(c.endsAt) }
+
+// A cache is a copy of every account, renewed by reading the rows that changed.
 type cache struct {
 	db *sqldb.DB
 
 	mu       sync.Mutex
-	byHash   map[digest]*Key // without the revoked
-	byID     map[int64]*Key
+	byHash   map[digest]credential // without the revoked
+	byID     tree
 	version  int64     // the newest change in the copy
 	expected int64     // the newest change that this process made
 	readAt   time.Time // when the last read that worked began
 	triedAt  time.Time
+	usedAt   time.Time
 	failing  bool
-	reading  bool     // the goroutine that runs reads exists
-	next     *refresh // a read that has not begun
+	reading  bool        // the goroutine that runs reads exists
+	next     *refresh    // a read that has not begun
+	keepWarm *time.Timer // nil until it is first set
 }
 
 type refresh struct {
@@ -89,8 +78,50 @@ type refresh struct {
 	err  error
 }
 
-func (c *cache) init(db *sqldb.DB) {
-	c.db, c.byHash, c.byID = db, map[digest]*Key{}, map[int64]*Key{}
+func newCache(db *sqldb.DB) *cache {
+	return &cache{db: db, byHash: map[digest]credential{}, byID: tree{}}
+}
+
+func (c *cache) lookUp(ctx context.Context, hash digest) (credential, error) {
+	c.mu.Lock()
+	c.usedAt = time.Now()
+	age := c.usedAt.Sub(c.readAt)
+	known, isKnown := c.byHash[hash]
+	// An expiry may just have been put off on another replica.
+	isUsable := isKnown && c.version >= c.expected && !known.hasExpired()
+	if isUsable && age < trustFor {
+		if age > refreshAfter && !c.reading {
+			c.request()
+		}
+		c.mu.Unlock()
+		return known, nil
+	}
+	var giveUp <-chan time.Time
+	if isUsable && c.failing {
+		giveUp = time.After(outageWait)
+	} else if isUsable {
+		giveUp = time.After(refreshTimeout)
+	}
+	r := c.request()
+	c.mu.Unlock()
+
+	select {
+	case <-r.done:
+	case <-giveUp:
+		return known, nil
+	case <-ctx.Done():
+		return credential{}, ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, isKnown = c.byHash[hash]
+	switch {
+	case r.err != nil && (!isKnown || c.version < c.expected):
+		return credential{}, fmt.Errorf("read keys: %w", r.err)
+	case !isKnown:
+		return credential{}, ErrInvalid
+	}
+	return known, nil
 }
 
 func (c *cache) expect(version int64) {
@@ -125,56 +156,107 @@ func (c *cache) run() {
 		c.mu.Unlock()
 		changed, version, err := c.read(since)
 		c.mu.Lock()
-		if r.err, c.failing = err, err != nil; err == nil {
+		r.err, c.failing = err, err != nil
+		if err == nil {
 			c.apply(changed)
 			c.version, c.readAt = version, c.triedAt
 		}
 		close(r.done)
 	}
 	c.reading = false
+	if c.db.Postgres() && !c.failing && time.Since(c.usedAt) < keepWarmFor {
+		c.refreshLater()
+	}
 }
 
-func (c *cache) read(since int64) (changed []*Key, version int64, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), refreshLimit)
+// refreshLater asks for a read after keepWarmEvery. The caller holds mu.
+func (c *cache) refreshLater() {
+	if c.keepWarm != nil {
+		c.keepWarm.Stop()
+	}
+	c.keepWarm = time.AfterFunc(keepWarmEvery, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.request()
+	})
+}
+
+// read returns the accounts that changed after a version, with their secrets, and the newest version.
+func (c *cache) read(since int64) (changed []*Account, version int64, err error) {
+	const query = "SELECT " + columns + `, version, hash, COALESCE(ends_at, 0)
+		FROM accounts LEFT JOIN secrets ON account = id WHERE version > ? ORDER BY version`
+	ctx, cancel := context.WithTimeout(context.Background(), refreshTimeout)
 	defer cancel()
 	version = since
-	err = c.db.Peek(ctx, "SELECT "+columns+", version FROM keys WHERE version > ? ORDER BY version", since).Each(func(row sqldb.Row) error {
-		k, err := scan(row, &version)
-		changed = append(changed, k)
+	err = c.db.Peek(ctx, query, since).Each(func(row sqldb.Row) error {
+		var hash []byte
+		var endsAt int64
+		a, err := scan(row, &version, &hash, &endsAt)
+		if len(changed) == 0 || changed[len(changed)-1].ID != a.ID {
+			changed = append(changed, a)
+		}
+		if len(hash) == len(digest{}) {
+			owner := changed[len(changed)-1]
+			owner.secrets = append(owner.secrets, secret{digest(hash), fromMillis(endsAt)})
+		}
 		return err
 	})
 	return changed, version, err
 }
 
-func (c *cache) apply(changed []*Key) {
-	if slices.ContainsFunc(changed, c.rebudgets) {
-		changed = append(c.copyChildren(), changed...)
+func (c *cache) apply(changed []*Account) {
+	if slices.ContainsFunc(changed, c.affectsDescendants) {
+		changed = append(c.unlinkedChildren(), changed...)
 	}
-	for _, k := range changed {
-		if old := c.byID[k.ID]; old != nil {
-			delete(c.byHash, old.hash)
+	for _, a := range changed {
+		if old := c.byID[a.ID]; old != nil {
+			for _, s := range old.secrets {
+				delete(c.byHash, s.hash)
+			}
 		}
-		if c.byID[k.ID] = k; !k.Revoked() {
-			c.byHash[k.hash] = k
-		}
+		c.byID[a.ID] = a
 	}
-	for _, k := range changed {
-		k.above = c.byID[k.Parent]
+	for _, a := range changed {
+		if c.byID[a.ID] != a { // a copy of a child that has itself changed
+			continue
+		}
+		c.byID.link(a)
+		if !a.Revoked() {
+			c.addSecrets(a)
+		}
 	}
 }
 
-// rebudgets reports whether k changes the one thing that a child reads of an
-// ancestor and that can change. Otherwise it may go on pointing at an older copy.
-func (c *cache) rebudgets(k *Key) bool {
-	old := c.byID[k.ID]
-	return old != nil && k.Budget != nil && (old.Budget == nil || *old.Budget != *k.Budget)
+func (c *cache) addSecrets(k *Key) {
+	for _, s := range k.secrets {
+		endsAt := k.Expiry()
+		if endsAt.IsZero() || !s.endsAt.IsZero() && s.endsAt.Before(endsAt) {
+			endsAt = s.endsAt
+		}
+		c.byHash[s.hash] = credential{k, endsAt}
+	}
 }
 
-// copyChildren returns keys that can be linked anew, since calls in flight still read the old ones.
-func (c *cache) copyChildren() (copies []*Key) {
-	for _, k := range c.byID {
-		if k.Parent != 0 {
-			copies = append(copies, new(*k))
+// affectsDescendants reports whether a has changed in a way that binds the accounts
+// under it. After a rotation or a revocation they may go on pointing at an older copy.
+func (c *cache) affectsDescendants(a *Account) bool {
+	old := c.byID[a.ID]
+	if old == nil {
+		return false
+	}
+	relinked := *a
+	relinked.above = old.above
+	return a.Parent != old.Parent || !slices.Equal(old.settings(), relinked.settings())
+}
+
+// unlinkedChildren returns a copy of each account that has a parent, to be linked
+// anew. The originals cannot be changed, since calls in flight still read them.
+func (c *cache) unlinkedChildren() (copies []*Account) {
+	for _, a := range c.byID {
+		if a.Parent != 0 {
+			child := *a
+			child.above, child.teamPath = nil, ""
+			copies = append(copies, &child)
 		}
 	}
 	return copies
