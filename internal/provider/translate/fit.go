@@ -19,6 +19,8 @@ func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]b
 			return dst, nil, err
 		}
 	}
+	t.OffersTools = len(f.Tools) > 0
+	t.Reasons = wire.SwitchOf(f.Reasoning.Level())
 	out, err := p.AppendRequest(dst, &f.Request, t)
 	if err != nil {
 		return dst, nil, err

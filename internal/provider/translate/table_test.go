@@ -208,7 +208,8 @@ func TestNoUnknownMemberIsIgnoredSilently(t *testing.T) {
 		for caller, provider := range pairs {
 			a, body := bodies(t, caller, f.samples[caller])
 			without, before := cross(caller, provider, a), cross(caller, provider, body)
-			if word := verdict(without, before); word == "drop" || before.err != nil {
+			hosted := strings.HasPrefix(f.name, "A provider's own tool")
+			if word := verdict(without, before); word == "drop" || hosted || before.err != nil {
 				continue // and all that is inside it
 			}
 			objects(body, string(caller), func(path string, object map[string]any) {

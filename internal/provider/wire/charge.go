@@ -59,6 +59,8 @@ func (c Container) cost(took time.Duration) money.USD {
 // List prices, as of January 2027, of what no model's price covers.
 const (
 	fileSearchFee = money.Cent / 4
+	// searchFee is for a search at a model whose price names none.
+	searchFee = money.Cent
 	// drawnTokens stands for an image that was not counted: a large one of high quality.
 	drawnTokens = 8000
 	dollar      = money.Dollar
@@ -90,7 +92,10 @@ type Terms struct {
 	container Container
 	recorded  int64
 	speaks    bool
+	searches  bool
 }
+
+func (t *Terms) ordinary() bool { return t.tier == "" && t.container.Hourly == 0 && !t.searches }
 
 // Charge returns what the answer costs, or nil if that is unknown. Where part of
 // the cost is a guess, it marks the usage as estimated. It notes each extra on t.
@@ -102,14 +107,15 @@ func (o *Outcome) Charge(t *Target, terms Terms) *money.USD {
 		return x.Stated
 	case p == nil:
 		return nil
-	case x == nil && terms.tier == "" && terms.container.Hourly == 0 && p.Media == nil, p.Free(), o.Usage.Source == llm.Absent:
+	case x == nil && terms.ordinary() && p.Media == nil, p.Free(), o.Usage.Source == llm.Absent:
 		return new(p.Cost(o.Usage))
 	case x != nil && x.Waived:
 		t.Notes.Add(llm.NotBilled, "refusal")
 		return new(money.USD)
 	}
 	b := bill{Extras: cmp.Or(x, &Extras{}), Terms: terms, usage: o.Usage, target: t}
-	cost := b.tokens().Add(b.fees())
+	cost := b.tokens()
+	cost = cost.Add(b.fees())
 	o.Usage = b.usage
 	return &cost
 }
@@ -176,9 +182,14 @@ func (b *bill) priceOf(model string) *llm.Price {
 }
 
 func (b *bill) fees() (cost money.USD) {
+	if b.searches && b.usage.Searches == 0 {
+		b.guess("web_search")
+		b.usage.Searches = 1
+		cost = cmp.Or(b.target.Model.Price.Search, searchFee)
+	}
 	if b.FileSearches > 0 {
 		b.note("file_search")
-		cost = fileSearchFee.Scale(b.FileSearches, 1)
+		cost = cost.Add(fileSearchFee.Scale(b.FileSearches, 1))
 	}
 	switch {
 	case b.Drawing.Total() > 0:

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"hash/crc32"
 	"strings"
 
@@ -28,6 +29,10 @@ type Facts struct {
 
 	// Tools is set if the request offers tools.
 	Tools bool
+	// Reasons says whether it turns reasoning on or off.
+	Reasons Switch
+	// Searches is set if it has the provider search the web, and the answer will not say so.
+	Searches bool
 	// LongCache is set if it asks for a cache of an hour or more.
 	LongCache bool
 	// Tier is the service tier or speed that it asks for.
@@ -49,6 +54,27 @@ type Facts struct {
 
 	conversation uint32
 	named        bool
+}
+
+// A Switch is a setting that a request turns on, turns off, or leaves to the provider.
+type Switch uint8
+
+// The positions of a switch.
+const (
+	Unset Switch = iota
+	On
+	Off
+)
+
+// SwitchOf returns the position that a level of effort stands for.
+func SwitchOf(effort llm.Effort) Switch {
+	switch effort {
+	case "":
+		return Unset
+	case llm.EffortNone:
+		return Off
+	}
+	return On
 }
 
 // Estimates. Real text runs to about four bytes a token; a hold allows for two.
@@ -112,7 +138,9 @@ func (f *Facts) InputTokens() int64 { return Tokens(f.Size-f.mediaBytes) + f.med
 
 // Terms returns what the request adds to the price of its answer.
 func (f *Facts) Terms() Terms {
-	return Terms{tier: f.Tier, container: f.Container, recorded: f.recordedTokens, speaks: f.Speaks}
+	return Terms{
+		tier: f.Tier, container: f.Container, recorded: f.recordedTokens, speaks: f.Speaks, searches: f.Searches,
+	}
 }
 
 // Bound is a cautious limit on what the request can use on t. Its Output is
@@ -126,8 +154,11 @@ func (f *Facts) Bound(t *Target) llm.Bound {
 	if t.Op != Generate {
 		return b
 	}
-	if f.Container.Hourly > 0 && t.Model.Price != nil && !t.Model.Price.Free() {
+	if price := t.Model.Price; price != nil && !price.Free() {
 		b.Fees = f.Container.cost(0)
+		if f.Searches {
+			b.Fees = b.Fees.Add(cmp.Or(price.Search, searchFee))
+		}
 	}
 	window := t.Model.ContextWindow
 	if window > 0 && (f.Unseen || b.Input > window) {

@@ -1,14 +1,10 @@
 package wire
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"net/http"
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/llm"
 )
 
@@ -32,8 +28,8 @@ type Outcome struct {
 	Usage  llm.Usage
 	// Extras is nil for most answers.
 	Extras *Extras
-	// Answered is set if the provider brought its answer to an end, whole or not.
-	// If not, the caller gets an error.
+	// Answered is set if the provider brought its answer to an end, whole or not, and the answer may go to a caller
+	// as it is. If not, the caller gets an error.
 	Answered bool
 	// Amend is [Closing.Amend].
 	Amend bool
@@ -43,109 +39,51 @@ type Outcome struct {
 	Cut []*Call
 }
 
-// Judge decides how the answer ended and what it used. The listener gets the
-// remaining whole tool calls.
+// Judge gives the verdict on an answer that is over, in three steps: how it ended, what it used, and which of its
+// tool calls are whole. The listener gets those of them that it has not had.
 func (r *Reading) Judge(c Circumstances) Outcome {
-	o := Outcome{Extras: r.extras}
 	r.doubtCount(c.Target)
-	switch {
-	case r.fault != nil:
-		o.Ending, o.Fault = r.fault.Ending(http.StatusOK, c.Header, c.Now), r.fault
-	case c.Break.Source == end.FromCaller, c.Break.Code == end.SlowCaller:
-		o.Ending = c.Break // whatever the provider said, the caller did not get it
-	case r.stated.Reason != "":
-		o.Ending, o.Answered = r.stated, true
-	case r.finish != "" && (c.Target.Choices <= 1 || r.Summed || r.done): // or it broke off between two choices
-		o.Ending, o.Answered = r.finished(c.Target, cmp.Or(c.Target.Model.ContextWindow, c.Window)), true
-		o.Amend = r.finish.Group() == end.Finished && (o.Ending.Reason == end.MaxTokens || o.Ending.Reason == end.ContextWindow)
-	case c.Break.Reason != "":
-		o.Ending = c.Break
-	case r.frames > 0 && !r.recognized:
-		o.Ending = Broken(end.WrongDialect)
-	case r.done:
-		o.Ending, o.Answered = end.New(end.Unknown, end.FromProvider), true
-	default:
-		o.Ending = end.New(end.Disconnected, end.FromFinis)
-	}
+	o := r.ending(&c)
 	if o.Ending.Inferred {
 		c.Target.Notes.Add(llm.EndingInferred, "")
 	}
-	o.Usage, o.Cut = r.usage(c, &o), r.settleCalls(&o)
+	o.Usage = r.usage(&c, &o)
+	o.Extras = r.extras
+	o.Cut = r.settleCalls(&o)
 	return o
 }
 
-// finished checks the provider's finish value against the rest of the evidence.
-func (r *Reading) finished(t *Target, window int64) end.Ending {
-	e := end.Ending{Reason: r.finish, Source: end.FromProvider, Native: r.native}
-	infer := func(reason end.Reason) { e.Reason, e.Source, e.Inferred = reason, end.FromFinis, true }
-	counted := t.Op == Generate && r.Usage.Source == llm.Reported && !r.Summed
-	// Only an exact match is evidence: a count above a limit shows that the limit did not apply.
-	atCeiling := counted && t.Ceiling > 0 && (r.Usage.Output == t.Ceiling || r.Usage.Output-r.Usage.Reasoning == t.Ceiling)
-	room := window - r.Usage.Total()
-	atWindow := counted && !atCeiling && window > 0 && room >= -1 && room <= 1
-
-	switch e.Reason {
-	case end.MaxTokens:
-		if atWindow {
-			infer(end.ContextWindow)
-		}
-	case end.EndTurn, end.ToolUse:
-		switch flaw := r.flawInCalls(); {
-		case r.refused:
-			e.Reason = end.Refusal
-		case atWindow:
-			infer(end.ContextWindow)
-		case atCeiling, errors.Is(flaw, jsonx.ErrTruncated):
-			infer(end.MaxTokens)
-		case flaw != nil:
-			infer(end.Error)
-			e.Code = end.MalformedToolCall
-		case len(r.calls) > 0:
-			e.Reason = end.ToolUse
-		}
-	}
-	return e.Fill()
-}
-
-func (r *Reading) flawInCalls() error {
-	for _, c := range r.calls[r.released:] {
-		if err := c.flaw(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var errNameless = errors.New("the call names no tool")
-
-// flaw takes no arguments at all for a call of a tool that has none.
-func (c *Call) flaw() error {
+// ending takes the first of these cases that holds. Only the fourth can give a success that the provider claimed.
+func (r *Reading) ending(c *Circumstances) Outcome {
+	callerLeft := c.Break.Source == end.FromCaller || c.Break.Code == end.SlowCaller
 	switch {
-	case c.Name == "":
-		return errNameless
-	case c.Freeform, len(bytes.TrimSpace(c.Args)) == 0:
-		return nil
+	case r.fault != nil:
+		// The provider sent an error, or something that cannot be read.
+		return Outcome{Ending: r.fault.Ending(http.StatusOK, c.Header, c.Now), Fault: r.fault}
+	case callerLeft:
+		// Whatever the provider said, the caller did not get it.
+		return Outcome{Ending: c.Break}
+	case r.stated.Reason != "":
+		// The provider is another finis, which has weighed the evidence already.
+		return Outcome{Ending: r.stated, Answered: true}
+	case r.everyChoiceFinished(c.Target):
+		// A break after this point lost only the usage or the terminator.
+		return r.weighFinish(c)
+	case c.Break.Reason != "":
+		// A timeout or a lost connection came before the finish value.
+		return Outcome{Ending: c.Break}
+	case r.frames > 0 && !r.recognized:
+		return Outcome{Ending: Broken(end.WrongDialect)}
+	case r.done:
+		// The stream has its terminator, and never said why it ended.
+		return Outcome{Ending: end.New(end.Unknown, end.FromProvider), Answered: true}
 	}
-	return jsonx.Check(c.Args)
+	// The body ended in mid-answer.
+	return Outcome{Ending: end.New(end.Disconnected, end.FromFinis)}
 }
 
-// settleCalls judges by the ending, since a cut-off call can be valid JSON with members missing.
-func (r *Reading) settleCalls(o *Outcome) (cut []*Call) {
-	open := o.Ending.Finished() || o.Ending.Reason == end.Unknown
-	interrupted := o.Answered && (o.Ending.Reason == end.MaxTokens || o.Ending.Reason == end.ContextWindow)
-	for i := r.released; i < len(r.calls); i++ {
-		c := r.calls[i]
-		whole := c.flaw() == nil && (open || interrupted && i < len(r.calls)-1)
-		switch {
-		case !whole:
-			cut = append(cut, c)
-		case r.Listener != nil:
-			if len(bytes.TrimSpace(c.Args)) == 0 {
-				c.Args = []byte("{}")
-			}
-			r.Listener.Call(c)
-		}
-	}
-	r.released = len(r.calls)
-	return cut
+// everyChoiceFinished takes a terminator's word that no more choices were coming: some servers give one choice
+// however many are asked for.
+func (r *Reading) everyChoiceFinished(t *Target) bool {
+	return r.choices.settled() && (r.done || r.choices.finished >= t.Choices)
 }

@@ -13,11 +13,15 @@ func (f *Facts) Preflight(t *Target, demand bool) *Failure {
 	if t.Op != Generate {
 		return nil
 	}
+	t.OffersTools = f.Tools
+	t.TextTokens = Tokens(f.Size - f.mediaBytes)
+	t.Reasons = f.Reasons
 	if limit := t.Model.MaxStopSequences; limit != nil && f.Stops > *limit {
 		return TooManyStops(f.StopParam, f.Stops, *limit)
 	}
 	most := t.Model.MaxOutputTokens
-	switch t.Ceiling = f.Ceiling; {
+	t.Ceiling = f.Ceiling
+	switch {
 	case most > 0 && f.Ceiling > most:
 		t.Ceiling = most
 		t.Notes.Add(llm.MaxTokensClamped, f.CeilingParam)

@@ -51,6 +51,11 @@ type Target struct {
 	Ceiling int64
 	// Choices is how many answers are asked for. Zero is one.
 	Choices int64
+	// OffersTools, TextTokens and Reasons describe the request to the verdict; [Facts.Preflight] sets them.
+	// TextTokens estimates the input without its media.
+	OffersTools bool
+	TextTokens  int64
+	Reasons     Switch
 	// Foreign, if set, reports whether a signature or encrypted reasoning in
 	// the dialect's own form is known to come from another provider.
 	Foreign func(state []byte) bool

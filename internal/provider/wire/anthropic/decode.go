@@ -31,7 +31,10 @@ type decoder struct {
 }
 
 // NewDecoder implements [wire.Provider].
-func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder { return &decoder{op: op, out: r} }
+func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder {
+	r.MayBeEmpty = true
+	return &decoder{op: op, out: r}
+}
 
 // An event holds one frame's members, which may come in any order.
 type event struct {
@@ -249,6 +252,7 @@ func (d *decoder) message(body []byte) error {
 func (d *decoder) block(index int64) {
 	r := &d.r
 	var kind, text, state, id, tool, input []byte
+	var hasResults bool
 	for name := range r.Object() {
 		switch string(name) {
 		case "type":
@@ -269,6 +273,8 @@ func (d *decoder) block(index int64) {
 			if !r.Null() {
 				input = r.Raw()
 			}
+		case "content":
+			hasResults = r.Kind() == jx.Array // a search that failed has an object here, and is free
 		case "trigger":
 			d.meter.waivers = append(d.meter.waivers, readWaiver(r))
 		case "citations":
@@ -291,6 +297,9 @@ func (d *decoder) block(index int64) {
 	default: // the provider ran a tool, or compacted
 		d.out.Other(cmp.Or(wire.Word(kind), "content"))
 		d.out.Summed = true
+		if string(kind) == "web_search_tool_result" && hasResults {
+			d.out.Searches++
+		}
 	}
 }
 

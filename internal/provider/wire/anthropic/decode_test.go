@@ -15,8 +15,9 @@ import (
 
 func TestFinishValues(t *testing.T) {
 	for native, want := range map[string]end.Reason{
-		"end_turn": end.EndTurn, "stop_sequence": end.StopSequence, "tool_use": end.ToolUse, "max_tokens": end.MaxTokens,
-		"refusal": end.Refusal, "pause_turn": end.Paused, "compaction": end.Paused,
+		"end_turn": end.EndTurn, "stop_sequence": end.StopSequence, "max_tokens": end.MaxTokens,
+		"tool_use": end.Error, // it comes without a call here
+		"refusal":  end.Refusal, "pause_turn": end.Paused, "compaction": end.Paused,
 		"model_context_window_exceeded": end.ContextWindow, "brand_new": end.Unknown,
 	} {
 		for _, got := range []wiretest.Answer{

@@ -15,10 +15,11 @@ import (
 
 // A parser gathers members in whatever order they come; assemble relates them.
 type parser struct {
-	r     jsonx.Reader
-	req   llm.Request
-	notes llm.Notes
-	err   error // the first refusal
+	hosted wire.HostedTools
+	r      jsonx.Reader
+	req    llm.Request
+	notes  llm.Notes
+	err    error // the first refusal
 
 	system []llm.Part
 	// lastCache is the request's own marker, which stands for one on its last block.

@@ -57,7 +57,7 @@ func (p *parser) appendTool(tools []llm.Tool) []llm.Tool {
 	}
 	switch runnerOf(kind) {
 	case byProvider:
-		p.notes.Add(llm.Dropped, "tools."+wire.Word(kind))
+		p.hosted.Drop("tools."+wire.Word(kind), &p.notes)
 		return tools
 	case byBuiltIn:
 		p.refuse(wire.Unsupported("tools."+wire.Word(kind), "only Claude knows this tool's schema"))
@@ -133,6 +133,9 @@ func (p *parser) settleTools() {
 				req.Tools = append(req.Tools, tool)
 			}
 		}
+	}
+	if f := p.hosted.Check(req); f != nil {
+		p.refuse(f)
 	}
 	fits := func(t llm.Tool) bool { return req.ToolChoice.Name == "" || t.Name == req.ToolChoice.Name }
 	if req.ToolChoice.Mode == llm.ToolsRequired && !slices.ContainsFunc(req.Tools, fits) {

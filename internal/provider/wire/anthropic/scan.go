@@ -73,6 +73,7 @@ func (s *scanner) member(name []byte) {
 		}
 	case "thinking":
 		s.thinking = r.Raw()
+		f.Reasons = thinkingSwitch(s.thinking)
 	case "stop_sequences":
 		for range r.Array() {
 			f.Stops++

@@ -1,6 +1,8 @@
 package anthropic
 
 import (
+	"bytes"
+
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
@@ -20,6 +22,17 @@ func redactedState(data []byte) []byte {
 		return data
 	}
 	return append([]byte(redactedMark), data...)
+}
+
+// thinkingSwitch reads a request's thinking field.
+func thinkingSwitch(thinking []byte) wire.Switch {
+	switch {
+	case bytes.Contains(thinking, []byte(`"disabled"`)):
+		return wire.Off
+	case bytes.HasPrefix(thinking, []byte("{")):
+		return wire.On
+	}
+	return wire.Unset
 }
 
 const leastBudget = 1024

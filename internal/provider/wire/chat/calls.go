@@ -2,6 +2,7 @@ package chat
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/go-faster/jx"
 
@@ -80,17 +81,16 @@ func (c *delta) add(f fragment) {
 	}
 }
 
-// An indexedCall is a call with the index that the provider gave it.
-type indexedCall struct {
-	*wire.Call
-	index int64
-}
-
 func (d *decoder) call(f *fragment) {
+	if !d.buffered && slices.ContainsFunc(d.calls, f.repeats) {
+		d.repeats = append(d.repeats, f.id)
+		return
+	}
 	at := d.continued(f)
 	c := d.to.Call(int64(at))
 	if at == len(d.calls) {
-		d.calls = append(d.calls, indexedCall{c, f.index})
+		c.Slot = f.index
+		d.calls = append(d.calls, c)
 	}
 	if c.ID == "" {
 		c.ID = string(f.id)
@@ -101,7 +101,45 @@ func (d *decoder) call(f *fragment) {
 	if len(f.signature) > 0 {
 		c.State = string(f.signature)
 	}
-	c.Args, c.Freeform = append(c.Args, f.args...), c.Freeform || f.freeform
+	c.Freeform = c.Freeform || f.freeform
+	switch {
+	case !c.Freeform && isPlaceholder(c.Args) && bytes.HasPrefix(f.args, []byte("{")):
+		c.Args = append(c.Args[:0], f.args...)
+	case !c.Freeform && isPlaceholder(f.args) && isWholeObject(c.Args):
+	default:
+		c.Args = append(c.Args, f.args...)
+	}
+}
+
+// isPlaceholder recognises the empty object that some servers send before or after a call's real arguments.
+func isPlaceholder(args []byte) bool { return string(args) == "{}" }
+
+func isWholeObject(args []byte) bool {
+	return bytes.HasSuffix(args, []byte("}")) && jsonx.Check(args) == nil
+}
+
+// repeats reports whether f is all of a call that has come already.
+func (f *fragment) repeats(c *wire.Call) bool {
+	sameCall := len(f.id) > 0 && c.ID == string(f.id) && c.Slot == f.index
+	return sameCall && c.Name == string(f.name) && bytes.Equal(c.Args, f.args) && isWholeObject(f.args)
+}
+
+// withoutCalls takes out of a chunk the tool calls with these ids. SDKs would join a repeat's arguments to the
+// first's, or run the tool twice.
+func withoutCalls(chunk []byte, ids [][]byte) []byte {
+	patch := jsonx.NewPatch(chunk)
+	choices := jsonx.Read(jsonx.Member(chunk, "choices"))
+	for range choices.Array() {
+		calls := jsonx.Member(jsonx.Member(choices.Raw(), "delta"), "tool_calls")
+		if !bytes.HasPrefix(calls, []byte("[")) {
+			continue
+		}
+		patch.Remove(calls, func(_, call []byte) bool {
+			id := jsonx.Read(jsonx.Member(call, "id")).Word()
+			return slices.ContainsFunc(ids, func(repeated []byte) bool { return bytes.Equal(repeated, id) })
+		})
+	}
+	return patch.Append(nil)
 }
 
 // continued returns the position of the call that f belongs to, which is past
@@ -116,9 +154,9 @@ func (d *decoder) continued(f *fragment) int {
 	for i := fresh - 1; i >= 0; i-- {
 		c := d.calls[i]
 		switch {
-		case f.index != noIndex && f.index != c.index:
+		case f.index != noIndex && f.index != c.Slot:
 		case len(f.id) == 0 || c.ID == string(f.id):
-			if f.follows(c.Call) {
+			if f.follows(c) {
 				return fresh
 			}
 			return i
@@ -141,5 +179,8 @@ func (f *fragment) follows(c *wire.Call) bool {
 	if c.Name != string(f.name) {
 		return len(c.Args) > 0 || f.index == noIndex
 	}
-	return bytes.HasPrefix(f.args, []byte("{")) && bytes.HasSuffix(c.Args, []byte("}")) && jsonx.Check(c.Args) == nil
+	if len(f.id) > 0 && (isPlaceholder(c.Args) || isPlaceholder(f.args)) {
+		return false
+	}
+	return bytes.HasPrefix(f.args, []byte("{")) && isWholeObject(c.Args)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/sse"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
@@ -31,23 +30,21 @@ type decoder struct {
 	last     jsonx.Template
 	buffered bool
 	delta    delta
-	calls    []indexedCall
+	calls    []*wire.Call
 	output   int64 // of the choices that were counted one by one
 
-	// The finish is reported once every choice that was seen has one.
-	first  progress
-	others map[int64]progress
-	open   int
-	finish finish
+	// Of the first choice.
+	begun, finished bool
+	// finishes are those of the chunk being read. They are reported once it proves whole.
+	finishes []choiceFinish
+	// repeats are the ids of the tool calls in that chunk which came before.
+	repeats [][]byte
 }
 
-type progress uint8
-
-const (
-	unseen progress = iota
-	running
-	finished
-)
+type choiceFinish struct {
+	finish
+	index int64
+}
 
 func (d *decoder) Frame(f sse.Frame) error {
 	switch {
@@ -72,6 +69,8 @@ func (d *decoder) Body(body []byte) error {
 func (d *decoder) read(doc []byte) error {
 	r := &d.r
 	r.Learn(&d.last, doc)
+	d.finishes = d.finishes[:0]
+	d.repeats = nil
 	var failed, chosen, counted, zero, timed bool
 	for name := range r.Object() {
 		switch string(name) {
@@ -120,17 +119,19 @@ func (d *decoder) read(doc []byte) error {
 		d.to.Usage.Output = d.output
 	}
 	d.to.FirstChoiceOnly = timed && d.buffered && d.to.Summed // and buffered, it counts the first alone
-	if zero && d.first == finished {
+	if zero && d.finished {
 		d.to.Usage.Source = llm.Reported
 	}
 	if failed {
 		d.to.Fail(doc)
 	}
-	if d.open == 0 && d.finish.value != "" {
-		d.to.Finish(d.finish.reason, []byte(d.finish.value))
-		d.finish = finish{}
+	for _, f := range d.finishes {
+		d.to.FinishChoice(f.index, f.reason, []byte(f.value))
 	}
-	if chosen && d.first == running && !counted && d.delta.repeatable() {
+	if len(d.repeats) > 0 {
+		d.to.Replace(withoutCalls(doc, d.repeats))
+	}
+	if chosen && d.begun && !d.finished && !counted && d.delta.repeatable() {
 		d.last.Keep()
 	}
 	return nil
@@ -171,7 +172,7 @@ func (d *decoder) choice(index int64) {
 		}
 	}
 	// A message in a stream repeats the deltas, unless it is all that comes.
-	if misplaced != nil && len(value) > 0 && d.first == unseen && d.delta.empty() {
+	if misplaced != nil && len(value) > 0 && !d.begun && d.delta.empty() {
 		d.delta.read(jsonx.Read(misplaced))
 	}
 	if index != 0 || misplaced != nil {
@@ -179,8 +180,8 @@ func (d *decoder) choice(index int64) {
 	}
 	if index == 0 {
 		d.report()
-	} else if d.to.Summed = true; !d.delta.empty() {
-		d.to.Aside(len(d.delta.text) + len(d.delta.thought()) + len(d.delta.args))
+	} else if !d.delta.empty() {
+		d.to.ExtraChoice(len(d.delta.text) + len(d.delta.thought()) + len(d.delta.args))
 	}
 	d.track(index, value)
 }
@@ -202,33 +203,17 @@ func (d *decoder) report() {
 }
 
 func (d *decoder) track(index int64, value []byte) {
-	was := d.first
-	if index != 0 {
-		was = d.others[index]
+	d.to.Choice(index)
+	if index == 0 {
+		d.begun = true
+		d.finished = d.finished || len(value) > 0
 	}
-	now := max(was, running)
-	if len(value) > 0 {
-		now = finished
-		if f := readFinish(value); f.origin == aborting {
-			d.to.Abort(f.reason, value)
-		} else if d.finish.value == "" || d.finish.reason.Group() == end.Finished {
-			d.finish = f
-		}
-	}
-	switch {
-	case was == now:
+	if len(value) == 0 {
 		return
-	case now == running:
-		d.open++
-	case was == running:
-		d.open--
 	}
-	switch {
-	case index == 0:
-		d.first = now
-	case d.others == nil:
-		d.others = map[int64]progress{index: now}
-	default:
-		d.others[index] = now
+	if f := readFinish(value); f.origin == aborting {
+		d.to.Abort(f.reason, value)
+	} else {
+		d.finishes = append(d.finishes, choiceFinish{f, index})
 	}
 }

@@ -61,7 +61,8 @@ func show(parts []llm.Part) string {
 
 func TestFinishValues(t *testing.T) {
 	for value, want := range map[string]end.Reason{
-		"stop": end.EndTurn, "tool_calls": end.ToolUse, "function_call": end.ToolUse, "length": end.MaxTokens,
+		"tool_calls": end.Error, "function_call": end.Error, // they come without a call here
+		"stop": end.EndTurn, "length": end.MaxTokens,
 		"content_filter": end.Refusal, "model_length": end.ContextWindow, "eos": end.EndTurn, "eos_token": end.EndTurn,
 		"stop_sequence": end.StopSequence, "sensitive": end.Refusal, "brand_new": end.Unknown, "": end.Unknown,
 		"error": end.Error, "abort": end.Error, "repetition": end.Error, "insufficient_system_resource": end.Overloaded,

@@ -31,7 +31,12 @@ func (c *delta) empty() bool {
 
 // repeatable reports whether the delta holds only what [jsonx.Template.Match] and refresh bring up to date.
 func (c *delta) repeatable() bool {
-	return len(c.calls) == 0 || len(c.calls) == 1 && len(c.calls[0].args) == len(c.args)
+	if len(c.calls) != 1 {
+		return len(c.calls) == 0
+	}
+	// A fragment that names its tool may be a call over again, which only a full reading can take out.
+	f := &c.calls[0]
+	return len(f.name) == 0 && len(f.args) == len(c.args)
 }
 
 func (c *delta) refresh() {

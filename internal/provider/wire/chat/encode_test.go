@@ -89,7 +89,11 @@ func TestEndingsStayInTheEnum(t *testing.T) {
 		if !strings.Contains(body, `"finish_reason":`+c.value) || c.reason == end.EndTurn && strings.Contains(body, `"finis":`) {
 			t.Errorf("%s: got %s", c.reason, body)
 		}
-		for _, a := range encode(t, nil, closing) {
+		parts := []llm.Part{llm.Text("a")}
+		if c.reason == end.ToolUse {
+			parts = append(parts, llm.Part{Kind: llm.CallPart, Call: &llm.ToolCall{ID: "c", Name: "f", Args: []byte("{}")}})
+		}
+		for _, a := range encode(t, parts, closing) {
 			if a.Ending.Reason != c.reason {
 				t.Errorf("%s came back as %s", c.reason, a.Ending.Reason)
 			}

@@ -13,6 +13,7 @@ import (
 
 // A parser keeps its first failure and reads on, as its reader does.
 type parser struct {
+	hosted  wire.HostedTools
 	r       jsonx.Reader
 	req     *llm.Request
 	notes   *llm.Notes
@@ -36,6 +37,9 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 	}
 	if len(p.req.Messages) == 0 {
 		p.fail(wire.Malformed("messages", "the request has no messages"))
+	}
+	if f := p.hosted.Check(p.req); f != nil {
+		p.fail(f)
 	}
 	if p.failure != nil {
 		return nil, p.failure
@@ -107,6 +111,8 @@ func (p *parser) member(name []byte) {
 		p.reasoning()
 	case "response_format":
 		p.format()
+	case "web_search_options":
+		p.hosted.Drop("web_search_options", p.notes)
 	case "prompt_cache_key":
 		req.CacheKey = r.String()
 	default:

@@ -81,7 +81,7 @@ func TestParseRefuses(t *testing.T) {
 
 func TestParseNotesAllButDefaults(t *testing.T) {
 	got := parse(t, request(`"store":false,"n":1,"frequency_penalty":0.0,"logit_bias":{},"modalities":[ "text" ],"user":null,`+
-		`"presence_penalty":1,"brand_new":1,"tools":[{"type":"web_search"}],`)).Notes
+		`"presence_penalty":1,"brand_new":1,"tools":[{"type":"web_search"},{"function":{"name":"f"}}],`)).Notes
 	if want := "[{dropped presence_penalty} {dropped brand_new} {dropped tools.web_search}]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}

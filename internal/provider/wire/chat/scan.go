@@ -115,7 +115,12 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		f.Session(r.Word())
 	case "cache_control", "prompt_cache_options":
 		in.cache(r)
-	case "web_search_options", "search_parameters", "plugins":
+	case "reasoning_effort":
+		f.Reasons = wire.SwitchOf(llm.Effort(r.Word()))
+	case "web_search_options":
+		f.Searches = !r.Null()
+		f.Unseen = f.Unseen || f.Searches
+	case "search_parameters", "plugins":
 		f.Unseen = f.Unseen || !r.Null()
 	case "modalities":
 		f.Speaks = true

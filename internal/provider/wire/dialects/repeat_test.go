@@ -26,6 +26,7 @@ func sameAsUnrepeated(t *testing.T, d llm.Dialect, frames []sse.Frame) {
 		unlike = f.Append(unlike)
 	}
 	got, want := wiretest.Read(Named(d), wiretest.Target(true), alike), wiretest.Read(Named(d), wiretest.Target(true), unlike)
+	got.Passed, want.Passed = nil, nil // they differ by the spaces
 	got.Tail, want.Tail = make([]sse.Frame, len(got.Tail)), make([]sse.Frame, len(want.Tail))
 	if got.Ending.ResetsAt = want.Ending.ResetsAt; !reflect.DeepEqual(got, want) {
 		t.Errorf("%s\n got %+v\nwant %+v", alike, got, want)

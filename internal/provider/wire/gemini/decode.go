@@ -36,6 +36,7 @@ type counts struct {
 type finish struct {
 	reason end.Reason
 	native []byte
+	choice int64
 }
 
 // NewDecoder implements [wire.Provider].
@@ -58,7 +59,9 @@ func (d *decoder) Frame(f sse.Frame) error {
 // Body implements [wire.Decoder].
 func (d *decoder) Body(body []byte) error {
 	d.r.Learn(&d.last, body)
-	d.parts, d.counts, d.finishes = 0, counts{}, d.finishes[:0]
+	d.parts = 0
+	d.counts = counts{}
+	d.finishes = d.finishes[:0]
 	failed := false
 	for range repeated(&d.r) { // an error may come inside an array
 		for name := range d.r.Object() {
@@ -75,7 +78,7 @@ func (d *decoder) Body(body []byte) error {
 		d.out.Fail(body)
 	}
 	for _, f := range d.finishes {
-		d.out.Finish(f.reason, f.native)
+		d.out.FinishChoice(f.choice, f.reason, f.native)
 	}
 	if d.parts == 1 && len(d.finishes) == 0 {
 		d.last.Keep()
@@ -94,7 +97,8 @@ func (d *decoder) member(name []byte) {
 	case "promptFeedback":
 		d.out.Recognize()
 		if native := jsonx.Read(jsonx.Member(d.r.Raw(), "blockReason")).Word(); len(native) > 0 {
-			d.finishes = append(d.finishes, finish{end.Refusal, native})
+			d.finishes = append(d.finishes, finish{reason: end.Refusal, native: native})
+			d.out.Done() // no candidate will come, however many were asked for
 		}
 	case "usageMetadata":
 		d.out.Recognize()
@@ -118,24 +122,27 @@ func (d *decoder) whole(op wire.Op) {
 
 func (d *decoder) candidate(position int) {
 	r := &d.r
+	index := int64(position)
+	var native []byte
 	for name := range r.Object() {
 		switch string(name) {
 		case "content":
 			if position > 0 {
-				d.out.Summed = true
 				d.out.Other("candidates")
 				r.Unique()
 			}
 			d.content()
 		case "index":
-			d.out.Summed = r.Int() > 0 || d.out.Summed
+			index = r.Int()
 		case "finishReason":
-			if native := r.Word(); len(native) > 0 && string(native) != finishUnset {
-				d.finishes = append(d.finishes, finish{reasonOf(string(native)), native})
-			}
+			native = r.Word()
 		case "groundingMetadata":
 			d.grounding()
 		}
+	}
+	d.out.Choice(index)
+	if len(native) > 0 && string(native) != finishUnset {
+		d.finishes = append(d.finishes, finish{reasonOf(string(native)), native, index})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,6 +50,11 @@ func TestAnswersRoundTrip(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		parts := rapid.SliceOfN(part, 0, 6).Draw(t, "parts")
+		for i := range parts {
+			if call := parts[i].Call; call != nil {
+				call.ID += strconv.Itoa(i) // a call that repeats another's id is the same call
+			}
+		}
 		n := func(label string) int64 { return rapid.Int64Range(0, 1000).Draw(t, label) }
 		u := llm.Usage{Input: n("input"), CacheRead: n("cached"), Reasoning: n("reasoning"), Source: llm.Reported}
 		u.Output = u.Reasoning + 1 + n("output") // text that took no tokens would be estimated

@@ -12,6 +12,7 @@ import (
 
 // A parser reads one request into the neutral form, and keeps the first refusal.
 type parser struct {
+	hosted wire.HostedTools
 	wire.Parsed
 	r       jsonx.Reader
 	system  []llm.Part
@@ -29,6 +30,9 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 	p.r.Reset(in.body)
 	p.request(in.op == wire.Count)
 	p.restrictTools()
+	if f := p.hosted.Check(&p.Request); f != nil {
+		p.fail(f)
+	}
 	if err := cmp.Or(wire.Strict(&p.r), p.err); err != nil {
 		return nil, err
 	}

@@ -52,7 +52,8 @@ func TestEveryFinishValue(t *testing.T) {
 		native         string
 		answered       bool
 	}{
-		{"completed", `,"status":"completed","error":null,"incomplete_details":null`, end.EndTurn, "completed", true},
+		{"completed", `,"status":"completed","error":null,"incomplete_details":null,` +
+			`"output":[{"type":"message","content":[{"text":"a"}]}]`, end.EndTurn, "completed", true},
 		{"incomplete", fmt.Sprintf(cut, "max_output_tokens"), end.MaxTokens, "max_output_tokens", true},
 		{"completed", fmt.Sprintf(cut, "max_output_tokens"), end.MaxTokens, "max_output_tokens", true},
 		{"incomplete", fmt.Sprintf(cut, "max_messages"), end.MaxTurns, "max_messages", true},

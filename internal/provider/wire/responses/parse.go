@@ -11,6 +11,7 @@ import (
 )
 
 type parser struct {
+	hosted  wire.HostedTools
 	r       *jsonx.Reader
 	req     *llm.Request
 	notes   *llm.Notes

@@ -10,6 +10,7 @@ import (
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/openai"
+	"github.com/finis/finis/llm"
 )
 
 const ceilingParam = "max_output_tokens"
@@ -71,6 +72,8 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		in.tools(r)
 	case "previous_response_id", "conversation", "prompt":
 		f.Unseen = f.Unseen || !r.Null()
+	case "reasoning":
+		f.Reasons = wire.SwitchOf(llm.Effort(wordIn(r, "effort")))
 	case "service_tier":
 		f.Tier = wire.Word(r.Word())
 	case "prompt_cache_key":

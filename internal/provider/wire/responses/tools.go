@@ -119,7 +119,7 @@ func (p *parser) offer(tools []tool, namespace, about string) (names []string) {
 			p.refuse("tools."+t.kind, "only a route that speaks Responses knows this tool")
 			continue
 		default:
-			p.drop("tools." + t.kind)
+			p.hosted.Drop(word("tools."+t.kind), p.notes)
 			continue
 		}
 		names = append(names, p.add(t, namespace, about))
@@ -199,6 +199,9 @@ func (p *parser) limitTools() {
 			_, found := slices.BinarySearch(p.allowed, t.Name)
 			return !found
 		})
+	}
+	if f := p.hosted.Check(req); f != nil {
+		p.fail(f)
 	}
 	if len(req.Tools) == 0 && req.ToolChoice.Mode == llm.ToolsRequired {
 		p.refuse("tool_choice", "a call is required, and the route can be offered no tool")

@@ -16,6 +16,8 @@ import (
 type Answer struct {
 	wire.Outcome
 	Parts []llm.Part
+	// Passed is the stream as it would pass through.
+	Passed []byte
 	// Tail is what a stream that passes through holds back.
 	Tail []sse.Frame
 }
@@ -40,7 +42,10 @@ func ReadFrom(p wire.Provider, t *wire.Target, body io.Reader) (a Answer) {
 			if err != nil || r.Over() {
 				break
 			}
-			if r.Frame(d, f) == wire.Tail {
+			stage := r.Frame(d, f)
+			f = r.Passable(f)
+			a.Passed = f.Append(a.Passed)
+			if stage == wire.Tail {
 				a.Tail = append(a.Tail, f.Clone())
 			}
 		}
