@@ -82,7 +82,8 @@ func Label(name, value string) Option {
 	return func(c *Call) {
 		labels := map[string]string{}
 		maps.Copy(labels, c.Labels)
-		labels[name], c.Labels = value, labels
+		labels[name] = value
+		c.Labels = labels
 	}
 }
 

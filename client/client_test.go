@@ -19,6 +19,7 @@ import (
 
 	"github.com/finis/finis/client"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A rig is a client of a real HTTP server, and every way of watching it.
+// A rig is a client of a real HTTP/2 server, and every way of watching it.
 type rig struct {
 	*testing.T
 	*client.Client
@@ -49,8 +50,7 @@ func eachDialect(t *testing.T, test func(r *rig)) {
 var model = llm.Model{Name: "m", MaxOutputTokens: 4000, Price: &llm.Price{Rates: llm.Rates{Input: 2e9, Output: 10e9}}}
 
 func (r *rig) serve(h http.Handler, middleware ...client.Middleware) {
-	srv := httptest.NewServer(h)
-	r.Cleanup(srv.Close)
+	srv := tlstest.Start(r, h)
 	endpoint, err := client.Open(client.Config{Dialect: r.dialect, BaseURL: srv.URL, Key: "CANARY-key", Models: []llm.Model{model}})
 	if err != nil {
 		r.Fatal(err)
@@ -208,7 +208,7 @@ func TestARejectedAnswerSaysWhyAndCarriesItsCost(t *testing.T) {
 
 		var kinds []client.EventKind
 		res, err = r.complete(client.Check(func(res *client.Result) error { return client.Again(long(res)) }), client.Watch(func(e client.Event) { kinds = append(kinds, e.Kind) }))
-		r.expect("second attempt", fmt.Sprint(err, reasons(res.Attempts), res.Attempts[0].Err, res.Cost), "<nil> [error end_turn] too short 0.0024")
+		r.expect("second attempt", fmt.Sprint(err, reasons(res.Attempts), res.Attempts[0].Err, res.Cost), "<nil> [check_failed end_turn] too short 0.0024")
 		r.expect("events", kinds, "[text restart text text]")
 	})
 }
@@ -284,7 +284,7 @@ func TestObject(t *testing.T) {
 	eachDialect(t, func(r *rig) {
 		r.serve(r.script(says(end.EndTurn, `{"x":1}`), says(end.EndTurn, `{"x":1,"y":2}`), says(end.EndTurn, `CANARY`)))
 		got, res, err := client.Object[point](r.Context(), r.Client, ask("m", "x"))
-		r.expect("object", fmt.Sprint(got, reasons(res.Attempts), err), "{1 2} [error end_turn] <nil>")
+		r.expect("object", fmt.Sprint(got, reasons(res.Attempts), err), "{1 2} [check_failed end_turn] <nil>")
 		r.expect("schema sent", strings.Contains(string(r.calls[0].Format.Schema), `"required":["x","y"]`), true)
 
 		got, res, err = client.Object[point](r.Context(), r.Client, ask("m", "x"))
@@ -409,5 +409,34 @@ func TestARetriedFallbackLeavesOutAProviderThatCannotHelp(t *testing.T) {
 		if client.ReasonOf(err) != end.Overloaded || asked[end.UsageLimit] != calls || asked[end.Overloaded] != 3*calls {
 			t.Errorf("call %d: %v after %v", calls, err, asked)
 		}
+	}
+}
+
+func TestFallbackFollowsTheGatewaysPlan(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		endings []end.Reason // of providers a, b, …
+		want    string       // who is asked, in order
+	}{
+		{"a passing fault is repeated though a later provider cannot help", []end.Reason{end.Overloaded, end.Auth}, "abaa"},
+		{"every provider is asked", []end.Reason{end.Auth, end.Auth, end.Auth, end.Auth, end.EndTurn}, "abcde"},
+		{"a full window tries the others", []end.Reason{end.ContextWindow, end.ContextWindow, end.EndTurn}, "abc"},
+		{"a bad request ends it", []end.Reason{end.Overloaded, end.InvalidRequest, end.EndTurn}, "ab"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			asked := ""
+			var all []client.Provider
+			for i, reason := range c.endings {
+				all = append(all, client.ProviderFunc(func(context.Context, *client.Call) (*client.Result, error) {
+					asked += string(rune('a' + i))
+					return &client.Result{Ending: end.New(reason, end.FromProvider)}, nil
+				}))
+			}
+			fallback := client.Fallback(client.Fallback(all[0]), all[1:]...)
+			_, _ = client.New(fallback, client.Retry(client.Policy{Delay: time.Millisecond})).Complete(t.Context(), &llm.Request{})
+			if asked != c.want {
+				t.Errorf("asked %s, want %s", asked, c.want)
+			}
+		})
 	}
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // goOn is a message of its own, since many models reject a conversation that ends on theirs.
-var goOn = llm.Say(llm.User, "Your answer was interrupted. Go on from exactly where it stopped, without repeating anything or remarking on it.")
+var goOn = llm.Say(llm.User, "Your answer was interrupted. "+
+	"Go on from exactly where it stopped, without repeating anything or remarking on it.")
 
 // Continue asks the model to go on, up to most times, when its text is cut off
 // at max_tokens, and joins the pieces. Checks see only the whole. An answer that
@@ -20,27 +21,40 @@ var goOn = llm.Say(llm.User, "Your answer was interrupted. Go on from exactly wh
 func Continue(most int) Middleware {
 	return func(next Provider) Provider {
 		return ProviderFunc(func(ctx context.Context, call *Call) (*Result, error) {
-			next := Retry(call.policy)(next) // a fault in a later piece must not cost the earlier ones
-			piece := *call
-			piece.Checks, piece.Messages = nil, slices.Clip(call.Messages)
-			var whole *Result
-			for n := 0; ; n++ {
-				res, err := piece.through(ctx, next)
-				more := n < most && res.Ending.Reason == end.MaxTokens && res.Text() != "" && len(res.Partial)+len(res.ToolCalls()) == 0
-				piece.Messages = append(piece.Messages, res.Message, goOn)
-				if whole != nil {
-					res.follow(whole)
-					res.Message = join(whole.Message, res.Message)
-				}
-				if whole, res.checked = res, false; !more {
-					if e, ok := errors.AsType[*Error](err); ok {
-						return res, e
-					}
-					return call.conclude(res, nil)
-				}
+			// A fault in a later piece must not cost the earlier ones.
+			res, err := gatherPieces(ctx, call, Retry(call.policy)(next), most)
+			res.checked = false
+			if e, ok := errors.AsType[*Error](err); ok {
+				return res, e
 			}
+			return call.conclude(res, nil)
 		})
 	}
+}
+
+func gatherPieces(ctx context.Context, call *Call, p Provider, most int) (*Result, error) {
+	piece := *call
+	piece.Checks = nil
+	piece.Messages = slices.Clip(call.Messages)
+	var whole *Result
+	for n := 0; ; n++ {
+		res, err := piece.through(ctx, p)
+		more := n < most && canContinue(res)
+		piece.Messages = append(piece.Messages, res.Message, goOn)
+		if whole != nil {
+			res.follow(whole)
+			res.Message = join(whole.Message, res.Message)
+		}
+		if !more {
+			return res, err
+		}
+		whole = res
+	}
+}
+
+func canContinue(res *Result) bool {
+	hasCalls := len(res.Partial) > 0 || len(res.ToolCalls()) > 0
+	return res.Ending.Reason == end.MaxTokens && res.Text() != "" && !hasCalls
 }
 
 // join leaves out later reasoning, whose signatures cover a conversation that the caller never sees.

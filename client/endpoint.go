@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"time"
@@ -66,14 +67,26 @@ func Open(cfg Config) (*Endpoint, error) {
 	}
 	t := cfg.Timeouts
 	u, err := exchange.NewUpstream(exchange.Provider{
-		Name: cmp.Or(cfg.Name, preset.Name, hostOf(cfg.BaseURL)), Dialect: preset.Dialect, BaseURL: preset.Address(cfg.BaseURL),
-		Key: cfg.Key, KeyHeader: cmp.Or(cfg.KeyHeader, preset.KeyHeader), Header: cfg.Header.Clone(), Transport: cfg.Transport,
-		Timeouts: exchange.Timeouts{Connect: t.Connect, FirstByte: t.FirstByte, FirstToken: t.FirstToken, Idle: t.Idle},
+		Name:      cmp.Or(cfg.Name, preset.Name, hostOf(cfg.BaseURL)),
+		Dialect:   preset.Dialect,
+		BaseURL:   preset.Address(cfg.BaseURL),
+		Key:       cfg.Key,
+		KeyHeader: cmp.Or(cfg.KeyHeader, preset.KeyHeader),
+		Header:    cfg.Header.Clone(),
+		Transport: cfg.Transport,
+		Timeouts:  exchange.Timeouts{Connect: t.Connect, FirstByte: t.FirstByte, FirstToken: t.FirstToken, Idle: t.Idle},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("client: %w", err)
 	}
 	return &Endpoint{upstream: u, preset: preset, models: slices.Clone(cfg.Models)}, nil
+}
+
+func hostOf(base string) string {
+	if u, err := url.Parse(base); err == nil {
+		return u.Host
+	}
+	return ""
 }
 
 func (cfg *Config) fillFromPreset() (catalog.Preset, error) {
@@ -92,7 +105,8 @@ func (cfg *Config) fillFromPreset() (catalog.Preset, error) {
 		return p, nil
 	}
 	key, _ := p.Key(os.Getenv)
-	cfg.Key, cfg.BaseURL = cmp.Or(cfg.Key, key), p.UsualURL(os.Getenv)
+	cfg.Key = cmp.Or(cfg.Key, key)
+	cfg.BaseURL = p.UsualURL(os.Getenv)
 	if cfg.Key == "" && p.Kind != catalog.Local && len(p.KeyEnv) > 0 {
 		return p, fmt.Errorf("%s is not set", p.KeyEnv[0])
 	}
@@ -102,7 +116,8 @@ func (cfg *Config) fillFromPreset() (catalog.Preset, error) {
 // Gateway returns the endpoint of a finis gateway, such as "http://127.0.0.1:7878".
 // The gateway then knows the models' limits and prices, and does the retrying.
 func Gateway(url, key string) (*Endpoint, error) {
-	e, err := Open(Config{Name: "finis", Dialect: llm.Chat, BaseURL: url, Key: key, Header: http.Header{wire.HeaderAccount: {"yes"}}})
+	wantsAccount := http.Header{wire.HeaderAccount: {"yes"}}
+	e, err := Open(Config{Name: "finis", Dialect: llm.Chat, BaseURL: url, Key: key, Header: wantsAccount})
 	if err == nil {
 		e.gateway = true
 	}

@@ -20,8 +20,8 @@ type Error struct {
 	// Err is the cause, if there is one: the transport's, the context's or a check's.
 	Err error `json:"-"`
 
-	// tried is set once a retry loop, here or in a gateway, has given up.
-	tried bool
+	// exhausted is set once a retry loop, here or in a gateway, has given up.
+	exhausted bool
 	// final is set if the provider said that another try cannot help.
 	final bool
 }

@@ -88,7 +88,7 @@ func ExampleMiddleware() {
 	}
 	res, err := client.New(simulated(nil), onlyReal).Complete(context.Background(), ask("end_turn", "Hello."))
 	fmt.Println(len(res.Attempts), err)
-	// Output: 3 error: Rejected by the caller's check: it is not real
+	// Output: 3 check_failed: Rejected by the caller's check: it is not real
 }
 
 func ExampleClient_Run() {

@@ -39,6 +39,8 @@ func NewFunc[T any](name, description string, run func(context.Context, T) (stri
 	}
 }
 
+const defaultMaxTurns = 20
+
 // A Loop configures [Client.Run].
 type Loop struct {
 	Funcs []Func
@@ -55,20 +57,15 @@ type Loop struct {
 // A call of one of req.Tools, which has no Func, ends the loop as tool_use.
 func (c *Client) Run(ctx context.Context, req *llm.Request, loop Loop, opts ...Option) (*Result, error) {
 	call := newCall(req, opts)
-	call.Messages, call.Tools = slices.Clip(req.Messages), slices.Clip(req.Tools)
+	call.Messages = slices.Clip(req.Messages)
+	call.Tools = slices.Clip(req.Tools)
 	for _, f := range loop.Funcs {
 		call.Tools = append(call.Tools, f.Tool)
-	}
-	goesOn := func(res *Result) bool {
-		theirs := func(c llm.ToolCall) bool {
-			return slices.ContainsFunc(req.Tools, func(t llm.Tool) bool { return t.Name == c.Name })
-		}
-		return res.Ending.Reason == end.Paused || res.Ending.Reason == end.ToolUse && len(res.ToolCalls()) > 0 && !slices.ContainsFunc(res.ToolCalls(), theirs)
 	}
 	call.Accept = append(call.Accept, end.Paused)
 	for i, check := range call.Checks {
 		call.Checks[i] = func(res *Result) error {
-			if goesOn(res) {
+			if goesOn(res, req.Tools) {
 				return nil
 			}
 			return check(res)
@@ -82,17 +79,19 @@ func (c *Client) Run(ctx context.Context, req *llm.Request, loop Loop, opts ...O
 		if len(res.Message.Parts) > 0 {
 			call.Messages = append(call.Messages, res.Message)
 		}
-		more := err == nil && goesOn(res)
+		more := err == nil && goesOn(res, req.Tools)
 		if more {
 			call.Messages = append(call.Messages, loop.answer(ctx, res.ToolCalls()))
 		}
-		switch res.Added, earlier = call.Messages[len(req.Messages):], res; {
+		res.Added = call.Messages[len(req.Messages):]
+		earlier = res
+		switch {
 		case !more:
 			return res, err
 		case ctx.Err() != nil:
 			res.Ending = exchange.Cause(ctx)
 			return res, res.failure(context.Cause(ctx))
-		case turn >= cmp.Or(loop.MaxTurns, 20):
+		case turn >= cmp.Or(loop.MaxTurns, defaultMaxTurns):
 			res.Ending = end.Ending{Reason: end.MaxTurns, Source: end.FromCaller, Limit: int64(turn)}.Fill()
 			return call.conclude(res, nil)
 		}
@@ -100,6 +99,18 @@ func (c *Client) Run(ctx context.Context, req *llm.Request, loop Loop, opts ...O
 			call.ToolChoice = llm.ToolChoice{}
 		}
 	}
+}
+
+// goesOn reports whether the loop can answer res itself. It cannot run the caller's own tools.
+func goesOn(res *Result, callersTools []llm.Tool) bool {
+	if res.Ending.Reason != end.ToolUse {
+		return res.Ending.Reason == end.Paused
+	}
+	isCallers := func(c llm.ToolCall) bool {
+		return slices.ContainsFunc(callersTools, func(t llm.Tool) bool { return t.Name == c.Name })
+	}
+	calls := res.ToolCalls()
+	return len(calls) > 0 && !slices.ContainsFunc(calls, isCallers)
 }
 
 func (l Loop) answer(ctx context.Context, calls []llm.ToolCall) llm.Message {

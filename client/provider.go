@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/llm"
@@ -39,10 +38,10 @@ type Call struct {
 	// It must be called on the goroutine that called Do.
 	Emit func(Event) bool
 
-	// hopeless has the places in a [Fallback] that are not worth another try in this call.
-	hopeless *sync.Map
 	// policy is that of the nearest [Retry] outside.
 	policy Policy
+	// mayRetry is set if a [Fallback] is to do that Retry's repeating.
+	mayRetry bool
 }
 
 func (c *Call) accepts(e end.Ending) bool { return e.Finished() || slices.Contains(c.Accept, e.Reason) }
@@ -70,22 +69,32 @@ func (c *Call) conclude(res *Result, err error) (*Result, error) {
 		return res, err
 	}
 	if isKnown && known.Ending.Reason != "" {
-		res.Ending, err = known.Ending, known.Err
+		res.Ending = known.Ending
+		err = known.Err
 	}
 	if res.Ending.Group == "" {
 		res.Ending = res.Ending.Fill()
 	}
 	if err == nil && c.accepts(res.Ending) && !res.checked {
 		res.checked = true
-		for i := 0; i < len(c.Checks) && err == nil; i++ {
-			err = c.Checks[i](res)
-		}
+		err = c.check(res)
 	}
-	switch accepted := c.accepts(res.Ending); {
-	case accepted && err == nil:
+	accepted := c.accepts(res.Ending)
+	if accepted && err == nil {
 		return res, nil
-	case err != nil && (accepted || len(res.Attempts) == 0 && res.Ending.Reason == end.Unknown):
+	}
+	neverSent := len(res.Attempts) == 0 && res.Ending.Reason == end.Unknown
+	if err != nil && (accepted || neverSent) { // the error is a check's, or a wrapper's own
 		res.reject(err)
 	}
 	return res, res.failure(err)
+}
+
+func (c *Call) check(res *Result) error {
+	for _, check := range c.Checks {
+		if err := check(res); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -105,9 +105,10 @@ func (r *Result) reject(why error) {
 	if _, ok := errors.AsType[*OutputError](why); ok {
 		code = end.InvalidOutput
 	}
-	r.Ending = end.Ending{Reason: end.Error, Source: end.FromCaller, Code: code, Native: r.Ending.Native}.Fill()
+	r.Ending = end.Ending{Reason: end.FailedCheck, Source: end.FromCaller, Code: code, Native: r.Ending.Native}.Fill()
 	if n := len(r.Attempts); n > 0 {
-		r.Attempts[n-1].Ending, r.Attempts[n-1].Err = r.Ending, why
+		r.Attempts[n-1].Ending = r.Ending
+		r.Attempts[n-1].Err = why
 	}
 }
 

@@ -35,6 +35,7 @@ const (
 	FirstTokenTimeout Code = "first_token_timeout"
 	IdleTimeout       Code = "idle_timeout"
 	BufferedTimeout   Code = "buffered_timeout"
+	NoCredentials     Code = "no_credentials"
 	BadCertificate    Code = "bad_certificate"
 	SlowCaller        Code = "slow_caller"
 	ResponseTooLarge  Code = "response_too_large"
@@ -68,6 +69,7 @@ const (
 var codeSummaries = map[Code]string{
 	CheckFailed:          "Rejected by the caller's check",
 	InvalidOutput:        "Invalid output",
+	NoCredentials:        "No credentials for the provider",
 	AgentMissing:         "The agent is not installed",
 	AgentSignedOut:       "The agent is signed out",
 	AgentNotStarted:      "The agent did not start",

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
-	"net/http"
 	"sync"
 )
 
@@ -17,40 +15,65 @@ const smallBody = 4 << 10
 // after it has returned, and keeps its request for as long as the answer lasts,
 // so they have to be taken back before their buffer can be used again.
 type loan struct {
+	size int64
+
 	mu     sync.Mutex
-	pieces net.Buffers
-	ended  bool
+	pieces [][]byte // nil once the loan has ended
 }
 
 var errLoanEnded = errors.New("the request body is no longer available")
 
-// attach sets the request's body. The loan is nil if the bytes were copied.
-func attach(req *http.Request, pieces [][]byte) *loan {
-	if req.ContentLength <= smallBody {
-		req.Body = io.NopCloser(bytes.NewReader(bytes.Join(pieces, nil)))
-		return nil
+func (l *loan) begin(pieces [][]byte) {
+	l.pieces = pieces
+	for _, piece := range pieces {
+		l.size += int64(len(piece))
 	}
-	l := &loan{pieces: pieces}
-	req.Body = l
-	return l
 }
 
-func (l *loan) Read(p []byte) (int, error) {
+func (l *loan) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ended && len(l.pieces) > 0 {
-		return 0, errLoanEnded
-	}
-	return l.pieces.Read(p)
+	l.pieces = nil
 }
 
-// Close ends the loan.
-func (l *loan) Close() error {
-	if l != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		clear(l.pieces)
-		l.ended = true
+// reader reads the bytes from their start. Each reader has its own position.
+func (l *loan) reader() io.ReadCloser {
+	if l.size > smallBody {
+		return &loanReader{loan: l, left: l.size}
 	}
-	return nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return io.NopCloser(bytes.NewReader(bytes.Join(l.pieces, nil)))
 }
+
+type loanReader struct {
+	loan          *loan
+	piece, offset int
+	left          int64
+}
+
+func (r *loanReader) Read(p []byte) (int, error) {
+	if r.left == 0 {
+		return 0, io.EOF
+	}
+	r.loan.mu.Lock()
+	defer r.loan.mu.Unlock()
+	pieces := r.loan.pieces
+	if pieces == nil {
+		return 0, errLoanEnded
+	}
+	total := 0
+	for total < len(p) && r.piece < len(pieces) {
+		n := copy(p[total:], pieces[r.piece][r.offset:])
+		total += n
+		r.offset += n
+		if r.offset == len(pieces[r.piece]) {
+			r.piece++
+			r.offset = 0
+		}
+	}
+	r.left -= int64(total)
+	return total, nil
+}
+
+func (*loanReader) Close() error { return nil }

@@ -1,12 +1,15 @@
 // Package exchange makes one HTTP request to a provider and reads its answer to
 // the end. The gateway and the Go client both call providers through it.
+//
+// Data flows one way. A [Request] goes in, and is wrapped for the provider's
+// [Platform], signed with its [Credential] and sent. The answer goes through a
+// [wire.Reading] to a [Sink], and a [Result] comes out.
 package exchange
 
 import (
 	"context"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
@@ -18,34 +21,21 @@ import (
 
 // Limits on what a provider sends.
 const (
-	maxAnswer = 256 << 20
-	maxError  = 64 << 10
+	maxAnswer    = 256 << 20
+	maxErrorBody = 64 << 10
 )
 
-// An Exchange is one attempt. Set the exported fields, then call [Exchange.Do] once.
-type Exchange struct {
-	Upstream *Upstream
-	Target   *wire.Target
-	// Body is consumed. Its bytes are free again after Do or [Exchange.EndLoan].
+// A Request is what one attempt sends.
+type Request struct {
+	Target *wire.Target
+	// Body is lent. Its bytes are the caller's again once the sink gets its
+	// first frame, or [Upstream.Do] returns.
 	Body [][]byte
 	// Forwarded holds the caller's headers that go with the body, or is nil.
+	// The provider's own headers are added to it.
 	Forwarded http.Header
 	// InputTokens is the estimate to charge if the provider gives no count.
 	InputTokens int64
-	// Reading gathers the answer. Set its Listener to get the content.
-	Reading wire.Reading
-	// Sink gets a stream's frames.
-	Sink Sink
-
-	// These are not on the stack, so that an open stream's stays at 8 KB.
-	result Result
-	pump   pump
-
-	started   time.Time
-	loan      *loan
-	watch     watchdog
-	connected atomic.Bool
-	window    int64 // as the server gives it, if it was asked
 }
 
 // A Sink takes a stream, after the reading has.
@@ -68,119 +58,176 @@ type Result struct {
 	Header http.Header
 	// Trailer is set if the body was read to its end.
 	Trailer http.Header
+	// Account is what a finis gateway put in its stream's [wire.AccountEvent], if it was asked to.
+	Account string
 	// Body is a buffered answer, to be released.
 	Body *bufpool.Buffer
 	// FirstToken is how long the first content of a stream took.
 	FirstToken time.Duration
-	// Relayed is the provider's message, if the provider is set to relay it.
+	// Said is the message of the provider's error, without secrets. It may quote the prompt.
+	Said string
+	// Relayed is Said, if the provider is set to relay it to the caller.
 	Relayed string
-	// Err is the transport's error or the context's cause. It may name an address.
+	// Err is the transport's error, the credential's or the context's cause. It may name an address.
 	Err error
 }
 
-// Do sends the request and reads the answer. Every outcome is a Result.
-func (x *Exchange) Do(ctx context.Context) *Result {
-	x.started = time.Now()
-	u, res := x.Upstream, &x.result
-	var size int64
-	for _, piece := range x.Body {
-		size += int64(len(piece))
+var requestIDHeaders = [...]string{
+	"Request-Id", "X-Request-Id", "Apim-Request-Id", "X-Amzn-Requestid", "X-Goog-Request-Id",
+	"Mistral-Correlation-Id", "Cf-Ray",
+}
+
+// RequestID returns the id by which the provider's support knows the request, if it gave one.
+func (r *Result) RequestID() string {
+	for _, name := range requestIDHeaders {
+		if values := r.Header[name]; len(values) > 0 {
+			return wire.Word([]byte(values[0]))
+		}
 	}
-	ctx = x.watch.start(ctx, u.Timeouts, x.Target, size)
-	defer x.watch.stop()
-	defer x.EndLoan()
-	resp, err := x.send(ctx, size)
+	return ""
+}
+
+// Failure returns the result as an error for the caller.
+func (r *Result) Failure(u *Upstream) *wire.Failure {
+	f := &wire.Failure{Ending: r.Ending, Relayed: r.Relayed, Dialect: u.Dialect}
+	if r.Status >= http.StatusMultipleChoices {
+		f.Status = r.Status
+	}
+	return f
+}
+
+// An exchange is the state of one call of [Upstream.Do]. It lives on the heap
+// with its result and its pump, so that an open stream's stack stays at 8 KB.
+type exchange struct {
+	upstream    *Upstream
+	target      *wire.Target
+	inputTokens int64
+	reading     *wire.Reading
+	started     time.Time
+
+	body     loan
+	secret   *Secret                   // what the request was signed with, if the provider has a Credential
+	conn     atomic.Pointer[connInUse] // nil until the request has a connection
+	watchdog watchdog
+	pump     pump
+	result   Result
+}
+
+// Do sends the request and reads the answer into reading, whose listener gets
+// the content. The sink is needed only for a stream. Every outcome is a Result.
+func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, sink Sink) *Result {
+	x := &exchange{upstream: u, target: req.Target, inputTokens: req.InputTokens, reading: reading, started: time.Now()}
+	header, refusal := x.prepare(req)
+	if refusal != nil {
+		x.result.Ending = refusal.Ending
+		return &x.result
+	}
+	defer x.body.end()
+	ctx = x.watchdog.start(ctx, u.Timeouts, x.target, x.body.size)
+	defer x.watchdog.stop()
+
+	resp, err := x.send(ctx, header)
 	if err != nil {
-		x.unanswered(ctx, err, res)
-		return res
+		x.judgeUnanswered(ctx, err)
+		return &x.result
 	}
 	defer resp.Body.Close()
+	x.read(ctx, resp, sink)
+	x.redact()
+	return &x.result
+}
 
-	res.Status, res.Header = resp.StatusCode, resp.Header
+func (x *exchange) read(ctx context.Context, resp *http.Response, sink Sink) {
+	x.result.Status = resp.StatusCode
+	x.result.Header = resp.Header
 	switch {
 	case resp.StatusCode/100 != 2:
-		x.refused(resp, res)
-	case x.Target.Stream:
-		x.judge(ctx, x.newPump(resp.Body).run(resp.Body, len(resp.Trailer) > 0), res)
+		x.readError(resp)
+	case x.target.Stream:
+		x.judge(ctx, x.readStream(resp, sink))
 	default:
-		x.judge(ctx, x.readWhole(resp, res), res)
+		x.judge(ctx, x.readBuffered(resp))
 	}
-	res.Trailer = resp.Trailer
-	u.redact(res)
-	return res
+	x.result.Trailer = resp.Trailer
 }
 
-func (x *Exchange) send(ctx context.Context, size int64) (*http.Response, error) {
-	u, body := x.Upstream, x.Body
-	to, header := u.url(x.Target), u.header
-	if len(x.Forwarded) > 0 {
-		header = u.complete(x.Forwarded)
-	}
-	x.Body, x.Forwarded = nil, nil
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if u.plain != nil {
-		conn, err := u.plain.get(ctx)
-		if err != nil {
-			return nil, err
-		}
-		x.connected.Store(true)
-		return u.plain.post(ctx, conn, to, header, body, size)
-	}
-	req := http.Request{Method: http.MethodPost, URL: to, Header: header, ContentLength: size}
-	x.loan = attach(&req, body)
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}
-	return u.Transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
-}
-
-// EndLoan lets a sink have the body's bytes back while the answer goes on.
-func (x *Exchange) EndLoan() { x.loan.Close() }
-
-func (x *Exchange) refused(resp *http.Response, res *Result) {
-	defer time.AfterFunc(errorBodyWait, func() { resp.Body.Close() }).Stop()
-	body, _ := bufpool.ReadAll(io.LimitReader(resp.Body, maxError), -1) // the status stands without it
+func (x *exchange) readError(resp *http.Response) {
+	timer := time.AfterFunc(errorBodyTimeout, func() { resp.Body.Close() })
+	defer timer.Stop()
+	body, _ := bufpool.ReadAll(io.LimitReader(resp.Body, maxErrorBody), -1) // the status stands without it
 	defer body.Release()
 	fault := wire.ParseFault(body.B)
-	res.Fault, res.Ending = &fault, fault.Ending(resp.StatusCode, resp.Header, time.Now())
+	x.result.Fault = &fault
+	x.result.Ending = fault.Ending(resp.StatusCode, resp.Header, time.Now())
 }
 
-func (x *Exchange) readWhole(resp *http.Response, res *Result) (err error) {
-	body := &steadyBody{body: resp.Body, idle: x.Upstream.Timeouts.Idle}
-	defer body.stop()
-	res.Body, err = bufpool.ReadAll(io.LimitReader(body, maxAnswer+1), resp.ContentLength)
-	switch {
-	case err != nil:
+func (x *exchange) readBuffered(resp *http.Response) error {
+	source := &steadyBody{body: resp.Body, idle: x.upstream.Timeouts.Idle}
+	defer source.stop()
+	body, err := bufpool.ReadAll(io.LimitReader(source, maxAnswer+1), resp.ContentLength)
+	x.result.Body = body
+	if err != nil {
 		return err
-	case len(res.Body.B) > maxAnswer:
+	}
+	if len(body.B) > maxAnswer {
 		return errTooLarge
 	}
-	x.Reading.Body(x.Upstream.Wire.NewDecoder(x.Target.Op, &x.Reading), res.Body.B)
+	if platform := x.upstream.Platform; platform != nil {
+		body.B = platform.Answer(x.target, body.B)
+	}
+	x.reading.Body(x.newDecoder(), body.B)
 	return nil
 }
 
-// judge takes the error that stopped the reading, or nil at a clean end.
-func (x *Exchange) judge(ctx context.Context, err error, res *Result) {
-	var broke end.Ending
-	if err != nil {
-		broke, res.Err = interruption(ctx, err)
-	}
-	if x.mayHaveFilled(res.Header) {
-		x.window = x.askWindow(ctx)
-	}
-	res.Outcome = x.outcome(broke, res.Header)
+func (x *exchange) newDecoder() wire.Decoder {
+	return x.upstream.Wire.NewDecoder(x.target.Op, x.reading)
 }
 
-func (x *Exchange) outcome(broke end.Ending, h http.Header) wire.Outcome {
-	return x.Reading.Judge(wire.Circumstances{
-		Target: x.Target, InputTokens: x.InputTokens, Break: broke, Header: h, Started: x.started, Now: time.Now(), Window: x.window,
-	})
+// judge takes the error that stopped the reading, or nil at a clean end.
+func (x *exchange) judge(ctx context.Context, err error) {
+	c := x.circumstances()
+	if err != nil {
+		c.Break, x.result.Err = interruption(ctx, err)
+	}
+	if x.mayHaveFilledWindow() {
+		c.Window = x.askWindow(ctx)
+	}
+	x.result.Outcome = x.reading.Judge(c)
+}
+
+// billableAfter is how long a provider must have had a request before a broken
+// connection is taken for lost work, and not for one that was closing anyway.
+const billableAfter = 2 * time.Second
+
+// judgeUnanswered sets the result of a request that got no headers.
+func (x *exchange) judgeUnanswered(ctx context.Context, err error) {
+	res := &x.result
+	res.Ending, res.Err = interruption(ctx, err)
+	canceled := ctx.Err() != nil
+	conn := x.conn.Load()
+	mayHaveArrived := conn != nil && (canceled || !conn.wasDead(err))
+	switch {
+	case mayHaveArrived && (canceled || time.Since(conn.since) >= billableAfter):
+		c := x.circumstances()
+		c.Break = res.Ending
+		res.Outcome = x.reading.Judge(c) // which estimates what the provider may bill
+	case !canceled:
+		res.Ending = notSent(err)
+	}
+}
+
+func (x *exchange) circumstances() wire.Circumstances {
+	return wire.Circumstances{
+		Target: x.target, InputTokens: x.inputTokens, Header: x.result.Header, Started: x.started, Now: time.Now(),
+	}
 }
 
 // Abandon judges what was read of an exchange that a panic ended.
-func (x *Exchange) Abandon(why end.Ending) wire.Outcome {
-	x.Reading.Listener = nil
-	o := x.outcome(why, nil)
-	o.Ending, o.Answered = why, false
+func Abandon(req *Request, reading *wire.Reading, why end.Ending) wire.Outcome {
+	reading.Listener = nil
+	c := wire.Circumstances{Target: req.Target, InputTokens: req.InputTokens, Break: why, Now: time.Now()}
+	o := reading.Judge(c)
+	o.Ending = why
+	o.Answered = false
 	return o
 }

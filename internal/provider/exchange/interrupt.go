@@ -5,21 +5,27 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"time"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
 // An Interrupt ends an exchange with its ending, as a context's cause or a sink's error.
-type Interrupt struct{ Ending end.Ending }
+type Interrupt struct {
+	Ending end.Ending
+	// Err, if set, is the cause, for [Result.Err].
+	Err error
+}
 
 func (i Interrupt) Error() string { return i.Ending.Summary }
 
 // HungUp is the ending of a call whose caller left.
 var HungUp = end.New(end.User, end.FromCaller)
 
-var errHungUp, errTooLarge error = Interrupt{HungUp}, Interrupt{wire.Broken(end.ResponseTooLarge)}
+var (
+	errHungUp   error = Interrupt{Ending: HungUp}
+	errTooLarge error = Interrupt{Ending: wire.Broken(end.ResponseTooLarge)}
+)
 
 // asInterrupt takes a sink's error for a hang-up, unless it says more.
 func asInterrupt(err error) error {
@@ -43,7 +49,7 @@ func Cause(ctx context.Context) end.Ending {
 // interruption returns the ending for an error in mid-answer, and its cause.
 func interruption(ctx context.Context, err error) (end.Ending, error) {
 	if i, ok := errors.AsType[Interrupt](err); ok {
-		return i.Ending, nil
+		return i.Ending, i.Err
 	}
 	if ctx.Err() != nil {
 		return Cause(ctx), context.Cause(ctx)
@@ -51,21 +57,14 @@ func interruption(ctx context.Context, err error) (end.Ending, error) {
 	return end.New(end.Disconnected, end.FromFinis), err
 }
 
-// working is how long a provider must have had a request before a broken
-// connection is taken for lost work, and not for one that was closing anyway.
-const working = 2 * time.Second
-
-// unanswered sets the result of a request that got no headers.
-func (x *Exchange) unanswered(ctx context.Context, err error, res *Result) {
-	res.Ending, res.Err = interruption(ctx, err)
-	if x.connected.Load() && (ctx.Err() != nil || time.Since(x.started) >= working) {
-		res.Outcome = x.outcome(res.Ending, nil) // the provider may bill it
-	} else if ctx.Err() == nil {
-		res.Ending = unreachable(err)
+// notSent returns the ending of a request that the provider did not get.
+func notSent(err error) end.Ending {
+	if i, ok := errors.AsType[Interrupt](err); ok {
+		return i.Ending
 	}
-}
-
-func unreachable(err error) end.Ending {
+	if _, ok := errors.AsType[*CredentialError](err); ok {
+		return end.Ending{Reason: end.Auth, Source: end.FromFinis, Code: end.NoCredentials}.Fill()
+	}
 	e := end.Ending{Reason: end.Unreachable, Source: end.FromFinis}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		e.Code = end.BadCertificate
@@ -73,13 +72,4 @@ func unreachable(err error) end.Ending {
 		e.Code = end.ConnectTimeout
 	}
 	return e.Fill()
-}
-
-// Failure returns the result as an error for the caller.
-func (r *Result) Failure(u *Upstream) *wire.Failure {
-	f := &wire.Failure{Ending: r.Ending, Relayed: r.Relayed, Dialect: u.Dialect}
-	if r.Status >= 300 {
-		f.Status = r.Status
-	}
-	return f
 }

@@ -1,18 +1,20 @@
 package exchange
 
 import (
+	"context"
 	"net/http"
+	"path"
 	"strings"
 
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 
-// Probe returns a request that carries the key and costs nothing: the one for
-// the list of models, which every dialect keeps beside its call.
-func (u *Upstream) Probe() *http.Request {
+// Probe makes a request that carries the key and costs nothing: the one for the
+// list of models, which every dialect keeps beside its call.
+func (u *Upstream) Probe(ctx context.Context) (*http.Response, error) {
 	to := *u.url(&wire.Target{Op: wire.Generate, Model: &llm.Model{Name: "model"}})
-	root := to.Path[:strings.LastIndexByte(to.Path, '/')]
+	root := path.Dir(to.Path)
 	switch u.Dialect {
 	case llm.Chat:
 		root = strings.TrimSuffix(root, "/chat")
@@ -20,8 +22,11 @@ func (u *Upstream) Probe() *http.Request {
 		root = strings.TrimSuffix(root, "/models")
 	default:
 	}
-	if to.Path, to.RawPath = root+"/models", ""; to.Host == "openrouter.ai" { // its list is open to all
-		to.Path = root + "/key"
+	last := "models"
+	if to.Host == "openrouter.ai" { // its list is open to all
+		last = "key"
 	}
-	return &http.Request{Method: http.MethodGet, URL: &to, Header: u.header.Clone()}
+	to.Path = path.Join("/", root, last)
+	to.RawPath = ""
+	return u.get(ctx, to.String())
 }

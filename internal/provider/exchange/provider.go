@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/finis/finis/llm"
@@ -15,13 +16,21 @@ type Provider struct {
 	// many is forgiven.
 	BaseURL string
 	Key     string
-	// KeyHeader carries Key bare, in place of the dialect's own header.
+	// Credential, if set, gives the key or signs each request, in place of Key.
+	Credential *Credential
+	// KeyHeader carries the key bare, in place of the dialect's own header.
 	KeyHeader string
+	// Platform is nil for a host that serves the dialect as its maker does.
+	Platform Platform
 	// Header is added to every request.
 	Header   http.Header
 	Timeouts Timeouts
 	// RelayErrorText keeps the provider's own message, secrets removed, for the caller alone.
 	RelayErrorText bool
+	// Proxy, if set, is used in place of the environment's.
+	Proxy *url.URL
+	// RootCAs holds certificate authorities in PEM form, which are trusted beside the system's.
+	RootCAs []byte
 	// Transport, if set, replaces the network.
 	Transport http.RoundTripper
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -12,109 +13,101 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-// maxTail is far more frames than any provider sends after its finish value.
-const maxTail = 256
+// maxTailFrames is far more frames than any provider sends after its finish value.
+const maxTailFrames = 256
 
-// A pump reads a stream.
+// A pump moves a stream's frames from the provider, through the reading, to the sink.
 type pump struct {
-	*Exchange
-	frames  sse.Reader
-	decoder wire.Decoder
-	stage   wire.Stage
-	tail    int
-	begun   bool
+	frames   sse.Reader
+	decoder  wire.Decoder
+	reading  *wire.Reading
+	sink     Sink
+	watchdog *watchdog
+	request  *loan // ended by the first frame
+
+	stage        wire.Stage // of the last frame
+	begun        bool
+	tailFrames   int
+	firstContent time.Time
+	account      string
 }
 
-func (x *Exchange) newPump(body io.Reader) *pump {
-	x.pump = pump{Exchange: x, frames: sse.NewReader(body), decoder: x.Upstream.Wire.NewDecoder(x.Target.Op, &x.Reading)}
-	return &x.pump
-}
-
-// run returns what stopped the stream, or nil at a clean end.
-func (p *pump) run(body io.Reader, hasTrailer bool) error {
+// readStream returns what stopped the stream, or nil at a clean end.
+func (x *exchange) readStream(resp *http.Response, sink Sink) error {
+	var events io.Reader = resp.Body
+	if platform := x.upstream.Platform; platform != nil {
+		events = platform.Events(resp)
+	}
+	p := &x.pump
+	p.frames = sse.NewReader(events)
 	defer p.frames.Close()
-	p.watch.awaitFirstToken(p.started)
+	p.decoder = x.newDecoder()
+	p.reading = x.reading
+	p.sink = sink
+	p.watchdog = &x.watchdog
+	p.request = &x.body
+
+	x.watchdog.awaitFirstToken(x.started)
+	err := p.run()
+	x.result.Account = p.account
+	if !p.firstContent.IsZero() {
+		x.result.FirstToken = max(p.firstContent.Sub(x.started), 1)
+	}
+	// After an error event only a trailer is worth waiting for.
+	if p.over() && (p.stage != wire.Fatal || len(resp.Trailer) > 0) {
+		x.drain(resp.Body)
+	}
+	return err
+}
+
+// drain waits briefly for the body's end, without which there is no trailer, and
+// the connection cannot be used again.
+func (x *exchange) drain(body io.Reader) {
+	x.watchdog.arm(drainTimeout, end.IdleTimeout)
+	_, _ = io.CopyN(io.Discard, body, maxErrorBody) // the answer is whole already
+}
+
+func (p *pump) run() error {
 	for {
-		before := p.stage
+		stageBefore := p.stage
 		err := p.frames.Fill()
-		p.take()
+		p.passWholeFrames()
 		switch {
 		case p.over():
-			if err == nil && (p.stage != wire.Fatal || hasTrailer) {
-				p.drain(body)
-			}
 			return nil
 		case errors.Is(err, io.EOF):
-			p.takeRest()
+			p.passRest()
 			return nil
 		case errors.Is(err, sse.ErrTooLarge):
 			return errTooLarge
 		case err != nil:
 			return err
 		}
-		if err := p.flush(before); err != nil {
+		if err := p.flush(stageBefore); err != nil {
 			return asInterrupt(err)
 		}
 	}
 }
 
-func (p *pump) take() {
-	for f, ok := p.frames.Next(); ok && !p.over(); f, ok = p.frames.Next() {
-		p.frame(f)
+func (p *pump) over() bool { return p.reading.Over() || p.tailFrames > maxTailFrames }
+
+func (p *pump) passWholeFrames() {
+	for !p.over() {
+		f, ok := p.frames.Next()
+		if !ok {
+			return
+		}
+		p.pass(f)
 	}
 }
 
-func (p *pump) takeRest() {
+// passRest deals with what the stream's end left without a blank line.
+func (p *pump) passRest() {
 	if f, ok := p.frames.Rest(); ok && !cutShort(f) {
-		p.frame(f)
+		p.pass(f)
 	} else if !p.begun && p.frames.Prose() {
-		p.Reading.Foreign()
+		p.reading.Foreign()
 	}
-}
-
-func (p *pump) over() bool { return p.Reading.Over() || p.tail > maxTail }
-
-func (p *pump) frame(f sse.Frame) {
-	if f.Bare && !p.begun {
-		p.Sink.Unstreamed()
-	}
-	p.begun = true
-	switch p.stage = p.Reading.Frame(p.decoder, f); p.stage {
-	case wire.Fatal:
-		return
-	case wire.Tail:
-		p.tail++
-	case wire.Content:
-		p.tail = 0
-	}
-	if p.result.FirstToken == 0 && p.stage != wire.Preamble {
-		p.result.FirstToken = max(time.Since(p.started), 1)
-	}
-	p.Sink.Frame(f, p.stage)
-}
-
-// flush does not count a slow caller's time against the provider.
-func (p *pump) flush(before wire.Stage) error {
-	if p.stage == wire.Content {
-		p.watch.pause()
-	}
-	if err := p.Sink.Flush(); err != nil {
-		return err
-	}
-	switch {
-	case p.stage == wire.Content:
-		p.watch.arm(p.Upstream.Timeouts.Idle, end.IdleTimeout)
-	case p.stage == wire.Tail && before != wire.Tail:
-		p.watch.arm(min(tailWait, p.Upstream.Timeouts.Idle), end.IdleTimeout)
-	}
-	return nil
-}
-
-// drain waits briefly for the body's end, without which there is no trailer, and
-// the connection cannot be used again.
-func (x *Exchange) drain(body io.Reader) {
-	x.watch.arm(drainWait, end.IdleTimeout)
-	_, _ = io.CopyN(io.Discard, body, maxError) // the answer is whole already
 }
 
 // cutShort tells a frame that broke off from one that only lacks its blank line.
@@ -123,4 +116,48 @@ func cutShort(f sse.Frame) bool {
 		return errors.Is(jsonx.Check(f.Data), jsonx.ErrTruncated)
 	}
 	return jsonx.Check(f.Data) != nil && !bytes.Equal(f.Data, []byte("[DONE]"))
+}
+
+func (p *pump) pass(f sse.Frame) {
+	if !p.begun {
+		p.begun = true
+		p.request.end()
+		if f.Bare {
+			p.sink.Unstreamed()
+		}
+	}
+	if string(f.Event) == wire.AccountEvent {
+		p.account = wire.AccountInEvent(f.Data)
+		return
+	}
+	p.stage = p.reading.Frame(p.decoder, f)
+	switch p.stage {
+	case wire.Fatal:
+		return
+	case wire.Tail:
+		p.tailFrames++
+	case wire.Content:
+		p.tailFrames = 0
+	}
+	if p.firstContent.IsZero() && p.stage != wire.Preamble {
+		p.firstContent = time.Now()
+	}
+	p.sink.Frame(f, p.stage)
+}
+
+// flush does not count a slow caller's time against the provider.
+func (p *pump) flush(stageBefore wire.Stage) error {
+	if p.stage == wire.Content {
+		p.watchdog.pause()
+	}
+	if err := p.sink.Flush(); err != nil {
+		return err
+	}
+	switch {
+	case p.stage == wire.Content:
+		p.watchdog.awaitContent()
+	case p.stage == wire.Tail && stageBefore != wire.Tail:
+		p.watchdog.awaitTail()
+	}
+	return nil
 }

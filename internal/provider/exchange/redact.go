@@ -11,6 +11,8 @@ const (
 	// secretPiece is the shortest piece of a secret that counts as a leak.
 	// Providers echo a key's first and last characters.
 	secretPiece = 8
+	// shortestSecret leaves out a placeholder, such as "x", that any text would hold.
+	shortestSecret = 4
 )
 
 var (
@@ -18,28 +20,50 @@ var (
 	keyShaped = regexp.MustCompile(`^(sk|xai|gsk|pk|rk)[-_].{8,}|^AIza.{8,}|\w\*{3,}|\*{3,}\w`)
 )
 
-// redact keeps the provider's secrets out of the result, and its prose too
-// unless that is to be relayed.
-func (u *Upstream) redact(res *Result) {
+// redact keeps the provider's secrets out of the result, and its prose out of the ending.
+func (x *exchange) redact() {
+	res := &x.result
 	if res.Fault == nil {
 		return
 	}
+	known := x.secrets()
 	e := &res.Ending
 	for _, word := range [...]*string{&e.Native, &e.Param} {
-		if u.leaks(*word, 2*secretPiece) {
+		if known.leakIn(*word, 2*secretPiece) {
 			*word = ""
 		}
 	}
 	*e = e.Fill()
-	if u.RelayErrorText {
-		res.Relayed = u.scrub(res.Fault.Message)
+	res.Said = known.scrub(res.Fault.Message)
+	if x.upstream.RelayErrorText {
+		res.Relayed = res.Said
 	}
 	res.Fault.Message = ""
 }
 
-func (u *Upstream) scrub(message string) string {
+// secrets are the values that went with a request, and that a provider might echo.
+type secrets []string
+
+func (x *exchange) secrets() secrets {
+	known := secrets{x.upstream.Key}
+	if x.secret != nil {
+		known = append(known, x.secret.Values...)
+	}
+	for _, values := range x.upstream.Header {
+		for _, v := range values {
+			if len(v) >= secretPiece {
+				known = append(known, v)
+			}
+		}
+	}
+	return known
+}
+
+func (s secrets) scrub(message string) string {
+	// Twice what is kept, so that a secret is not cut to a piece that goes unnoticed.
+	message = message[:min(len(message), 2*maxRelayed)]
 	message = token.ReplaceAllStringFunc(message, func(t string) string {
-		if u.leaks(t, secretPiece) || keyShaped.MatchString(t) {
+		if s.leakIn(t, secretPiece) || keyShaped.MatchString(t) {
 			return "[secret]"
 		}
 		return t
@@ -48,23 +72,18 @@ func (u *Upstream) scrub(message string) string {
 	return strings.Join(strings.FieldsFunc(message, unicode.IsControl), " ")
 }
 
-// leaks reports whether text holds a whole secret, or n bytes in a row of one.
-func (u *Upstream) leaks(text string, n int) bool {
-	shares := func(secret string) bool {
-		n := min(n, len(secret))
-		for i := 0; n >= 4 && i+n <= len(secret); i++ {
-			if strings.Contains(text, secret[i:i+n]) {
-				return true
-			}
+// leakIn reports whether text holds a whole secret, or n bytes in a row of one.
+func (s secrets) leakIn(text string, n int) bool {
+	for _, secret := range s {
+		if len(secret) < shortestSecret {
+			continue
 		}
-		return false
-	}
-	for _, values := range u.Header {
-		for _, v := range values {
-			if len(v) >= secretPiece && shares(v) {
+		length := min(n, len(secret))
+		for i := range len(secret) - length + 1 {
+			if strings.Contains(text, secret[i:i+length]) {
 				return true
 			}
 		}
 	}
-	return shares(u.Key)
+	return false
 }

@@ -2,8 +2,9 @@ package exchange
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,18 +24,22 @@ const (
 	defaultIdle       = 10 * time.Minute
 )
 
+// maxCachedURLs bounds a cache whose keys callers choose, by their model names.
+const maxCachedURLs = 1024
+
 // An Upstream is a provider that is ready to be called. It is safe for concurrent use.
 type Upstream struct {
 	Provider
 	Wire wire.Provider
 
+	host   string
 	header http.Header // complete, for a request that forwards none; never changed
-	plain  *plainConns // used in place of Transport, if set
 
 	mu   sync.Mutex
 	urls map[endpoint]*url.URL
 }
 
+// An endpoint is all of a target that its URL depends on.
 type endpoint struct {
 	op          wire.Op
 	stream      bool
@@ -43,49 +48,48 @@ type endpoint struct {
 
 // NewUpstream checks p and fills in its defaults.
 func NewUpstream(p Provider) (*Upstream, error) {
-	d := dialects.Named(p.Dialect)
-	if d == nil {
-		return nil, fmt.Errorf("provider %s: unknown dialect %q", p.Name, p.Dialect)
+	u, err := newUpstream(p)
+	if err != nil {
+		return nil, fmt.Errorf("provider %s: %w", p.Name, err)
+	}
+	return u, nil
+}
+
+func newUpstream(p Provider) (*Upstream, error) {
+	dialect := dialects.Named(p.Dialect)
+	if dialect == nil {
+		return nil, fmt.Errorf("unknown dialect %q", p.Dialect)
 	}
 	base, err := url.Parse(p.BaseURL)
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, fmt.Errorf("provider %s: the base URL must begin with http:// or https:// and a host", p.Name)
+		return nil, errors.New("the base URL must begin with http:// or https:// and a host")
 	}
 	p.Key = strings.TrimSpace(p.Key)
-	if strings.ContainsFunc(p.Key, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, fmt.Errorf("provider %s: the key holds a character that cannot go in a header", p.Name)
+	if err := checkKey(p.Key); err != nil {
+		return nil, err
 	}
-	t := &p.Timeouts
-	t.Connect, t.FirstToken, t.Idle = cmp.Or(t.Connect, defaultConnect), cmp.Or(t.FirstToken, defaultFirstToken), cmp.Or(t.Idle, defaultIdle)
-	if d.Limits().Preamble {
+	p.Timeouts = p.Timeouts.withDefaults(dialect.Limits())
+	if p.Transport == nil {
+		p.Transport, err = sharedTransport(&p)
+		if err != nil {
+			return nil, err
+		}
+	}
+	u := &Upstream{Provider: p, Wire: dialect, host: base.Host, urls: map[endpoint]*url.URL{}}
+	u.header = u.addOwnHeaders(http.Header{})
+	return u, nil
+}
+
+func (t Timeouts) withDefaults(limits wire.Limits) Timeouts {
+	t.Connect = cmp.Or(t.Connect, defaultConnect)
+	t.FirstToken = cmp.Or(t.FirstToken, defaultFirstToken)
+	t.Idle = cmp.Or(t.Idle, defaultIdle)
+	if limits.Preamble {
 		t.FirstByte = cmp.Or(t.FirstByte, defaultFirstByte)
 	} else { // such a provider may send no headers until the model has thought
 		t.FirstByte = cmp.Or(t.FirstByte, t.FirstToken)
 	}
-	u := &Upstream{Provider: p, Wire: d, urls: map[endpoint]*url.URL{}}
-	if p.Transport == nil {
-		u.Transport, u.plain = transport(t.Connect), plainFor(base, t.Connect)
-	}
-	u.header = u.complete(http.Header{})
-	return u, nil
-}
-
-// transports has one for each connect timeout, so that connections outlive a reload.
-var transports sync.Map
-
-func transport(connect time.Duration) http.RoundTripper {
-	dialer := &net.Dialer{Timeout: connect}
-	t, _ := transports.LoadOrStore(connect, &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
-		TLSHandshakeTimeout: connect,
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: maxIdle,
-		IdleConnTimeout:     idleTimeout,
-	})
-	return t.(http.RoundTripper)
+	return t
 }
 
 var (
@@ -93,42 +97,78 @@ var (
 	userAgent = []string{"finis"}
 )
 
-// complete adds the provider's own headers to those that a caller forwards.
-func (u *Upstream) complete(h http.Header) http.Header {
-	h["Content-Type"], h["User-Agent"] = jsonType, userAgent
+// addOwnHeaders adds the provider's own headers to those that a caller forwards.
+func (u *Upstream) addOwnHeaders(h http.Header) http.Header {
+	h["Content-Type"] = jsonType
+	h["User-Agent"] = userAgent
 	for name, values := range u.Header {
 		h[http.CanonicalHeaderKey(name)] = values
 	}
-	if u.KeyHeader == "" {
-		u.Wire.Authorize(h, u.Key)
-	} else {
-		u.Wire.Authorize(h, "")
-		h.Set(u.KeyHeader, u.Key)
-	}
+	u.setKey(h, u.Key)
 	return h
 }
 
-// Serves reports whether the provider's dialect has t's operation.
+// setKey also sets the other headers that the dialect demands.
+func (u *Upstream) setKey(h http.Header, key string) {
+	if u.KeyHeader == "" || key == "" {
+		u.Wire.Authorize(h, key)
+		return
+	}
+	u.Wire.Authorize(h, "")
+	h.Set(u.KeyHeader, key)
+}
+
+// Host returns the base URL's host, with its port if it names one.
+func (u *Upstream) Host() string { return u.host }
+
+// Serves reports whether the provider has t's operation.
 func (u *Upstream) Serves(t *wire.Target) bool { return u.url(t) != nil }
 
+// url returns where t is posted, or nil. The result is shared.
 func (u *Upstream) url(t *wire.Target) *url.URL {
-	const most = 1024 // callers choose the model names
 	key := endpoint{t.Op, t.Stream, t.Verb, t.Model.Name}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	to, ok := u.urls[key]
 	if !ok {
-		base, query, _ := strings.Cut(u.BaseURL, "?")
-		if raw, ok := u.Wire.URL(base, t); ok {
-			to, _ = url.Parse(raw)
-		}
-		if to != nil && query != "" {
-			to.RawQuery = strings.TrimPrefix(to.RawQuery+"&"+query, "&")
-		}
-		if len(u.urls) >= most {
+		if len(u.urls) >= maxCachedURLs {
 			clear(u.urls)
 		}
+		to = u.buildURL(t)
 		u.urls[key] = to
 	}
 	return to
+}
+
+func (u *Upstream) buildURL(t *wire.Target) *url.URL {
+	base, query, _ := strings.Cut(u.BaseURL, "?")
+	address := u.Wire.URL
+	if u.Platform != nil {
+		address = u.Platform.URL
+	}
+	raw, ok := address(base, t)
+	if !ok {
+		return nil
+	}
+	to, err := url.Parse(raw)
+	if err != nil {
+		return nil
+	}
+	if query != "" {
+		to.RawQuery = strings.TrimPrefix(to.RawQuery+"&"+query, "&")
+	}
+	return to
+}
+
+// get makes a GET request with the provider's headers and credential.
+func (u *Upstream) get(ctx context.Context, address string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = u.header
+	if _, err := u.sign(req, nil); err != nil {
+		return nil, err
+	}
+	return u.Transport.RoundTrip(req)
 }

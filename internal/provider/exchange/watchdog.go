@@ -13,9 +13,9 @@ import (
 
 // Waits for what is left once the outcome is known.
 const (
-	tailWait      = 10 * time.Second // for usage, after the finish value
-	errorBodyWait = 5 * time.Second
-	drainWait     = 100 * time.Millisecond
+	tailTimeout      = 10 * time.Second // for usage, after the finish value
+	errorBodyTimeout = 5 * time.Second
+	drainTimeout     = 100 * time.Millisecond
 )
 
 // A watchdog cancels an exchange that waits too long, and says which wait it was.
@@ -25,6 +25,7 @@ type watchdog struct {
 	code       atomic.Value // of end.Code; the timer's goroutine reads it
 	armed      end.Code
 	firstToken time.Duration
+	idle       time.Duration
 }
 
 func (w *watchdog) start(ctx context.Context, t Timeouts, target *wire.Target, size int64) context.Context {
@@ -35,6 +36,7 @@ func (w *watchdog) start(ctx context.Context, t Timeouts, target *wire.Target, s
 	// A long prompt takes longer to send and to read.
 	scaled := func(d time.Duration) time.Duration { return d + time.Duration(float64(d)*float64(size)/(1<<20)) }
 	w.firstToken = scaled(t.FirstToken)
+	w.idle = t.Idle
 	switch {
 	case target.Stream && t.FirstByte <= t.FirstToken:
 		w.arm(scaled(t.FirstByte), end.FirstByteTimeout)
@@ -53,6 +55,11 @@ func (w *watchdog) awaitFirstToken(started time.Time) {
 	w.arm(w.firstToken-time.Since(started), end.FirstTokenTimeout)
 }
 
+func (w *watchdog) awaitContent() { w.arm(w.idle, end.IdleTimeout) }
+
+// awaitTail is not renewed either: the answer is whole, and only its usage is missing.
+func (w *watchdog) awaitTail() { w.arm(min(tailTimeout, w.idle), end.IdleTimeout) }
+
 func (w *watchdog) arm(d time.Duration, code end.Code) {
 	if code != w.armed {
 		w.armed = code
@@ -66,7 +73,7 @@ func (w *watchdog) arm(d time.Duration, code end.Code) {
 }
 
 func timedOut(code end.Code) Interrupt {
-	return Interrupt{end.Ending{Reason: end.Timeout, Source: end.FromFinis, Code: code}.Fill()}
+	return Interrupt{Ending: end.Ending{Reason: end.Timeout, Source: end.FromFinis, Code: code}.Fill()}
 }
 
 func (w *watchdog) pause() {
@@ -76,7 +83,8 @@ func (w *watchdog) pause() {
 }
 
 func (w *watchdog) stop() {
-	if w.pause(); w.cancel != nil {
+	w.pause()
+	if w.cancel != nil {
 		w.cancel(nil)
 	}
 }
@@ -96,6 +104,7 @@ func (b *steadyBody) Read(p []byte) (int, error) {
 	case err != nil && b.stalled.Load():
 		return n, timedOut(end.IdleTimeout)
 	case err != nil:
+		return n, err
 	case b.timer != nil:
 		b.timer.Reset(b.idle)
 	case len(bytes.TrimSpace(p[:n])) > 0:

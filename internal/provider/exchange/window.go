@@ -3,7 +3,6 @@ package exchange
 import (
 	"context"
 	"io"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -12,33 +11,36 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-// mayHaveFilled reports whether llama.cpp may have stopped at the end of a window
-// that the route does not declare. Its answers do not say so: on Responses such
-// a one is "completed". Its windows are multiples of 256 tokens.
-func (x *Exchange) mayHaveFilled(h http.Header) bool {
-	const step = 256
-	total := x.Reading.Usage.Total() + 1
-	return total >= step && total%step <= 2 && x.Target.Model.ContextWindow == 0 && x.Target.Op == wire.Generate &&
-		h.Get("Server") == "llama.cpp"
+const (
+	llamaWindowStep = 256 // llama.cpp's windows are multiples of this many tokens
+	propsTimeout    = 5 * time.Second
+	maxProps        = 1 << 20
+)
+
+// mayHaveFilledWindow reports whether llama.cpp may have stopped at the end of a window
+// that the route does not declare. Its answers do not say so: on Responses such a one is "completed".
+func (x *exchange) mayHaveFilledWindow() bool {
+	if x.target.Op != wire.Generate || x.target.Model.ContextWindow != 0 {
+		return false
+	}
+	total := x.reading.Usage.Total() + 1
+	nearStep := total >= llamaWindowStep && total%llamaWindowStep <= 2
+	return nearStep && x.result.Header.Get("Server") == "llama.cpp"
 }
 
 // askWindow returns the size of llama.cpp's window, or zero if it does not say.
-func (x *Exchange) askWindow(ctx context.Context) int64 {
-	const patience, most = 5 * time.Second, 1 << 20
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience) // the answer's own timers have done their work
+func (x *exchange) askWindow(ctx context.Context) int64 {
+	// The answer is over, and its own timers may have canceled ctx.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), propsTimeout)
 	defer cancel()
-	base, _, _ := strings.Cut(x.Upstream.BaseURL, "?")
+	base, _, _ := strings.Cut(x.upstream.BaseURL, "?")
 	root, _ := wire.Root(base)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, root+"/props?model="+url.QueryEscape(x.Target.Model.Name), nil)
-	if err != nil {
-		return 0
-	}
-	req.Header = x.Upstream.header
-	resp, err := x.Upstream.Transport.RoundTrip(req)
+	resp, err := x.upstream.get(ctx, root+"/props?model="+url.QueryEscape(x.target.Model.Name))
 	if err != nil {
 		return 0
 	}
 	defer resp.Body.Close()
-	props, _ := io.ReadAll(io.LimitReader(resp.Body, most)) // what breaks off has no window in it
-	return jsonx.Read(jsonx.Member(jsonx.Member(props, "default_generation_settings"), "n_ctx")).Int()
+	props, _ := io.ReadAll(io.LimitReader(resp.Body, maxProps)) // what breaks off has no window in it
+	settings := jsonx.Member(props, "default_generation_settings")
+	return jsonx.Read(jsonx.Member(settings, "n_ctx")).Int()
 }

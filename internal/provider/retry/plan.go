@@ -11,6 +11,8 @@ type Plan struct {
 	Backoff Backoff
 	// Attempts is how many are left.
 	Attempts int
+	// PerRoute, if set, is the most attempts on any one route.
+	PerRoute int
 	// Routes is in order of preference.
 	Routes []Route
 }
@@ -25,7 +27,8 @@ type Route struct {
 	ready    time.Time
 }
 
-// Next returns the route to try, and how long to wait first.
+// Next returns the route to try, and how long to wait first. It returns the same
+// route until [Plan.Failed] or [Plan.Skip] is told of it.
 func (p *Plan) Next(now time.Time) (route int, wait time.Duration, ok bool) {
 	route = -1
 	for i, r := range p.Routes {
@@ -44,7 +47,8 @@ func (p *Plan) Skip(route int) { p.Routes[route].out = true }
 
 // HasLarger reports whether an attempt is left for a route with a larger window.
 func (p *Plan) HasLarger(route int) bool {
-	return p.Attempts > 1 && slices.ContainsFunc(p.Routes, func(r Route) bool { return !r.out && r.Window > p.Routes[route].Window })
+	isLarger := func(r Route) bool { return !r.out && r.Window > p.Routes[route].Window }
+	return p.Attempts > 1 && slices.ContainsFunc(p.Routes, isLarger)
 }
 
 // Failed takes in an attempt on a route.
@@ -64,7 +68,8 @@ func (p *Plan) Failed(route int, a Attempt, now time.Time, jitter float64) {
 	case Anywhere:
 		r.failures++
 		delay, ok := p.Backoff.Delay(r.failures, a.Ending, jitter)
-		r.ready, r.out = now.Add(delay), !ok
+		r.ready = now.Add(delay)
+		r.out = !ok || r.failures == p.PerRoute
 	}
 }
 

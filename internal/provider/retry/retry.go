@@ -40,6 +40,9 @@ func Decide(a Attempt) Move {
 	if a.Delivered || e.Source == end.FromCaller || e.Code == end.SlowCaller {
 		return Stop
 	}
+	if e.Code == end.ModelUnavailable {
+		return Elsewhere
+	}
 	switch e.Reason {
 	case end.ContextWindow:
 		return Larger
@@ -65,7 +68,8 @@ func lasting(a Attempt) bool {
 // Futile reports whether the same request cannot succeed soon, so that a caller
 // should be told not to repeat it.
 func Futile(a Attempt) bool {
-	switch a.Delivered = false; {
+	a.Delivered = false // a new request would begin afresh
+	switch {
 	case a.Ending.Code == end.BudgetHeld, a.Ending.Reason == end.Shutdown:
 		return false
 	case a.Ending.RetryAfter() > longestAdvised:

@@ -12,6 +12,8 @@ import (
 func TestAPlanKeepsItsPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		plan := Plan{Backoff: Default, Attempts: rapid.IntRange(1, 6).Draw(t, "attempts")}
+		plan.PerRoute = rapid.IntRange(0, 3).Draw(t, "per route")
+		tries := map[int]int{}
 		for _, window := range rapid.SliceOfN(rapid.Int64Range(0, 3), 1, 4).Draw(t, "windows") {
 			plan.Routes = append(plan.Routes, Route{Window: window})
 		}
@@ -24,7 +26,10 @@ func TestAPlanKeepsItsPromises(t *testing.T) {
 			}
 			now = now.Add(wait)
 			earlier, repeated := last[i]
+			tries[i]++
 			switch {
+			case plan.PerRoute > 0 && tries[i] > plan.PerRoute:
+				t.Fatalf("route %d was tried %d times", i, tries[i])
 			case over, left == 0:
 				t.Fatal("an attempt after the end")
 			case repeated && Decide(earlier) != Anywhere:

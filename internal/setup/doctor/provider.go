@@ -65,9 +65,8 @@ func probe(ctx context.Context, p exchange.Provider) (a answer) {
 	if err != nil {
 		return answer{host: p.Name, err: err}
 	}
-	req := u.Probe().WithContext(ctx)
-	a.host = req.URL.Host
-	res, err := u.Transport.RoundTrip(req) // which follows no redirect
+	a.host = u.Host()
+	res, err := u.Probe(ctx)
 	if a.err = err; err == nil {
 		defer res.Body.Close()
 		a.status = res.StatusCode

@@ -1,0 +1,98 @@
+package exchange
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// signOfLifeTimeout is how long an HTTP/2 connection that was idle may stay
+// silent once it has a request. A live server answers at least the ping in that time.
+const signOfLifeTimeout = 2 * pingAfter
+
+// A watchedConn notices whether the other end is still there. A NAT or a load
+// balancer may forget an idle connection without telling either side.
+type watchedConn struct {
+	net.Conn
+	reads atomic.Int64 // that brought bytes
+
+	mu       sync.Mutex  // keeps the deadline and awaiting in step
+	awaiting atomic.Bool // set while a read deadline is
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.reads.Add(1)
+		if c.awaiting.Load() {
+			c.awaitBytesUntil(time.Time{})
+		}
+	}
+	return n, err
+}
+
+// awaitBytesUntil breaks the connection unless bytes come by the deadline. A zero one ends the wait.
+func (c *watchedConn) awaitBytesUntil(deadline time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaiting.Store(!deadline.IsZero())
+	_ = c.SetReadDeadline(deadline) // it fails only on a connection that is closed already
+}
+
+// A connInUse is a connection as one request found it.
+type connInUse struct {
+	since time.Time
+	// pooled is nil for a new connection, and for one of another transport's.
+	pooled      *watchedConn
+	readsBefore int64
+	http2       bool
+}
+
+func useConn(info httptrace.GotConnInfo) *connInUse {
+	use := &connInUse{since: time.Now()}
+	if !info.Reused {
+		return use
+	}
+	use.pooled = findWatched(info.Conn)
+	if use.pooled == nil {
+		return use
+	}
+	use.readsBefore = use.pooled.reads.Load()
+	if secure, ok := info.Conn.(*tls.Conn); ok {
+		use.http2 = secure.ConnectionState().NegotiatedProtocol == "h2"
+	}
+	if use.http2 && info.WasIdle {
+		use.pooled.awaitBytesUntil(use.since.Add(signOfLifeTimeout))
+	}
+	return use
+}
+
+// findWatched looks under TLS, of which a proxy may add a second layer.
+func findWatched(conn net.Conn) *watchedConn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return findWatched(secure.NetConn())
+	}
+	watched, _ := conn.(*watchedConn)
+	return watched
+}
+
+// wasDead reports whether a request failed because its connection had died in
+// the pool, or was just being closed there.
+func (c *connInUse) wasDead(err error) bool {
+	if c.pooled == nil {
+		return false
+	}
+	quick := time.Since(c.since) < billableAfter
+	if !c.http2 { // without pings, a provider that is at work is as silent as a dead one
+		return quick
+	}
+	silent := c.pooled.reads.Load() == c.readsBefore
+	_, broken := errors.AsType[*net.OpError](err)
+	closed := broken || errors.Is(err, io.ErrUnexpectedEOF) // unlike a reset of the one stream
+	return silent || quick && closed
+}
