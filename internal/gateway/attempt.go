@@ -1,182 +1,91 @@
 package gateway
 
 import (
+	"context"
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/base/bufpool"
-	"github.com/finis/finis/internal/base/sse"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
-	"github.com/finis/finis/internal/provider/retry"
-	"github.com/finis/finis/internal/provider/translate"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
 
-// maxPreamble is how much of a stream is held back for a failover. A Responses
-// stream begins by repeating the request's tools, twice.
-const maxPreamble = 1 << 20
-
-// An attempt is a call on one route. It is the sink of its exchange.
+// An attempt is a call on one route.
 type attempt struct {
-	call     *call
 	route    *route.Route
 	target   wire.Target
-	exchange exchange.Exchange
-	bound    llm.Bound
-	terms    wire.Terms
+	answerer answerer
+	bound    llm.Bound  // the most that it can use
+	terms    wire.Terms // what the request adds to the price of the answer
 	started  time.Time
-
-	// Set if the call is translated.
-	body   *bufpool.Buffer
-	back   *translate.Back
-	writer *translate.Writer
-	stop   string
-	// counted is set if finis answers a count itself.
-	counted bool
-	// unusable is set if the answer came in a form that cannot be passed on.
-	unusable bool
-
-	tail      []sse.Frame
-	committed bool // content has come, so there is no failing over
 }
 
-func (a *attempt) usageSoFar() llm.Usage {
-	if u := a.exchange.Reading.Usage; u.Prompt() > 0 {
-		return u
-	}
-	return llm.Usage{Input: a.exchange.InputTokens, Source: llm.Estimated}
+// An answerer is one way of answering a request: [passThrough], [translation] or [localCount].
+type answerer interface {
+	// sentFacts describes the request as the provider gets it.
+	sentFacts() wire.Facts
+	// fetch gets the answer. A stream goes to the caller as it comes, all but its end.
+	fetch(ctx context.Context) *exchange.Result
+	// abandon judges what was read by a fetch that panicked.
+	abandon(why end.Ending) wire.Outcome
+	// canSay reports whether the caller can be given o as an answer. If not, it gets an error.
+	canSay(o *wire.Outcome) bool
+	// finish returns what the caller has still to get: the end of a stream, or all of a buffered answer.
+	finish(res *exchange.Result, closing *wire.Closing) []byte
+	// release gives up the memory of the request to the provider. It may be called again.
+	release()
 }
 
-func (a *attempt) release() {
-	a.body.Release()
-	a.body = nil
-}
-
-func (a *attempt) run() *exchange.Result {
-	defer a.release()
+func (a *attempt) run(ctx context.Context) *exchange.Result {
+	defer a.answerer.release()
 	a.started = time.Now()
-	if a.counted {
-		return a.count()
-	}
-	if a.target.Stream {
-		a.call.out.keepAlive()
-	}
-	res := a.exchange.Do(a.call.ctx)
-	a.finish(res)
-	return res
+	return a.answerer.fetch(ctx)
 }
 
-func (a *attempt) count() *exchange.Result {
-	res := &exchange.Result{Body: bufpool.Get(0)}
-	res.Ending, res.Answered = end.New(end.EndTurn, end.FromFinis), true
-	res.Body.B = a.call.dialect.AppendCount(res.Body.B, a.exchange.InputTokens)
-	return res
+var free llm.Price
+
+// price is nil if it is unknown. Providers count tokens for nothing.
+func (a *attempt) price() *llm.Price {
+	if a.target.Op == wire.Count {
+		return &free
+	}
+	return a.route.Model.Price
 }
 
-// finish adds to the result what only the caller's side knows.
-func (a *attempt) finish(res *exchange.Result) {
-	if a.unusable && res.Answered {
-		res.Ending, res.Answered = wire.Broken(end.WrongDialect), false
+// recordAttempt puts what an attempt really used in the place of its worst case.
+func (c *call) recordAttempt(a *attempt, res *exchange.Result) {
+	took := time.Since(a.started)
+	entry := &c.record.Attempts[len(c.record.Attempts)-1]
+	if a.target.Op != wire.Count {
+		a.terms.Took = took
+		a.terms.Others = providerPrices{c.table, a.route}
+		entry.Cost = res.Charge(&a.target, a.terms)
 	}
-	if a.back != nil {
-		if a.stop = a.back.Finish(&res.Outcome); len(res.Cut) > 0 {
-			a.target.Notes.Add(llm.ToolCallWithheld, "")
+	entry.Status = res.Status
+	entry.Ending = res.Ending
+	entry.Usage = res.Usage
+	entry.StartedAt = a.started
+	entry.DurationMS = took.Milliseconds()
+	if res.FirstToken > 0 {
+		c.record.FirstTokenMS = (a.started.Sub(c.record.StartedAt) + res.FirstToken).Milliseconds()
+	}
+	c.record.Notes = a.target.Notes
+	c.running = nil
+}
+
+// providerPrices finds the prices of the other models at a route's provider.
+type providerPrices struct {
+	table *route.Table
+	route *route.Route
+}
+
+// PriceOf returns a model's price, or nil.
+func (p providerPrices) PriceOf(model string) *llm.Price {
+	for _, r := range p.table.Resolve(p.route.Provider+"/"+model, p.route.Upstream.Dialect) {
+		if r.Provider == p.route.Provider {
+			return r.Model.Price
 		}
-	}
-}
-
-// Unstreamed implements [exchange.Sink]. Such an answer cannot pass through, so
-// it is written out as a translated one is.
-func (a *attempt) Unstreamed() {
-	if a.writer != nil {
-		return
-	}
-	if a.unusable = a.call.parse() != nil; !a.unusable {
-		a.back = translate.Unchanged(&a.target)
-		a.listen()
-	}
-}
-
-// Frame implements [exchange.Sink].
-func (a *attempt) Frame(f sse.Frame, stage wire.Stage) {
-	if a.unusable {
-		return
-	}
-	c := a.call
-	f.CRLF = f.CRLF || c.record.Dialect == llm.Gemini // like its keep-alives: Google's SDK cannot mix line ends
-	if a.writer == nil && stage == wire.Tail {
-		a.tail = append(a.tail, f.Clone())
-	} else if a.writer == nil {
-		out := c.out.buffer()
-		for _, held := range a.tail { // one choice finished, and another goes on
-			out.B = held.Append(out.B)
-		}
-		out.B, a.tail = f.Append(out.B), a.tail[:0]
-	}
-	if !a.committed && (a.exchange.Reading.HasContent() || c.out.size() > maxPreamble) {
-		a.committed = true
-		a.exchange.EndLoan()
-		a.release()
-		c.releaseRequest()
-		c.out.announce(a.target.Notes)
-	}
-}
-
-// Flush implements [exchange.Sink].
-func (a *attempt) Flush() error {
-	if !a.committed {
-		return nil
-	}
-	return a.call.out.flush()
-}
-
-func (a *attempt) summary(res *exchange.Result) retry.Attempt {
-	return retry.Attempt{
-		Ending: res.Ending, Status: res.Status,
-		// A failure that the model wrote its way to would be paid for again.
-		Delivered: a.committed || res.Answered && res.Ending.Reason != end.ContextWindow,
-		Final:     !res.Answered && res.Header.Get("X-Should-Retry") == "false",
-	}
-}
-
-func (a *attempt) answered(res *exchange.Result) bool {
-	if a.writer == nil {
-		return res.Answered
-	}
-	return wire.Answered(a.call.dialect, &res.Outcome)
-}
-
-// deliver settles the call, and only then lets the caller have the answer's end.
-func (a *attempt) deliver(res *exchange.Result) *wire.Failure {
-	defer res.Body.Release()
-	c := a.call
-	c.releaseRequest()
-	if failure := c.settle(res.Ending); failure != nil {
-		return failure
-	}
-	closing := &wire.Closing{Ending: res.Ending, Usage: res.Usage, Stop: a.exchange.Reading.Stop, WantsUsage: c.facts.WantsUsage, Amend: res.Amend}
-	switch {
-	case a.writer != nil:
-		if a.stop != "" {
-			closing.Stop = a.stop
-		}
-		a.writer.Close(closing)
-	case a.target.Stream:
-		out := c.out.buffer()
-		out.B = c.dialect.AppendTail(out.B, a.tail, closing)
-	case res.Amend:
-		out := c.out.buffer()
-		out.B = c.dialect.AppendAmended(out.B, res.Body.B, closing)
-	default:
-		c.out.answer(res.Body.B, &c.record)
-		return nil
-	}
-	if a.target.Stream {
-		c.out.finish(&c.record)
-	} else {
-		c.out.answer(c.out.buffer().B, &c.record)
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package gateway
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -14,53 +16,69 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-// A caller may stall for patience at a time, and must move a stride in each.
-const stride = 256 << 10
+// A caller may stall for stallTimeout at a time, and must move minProgress bytes in each such span.
+const minProgress = 256 << 10
 
-var patience = time.Minute // tests shorten it
+var stallTimeout = time.Minute // tests shorten it
 
 var errTooLarge = errors.New("request too large")
 
-func (c *call) readBody() ([]byte, *wire.Failure) {
-	if coding := c.req.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
-		return nil, wire.Unsupported("Content-Encoding", "send the body uncompressed")
+// readBody reads the caller's body into c.in.
+func (c *call) readBody() *wire.Failure {
+	r, limit := c.in.http, c.opts.MaxBody
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
+		return wire.Unsupported("Content-Encoding", "send the body uncompressed")
 	}
-	err := errTooLarge
-	if c.req.ContentLength <= c.g.opts.MaxBody {
-		c.body, err = bufpool.ReadAll(&pacedBody{call: c}, c.req.ContentLength)
+	if r.ContentLength > limit {
+		return tooLarge(limit)
 	}
+	paced := &pacedBody{ctx: c.ctx, body: r.Body, control: &c.out.control, limit: limit, started: c.in.receivedAt}
+	var err error
+	c.in.body, err = bufpool.ReadAll(paced, r.ContentLength)
 	switch {
 	case err == nil:
-		return bytes.TrimPrefix(c.body.B, []byte("\ufeff")), nil
+		return nil
 	case errors.Is(err, errTooLarge):
-		f := wire.Refuse(end.RequestTooLarge, "", fmt.Sprintf("a body may have at most %d bytes", c.g.opts.MaxBody))
-		f.Ending.Limit = c.g.opts.MaxBody
-		return nil, f
+		return tooLarge(limit)
 	case c.ctx.Err() != nil && exchange.Cause(c.ctx).Reason == end.Shutdown:
-		return nil, &wire.Failure{Ending: shuttingDown.Ending}
+		return &wire.Failure{Ending: shuttingDown.Ending}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, own(end.Timeout, end.SlowCaller, "the body did not arrive in time")
+		return ownFailure(end.Timeout, end.SlowCaller, "the body did not arrive in time")
 	}
-	return nil, &wire.Failure{Ending: exchange.HungUp}
+	return &wire.Failure{Ending: exchange.HungUp}
 }
 
-// pacedBody holds a caller's body to the limits on size and speed.
+func tooLarge(limit int64) *wire.Failure {
+	f := wire.Refuse(end.RequestTooLarge, "", fmt.Sprintf("a body may have at most %d bytes", limit))
+	f.Ending.Limit = limit
+	return f
+}
+
+// A pacedBody holds a caller's body to the limits on size and speed.
 type pacedBody struct {
-	*call
+	ctx     context.Context
+	body    io.Reader
+	control *http.ResponseController
+	limit   int64
+	started time.Time
+
 	read int64
 }
 
 func (b *pacedBody) Read(p []byte) (int, error) {
-	earned := time.Duration(b.read/stride)*patience - time.Since(b.record.StartedAt)
-	// net/http clears the deadline when the body ends.
-	if b.read > 0 { // the first deadline is set already
-		_ = b.out.control.SetReadDeadline(time.Now().Add(patience + min(earned, 0)))
+	// The first deadline was set when the request came, and net/http clears the last when the body ends.
+	if b.read > 0 {
+		earned := time.Duration(b.read/minProgress) * stallTimeout
+		behind := max(time.Since(b.started)-earned, 0)
+		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout - behind))
 	}
-	if err := b.ctx.Err(); err != nil { // checked second, or it could undo an interrupt's deadline
+	// An interrupt sets a deadline too. If the one above has just replaced it, the context still tells.
+	if err := b.ctx.Err(); err != nil {
 		return 0, err
 	}
-	n, err := b.req.Body.Read(p)
-	if b.read += int64(n); b.read > b.g.opts.MaxBody {
+	n, err := b.body.Read(p)
+	b.read += int64(n)
+	if b.read > b.limit {
 		return n, errTooLarge
 	}
 	return n, err

@@ -2,54 +2,54 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/base/bufpool"
-	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/wire"
-	"github.com/finis/finis/llm"
-	"github.com/finis/finis/money"
 )
 
-// A call is one request from a caller, from its key to its last byte.
+// A call is one request from a caller, from its key to its last byte. It owns
+// its parts, and none of them points back at it.
 type call struct {
 	// Fixed at construction.
-	g       *Gateway
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	req     *http.Request
-	dialect wire.Dialect
-	key     *keys.Key
-	out     output
+	opts   *Options
+	table  *route.Table
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 
-	// The call's own goroutine's.
-	record   ledger.Call
-	endpoint wire.Endpoint
-	facts    wire.Facts
-	body     *bufpool.Buffer // nil, like inbound and parsed, once failover is over
-	inbound  wire.Inbound
-	parsed   *wire.Parsed
-	pending  *attempt // whose hold is open
-	settled  bool
-	first    [1]ledger.Attempt
+	// These belong to the call's own goroutine.
+	in      request
+	out     output
+	record  ledger.Call
+	running *attempt // held, and not yet entered in the record
+	settled bool
+
+	firstAttempt [1]ledger.Attempt // saves most records an allocation
 }
 
-func (g *Gateway) newCall(w http.ResponseWriter, r *http.Request, d wire.Dialect, key *keys.Key, id ledger.ID) *call {
-	c := &call{g: g, req: r, dialect: d, key: key}
-	c.ctx, c.cancel = context.WithCancelCause(r.Context())
-	c.out.init(c.ctx, w, r, d)
-	c.record = ledger.Call{ID: id, KeyID: key.ID, Key: key.Name, Agent: key.Agent, Dialect: d.Name(), StartedAt: time.Now(), Attempts: c.first[:0]}
-	if parent := r.Header["Traceparent"]; len(parent) == 1 {
-		c.record.TraceParent, c.record.TraceState = parent[0], strings.Join(r.Header["Tracestate"], ",")
+func newCall(opts *Options, table *route.Table, in *request, w http.ResponseWriter) *call {
+	c := &call{opts: opts, table: table, in: *in}
+	c.ctx, c.cancel = context.WithCancelCause(in.http.Context())
+	c.out.init(c.ctx, w, in.http, in.dialect)
+	c.record = ledger.Call{
+		ID:        in.id,
+		KeyID:     in.key.ID,
+		Key:       in.key.Name,
+		Agent:     in.key.Agent,
+		Dialect:   in.dialect.Name(),
+		Op:        string(in.endpoint.Op),
+		StartedAt: in.receivedAt,
+		Attempts:  c.firstAttempt[:0],
+	}
+	if parent := in.http.Header["Traceparent"]; len(parent) == 1 {
+		c.record.TraceParent = parent[0]
+		c.record.TraceState = strings.Join(in.http.Header["Tracestate"], ",")
 	}
 	return c
 }
@@ -57,171 +57,106 @@ func (g *Gateway) newCall(w http.ResponseWriter, r *http.Request, d wire.Dialect
 // interrupt may be called from any goroutine, until the call has left the gateway.
 func (c *call) interrupt(why exchange.Interrupt) {
 	c.cancel(why)
-	c.out.hurry()
+	c.out.unblock()
 }
 
-func (c *call) serve(refusal error) {
-	c.g.enter(c)
+// serve takes the call to its end. PathErr is any fault in its path.
+func (c *call) serve(pathErr error) {
 	defer c.cleanUp()
-	if refusal != nil {
-		c.fail(asFailure(refusal))
+	if pathErr != nil {
+		c.fail(asFailure(pathErr))
 		return
 	}
-	table := c.g.routes.Load()
-	routes, failure := c.admit(table)
-	if failure == nil {
-		failure = c.dispatch(table, routes)
-	}
+	routes, failure := c.admit()
 	if failure != nil {
 		c.fail(failure)
+		return
 	}
-}
-
-func (c *call) cleanUp() {
-	defer c.g.leave(c)
-	defer c.cancel(nil)
-	defer c.out.close()
-	defer c.releaseRequest()
-	if p := recover(); p != nil {
-		// The value is left out: it could hold content.
-		c.g.opts.Log.Error("panic in a call", "call", c.record.ID, "type", fmt.Sprintf("%T", p), "stack", string(debug.Stack()))
-		failure := own(end.Error, end.InternalError, "")
-		if a := c.pending; a != nil {
-			c.book(a, &exchange.Result{Outcome: a.exchange.Abandon(failure.Ending)})
-		}
+	a, res, failure := c.tryRoutes(routes)
+	if failure != nil {
 		c.fail(failure)
+		return
 	}
-}
-
-func (c *call) releaseRequest() {
-	c.body.Release()
-	c.body, c.inbound, c.parsed = nil, nil, nil
+	c.deliver(a, res)
 }
 
 // admit reads the request and finds its routes.
-func (c *call) admit(table *route.Table) ([]*route.Route, *wire.Failure) {
-	if failure := c.scan(); failure != nil {
+func (c *call) admit() ([]*route.Route, *wire.Failure) {
+	if failure := c.readBody(); failure != nil {
 		return nil, failure
 	}
-	for _, o := range c.g.opts.Observers {
+	if failure := c.in.scan(); failure != nil {
+		return nil, failure
+	}
+	c.in.describe(&c.record)
+	for _, o := range c.opts.Observers {
 		if e := o.Admit(&c.record); e != nil {
 			return nil, &wire.Failure{Ending: *e}
 		}
 	}
+	model := c.in.facts.Model
 	switch {
-	case c.facts.Model == "":
+	case model == "":
 		return nil, wire.Malformed("model", "the request names no model")
-	case c.record.Model == "":
+	case !isModelName(model):
 		return nil, unknownModel()
-	case !c.key.Allows(c.record.Model):
-		return nil, own(end.Auth, end.ModelNotAllowed, "")
+	case !c.in.key.Allows(model):
+		return nil, ownFailure(end.Auth, end.ModelNotAllowed, "")
 	}
-	routes := table.Resolve(c.record.Model, c.dialect.Name())
+	routes := c.table.Resolve(model, c.in.dialect.Name())
 	if len(routes) == 0 {
 		return nil, unknownModel()
 	}
 	return routes, nil
 }
 
-func (c *call) scan() *wire.Failure {
-	body, failure := c.readBody()
-	if failure != nil {
-		return failure
+// deliver settles the call, and only then lets the caller have the answer's end.
+func (c *call) deliver(a *attempt, res *exchange.Result) {
+	defer res.Body.Release()
+	c.in.release()
+	if instead := c.settle(res.Ending); instead != nil {
+		c.fail(instead)
+		return
 	}
-	inbound, err := c.dialect.Scan(c.endpoint, body)
-	if err != nil {
-		return asFailure(err)
+	closing := wire.Closing{
+		Ending:     c.record.Ending,
+		Usage:      res.Usage,
+		WantsUsage: c.in.facts.WantsUsage,
+		Amend:      res.Amend,
 	}
-	c.inbound, c.facts = inbound, *inbound.Facts()
-	c.facts.Size = int64(len(body))
-	c.facts.Stream = c.facts.Stream && c.endpoint.Op == wire.Generate
-	for _, name := range [...]string{"X-Claude-Code-Session-Id", "Session-Id", "X-Session-Id"} {
-		if id := c.req.Header[name]; len(id) > 0 {
-			c.facts.Session([]byte(id[0]))
-		}
+	rest := a.answerer.finish(res, &closing)
+	if a.target.Stream {
+		c.out.endStream(rest, c.record.Ending, &c.record)
+	} else {
+		c.out.writeAnswer(rest, &c.record)
 	}
-	if isModelName(c.facts.Model) {
-		c.record.Model = c.facts.Model
-	}
-	c.record.Stream, c.record.Side = c.facts.Stream, c.key.Agent != "" && c.isSide()
-	return nil
 }
 
-// isSide tells an agent's titles, compactions and counts from its main loop.
-func (c *call) isSide() bool {
-	if codex := c.req.Header.Get("X-Codex-Turn-Metadata"); strings.Contains(codex, `"request_kind"`) {
-		return !strings.Contains(codex, `"request_kind":"turn"`)
-	}
-	return c.endpoint.Op != wire.Generate || !c.facts.Tools
-}
-
-// isModelName keeps a prompt in the wrong member out of the ledger.
-func isModelName(s string) bool {
-	return len(s) <= 200 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-func unknownModel() *wire.Failure {
-	return wire.Refuse(end.UnknownModel, "model", "GET /v1/models lists the names; PROVIDER/MODEL reaches any model of a configured provider")
-}
-
-// fail ends the call with an error.
+// fail settles the call, and gives the caller an error.
 func (c *call) fail(f *wire.Failure) {
 	if instead := c.settle(f.Ending); instead != nil {
 		f = instead
 	}
 	// An agent's own retries would only repeat those that finis has made.
-	final := c.key.Agent != "" && len(c.record.Attempts) > 0
-	c.out.fail(f, &c.record, final)
+	noRetry := c.in.key.Agent != "" && len(c.record.Attempts) > 0
+	c.out.writeError(f, &c.record, noRetry)
 }
 
-// settle commits the record and tells the observers, once. A failure is what
-// the caller must get in place of e, and the record then says the same.
-func (c *call) settle(e end.Ending) (failure *wire.Failure) {
-	if c.settled {
-		return nil
+// cleanUp is deferred. After a panic it still charges what was read, and settles.
+func (c *call) cleanUp() {
+	defer c.cancel(nil)
+	defer c.out.close()
+	defer c.in.release()
+	p := recover()
+	if p == nil {
+		return
 	}
-	c.settled = true
-	r := &c.record
-	if e.Reason == end.User && e.Source == end.FromCaller {
-		e.By = c.key.Name
+	// The value is left out: it could hold content.
+	c.opts.Log.Error("panic in a call",
+		"call", c.record.ID, "type", fmt.Sprintf("%T", p), "stack", string(debug.Stack()))
+	failure := ownFailure(end.Error, end.InternalError, "")
+	if a := c.running; a != nil {
+		c.recordAttempt(a, &exchange.Result{Outcome: a.answerer.abandon(failure.Ending)})
 	}
-	r.Ending, r.DurationMS = e, time.Since(r.StartedAt).Milliseconds()
-	r.Usage, r.Cost = total(r.Attempts)
-	if err := c.g.opts.Ledger.Settle(r); errors.Is(err, ledger.ErrTakenOver) {
-		failure = &wire.Failure{Ending: shuttingDown.Ending}
-		r.Ending = failure.Ending
-	} else if err != nil {
-		c.g.opts.Log.Error("cannot settle a call yet", "call", r.ID, "error", err)
-		if e.Group != end.Failed && e.Group != end.Stopped { // only an answer is withheld
-			failure = own(end.Error, end.InternalAccounting, "")
-			e = failure.Ending
-		}
-		c.g.opts.Ledger.Retell(r, e)
-	}
-	e = r.Ending
-	for _, o := range c.g.opts.Observers {
-		o.Ended(r)
-	}
-	if !e.Finished() {
-		c.g.opts.Log.Warn("call did not finish", "call", r.ID, "reason", e.Reason, "next", e.Next, "source", e.Source, "code", e.Code,
-			"native", e.Native, "key", r.Key, "model", r.Model, "attempts", len(r.Attempts), "duration_ms", r.DurationMS)
-	}
-	return failure
-}
-
-// total has no cost if the last attempt has no price and no earlier one cost anything.
-func total(attempts []ledger.Attempt) (u llm.Usage, cost *money.USD) {
-	if len(attempts) == 1 {
-		return attempts[0].Usage, attempts[0].Cost
-	}
-	sum, priced := money.USD(0), true
-	for _, a := range attempts {
-		if u, priced = u.Add(a.Usage), a.Cost != nil; priced {
-			sum = sum.Add(*a.Cost)
-		}
-	}
-	if !priced && sum == 0 {
-		return u, nil
-	}
-	return u, &sum
+	c.fail(failure)
 }

@@ -6,14 +6,11 @@ import (
 	"strconv"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/provider/retry"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-var jsonType = []string{"application/json"}
-
-// own returns a failure of finis's own.
-func own(reason end.Reason, code end.Code, detail string) *wire.Failure {
+// ownFailure returns a failure whose source is finis.
+func ownFailure(reason end.Reason, code end.Code, detail string) *wire.Failure {
 	return &wire.Failure{Ending: end.Ending{Reason: reason, Source: end.FromFinis, Code: code}.Fill(), Detail: detail}
 }
 
@@ -22,22 +19,18 @@ func asFailure(err error) *wire.Failure {
 	if f, ok := errors.AsType[*wire.Failure](err); ok {
 		return f
 	}
-	return own(end.Error, end.InternalRouting, "")
+	return ownFailure(end.Error, end.InternalRouting, "")
 }
 
-// writeFailure answers with an error. Final says that another try is not
-// wanted, even if it might help.
-func writeFailure(w http.ResponseWriter, d wire.Caller, f *wire.Failure, final bool) {
-	h := w.Header()
-	h.Set(wire.HeaderReason, string(f.Ending.Reason))
-	futile := retry.Futile(retry.Attempt{Ending: f.Ending, Status: f.Status})
-	if futile || final {
-		h.Set("X-Should-Retry", "false")
-	}
-	if ms := f.Ending.RetryAfterMS; ms > 0 && !futile {
-		h.Set("Retry-After", strconv.FormatInt((ms+999)/1000, 10))
-		h.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
-	}
+func unknownModel() *wire.Failure {
+	return wire.Refuse(end.UnknownModel, "model",
+		"GET /v1/models lists the names; PROVIDER/MODEL reaches any model of a configured provider")
+}
+
+// writeFailure answers with an error in the caller's dialect.
+func writeFailure(w http.ResponseWriter, d wire.Caller, f *wire.Failure, noRetry bool) {
+	w.Header().Set(wire.HeaderReason, string(f.Ending.Reason))
+	setRetryAdvice(w.Header(), f, noRetry)
 	writeJSON(w, d.Status(f), d.AppendError(nil, f))
 }
 

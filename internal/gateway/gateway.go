@@ -1,13 +1,21 @@
 // Package gateway serves model calls in four dialects.
 //
-// A call goes one way: authenticate, scan, preflight, route, hold, exchange,
-// settle. Every way out of it passes through [call.settle] exactly once.
+// A call flows one way, and each step has a file:
+//
+//	auth.go      whose key is it?
+//	request.go   read and scan the body
+//	failover.go  walk the model's routes; for each of them:
+//	prepare.go       choose a way of answering: passthrough.go, translation.go or count.go
+//	hold.go          reserve the worst case
+//	attempt.go       get the answer, and price it
+//	settle.go    decide the final ending, and commit the record
+//	output.go    give the caller the last byte
+//
+// Every way out of a call passes through [call.settle] exactly once.
 package gateway
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -53,7 +61,7 @@ type Gateway struct {
 	opts   Options
 	routes atomic.Pointer[route.Table]
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards live and stopped
 	live    map[*call]struct{}
 	stopped bool
 	idle    sync.Cond // signalled when live empties
@@ -94,7 +102,8 @@ func (g *Gateway) Stop() {
 func (g *Gateway) enter(c *call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.live[c] = struct{}{}; g.stopped {
+	g.live[c] = struct{}{}
+	if g.stopped {
 		c.interrupt(shuttingDown)
 	}
 }
@@ -102,25 +111,32 @@ func (g *Gateway) enter(c *call) {
 func (g *Gateway) leave(c *call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if delete(g.live, c); len(g.live) == 0 {
+	delete(g.live, c)
+	if len(g.live) == 0 {
 		g.idle.Broadcast()
 	}
 }
 
 // ServeHTTP implements [http.Handler].
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if c, refusal := g.receive(w, r); c != nil {
-		c.serve(refusal)
+	// Receiving is a function of its own, so that its variables are off the stack while a stream is open.
+	c, pathErr := g.receive(w, r)
+	if c == nil {
+		return
 	}
+	g.enter(c)
+	defer g.leave(c)
+	c.serve(pathErr)
 }
 
 // receive returns the call that r is, and any fault in its path. It answers every other request itself.
 func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (*call, error) {
-	if r.ContentLength != 0 { // net/http reads a body that a refusal left, and would wait on a stalled one for ever
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+	if r.ContentLength != 0 {
+		// After a refusal net/http reads what is left of the body, and would wait on a stalled one for ever.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stallTimeout))
 	}
-	dialect, endpoint, matchErr := dialects.Match(r.URL.Path, r.URL.RawQuery)
-	matched := dialect != nil && r.Method == http.MethodPost
+	dialect, endpoint, pathErr := dialects.Match(r.URL.Path, r.URL.RawQuery)
+	isCall := dialect != nil && r.Method == http.MethodPost
 	if dialect == nil {
 		dialect = guessDialect(r)
 	}
@@ -131,13 +147,12 @@ func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (*call, error)
 	}
 	id := g.opts.Ledger.NewID()
 	w.Header()[wire.HeaderCallID] = []string{id.String()}
-	if !matched {
-		g.serveOther(w, r, dialect, key)
+	if !isCall {
+		g.serveLookup(w, r, dialect, key)
 		return nil, nil
 	}
-	c := g.newCall(w, r, dialect, key, id)
-	c.endpoint, c.record.Op = endpoint, string(endpoint.Op)
-	return c, matchErr
+	in := request{http: r, id: id, receivedAt: time.Now(), key: key, dialect: dialect, endpoint: endpoint}
+	return newCall(&g.opts, g.routes.Load(), &in, w), pathErr
 }
 
 // guessDialect picks the form of an answer on a path that the dialects share.
@@ -149,24 +164,4 @@ func guessDialect(r *http.Request) wire.Dialect {
 		return dialects.Named(llm.Anthropic)
 	}
 	return dialects.Named(llm.Chat)
-}
-
-// authenticate takes a finis key from any dialect's header. An agent may send
-// a credential of its own in another.
-func (g *Gateway) authenticate(ctx context.Context, h http.Header) (*keys.Key, *wire.Failure) {
-	secret := ""
-	for _, name := range [...]string{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"} {
-		if values := h[name]; len(values) > 0 && !strings.HasPrefix(secret, keys.Prefix) {
-			secret = values[0][strings.LastIndexByte(values[0], ' ')+1:]
-		}
-	}
-	switch key, err := g.opts.Keys.Authenticate(ctx, secret); {
-	case err == nil:
-		return key, nil
-	case errors.Is(err, keys.ErrInvalid):
-		return nil, own(end.Auth, end.InvalidKey, "make one with: finis keys create NAME")
-	default:
-		g.opts.Log.Error("cannot check a key", "error", err)
-		return nil, own(end.Error, end.InternalAuthority, "")
-	}
 }

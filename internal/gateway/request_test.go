@@ -109,7 +109,7 @@ func TestAWebSocketIsTurnedAway(t *testing.T) {
 }
 
 func TestSlowCallersAreCutOff(t *testing.T) {
-	shorten(t, &patience, 100*time.Millisecond)
+	shorten(t, &stallTimeout, 100*time.Millisecond)
 	r := newRig(t)
 	r.dial("POST /v1/chat/completions HTTP/1.1\r\nContent-Length: 100", "{")
 	expect(t, "a body that stalls", r.await(1).Ending.Code, end.SlowCaller)

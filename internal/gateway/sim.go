@@ -19,7 +19,8 @@ func SimSpec(spec *route.Spec) {
 		return
 	}
 	for _, d := range llm.Dialects() {
-		spec.Providers = append(spec.Providers, exchange.Provider{Name: simName, Dialect: d, BaseURL: "http://sim.invalid", Transport: &sim.Provider{}})
+		p := exchange.Provider{Name: simName, Dialect: d, BaseURL: "http://sim.invalid", Transport: &sim.Provider{}}
+		spec.Providers = append(spec.Providers, p)
 	}
 	spec.Directory = simDirectory{spec.Directory}
 }

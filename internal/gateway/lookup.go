@@ -15,13 +15,14 @@ import (
 	"github.com/finis/finis/llm"
 )
 
-// serveOther answers what is not a model call, and so leaves no record.
-func (g *Gateway) serveOther(w http.ResponseWriter, r *http.Request, d wire.Dialect, key *keys.Key) {
+// serveLookup answers what is not a model call, and so leaves no record.
+func (g *Gateway) serveLookup(w http.ResponseWriter, r *http.Request, d wire.Dialect, key *keys.Key) {
 	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/v1beta"), "/v1")
 	collection, name, _ := strings.Cut(strings.Trim(path, "/"), "/")
 	var body []byte
 	var failure *wire.Failure
-	switch read := r.Method == http.MethodGet || r.Method == http.MethodHead; {
+	read := r.Method == http.MethodGet || r.Method == http.MethodHead
+	switch {
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"): // Codex falls back at once on this status alone
 		failure = wire.Refuse(end.UnknownPath, "", "finis takes no WebSocket: use POST")
 		failure.Status = http.StatusUpgradeRequired
@@ -32,7 +33,8 @@ func (g *Gateway) serveOther(w http.ResponseWriter, r *http.Request, d wire.Dial
 	case read && collection == "calls" && name != "":
 		body, failure = g.record(r, key, name)
 	default:
-		failure = wire.Refuse(end.UnknownPath, "", "POST to /v1/chat/completions, /v1/responses, /v1/messages, /v1/embeddings or /v1beta/models/MODEL:generateContent")
+		failure = wire.Refuse(end.UnknownPath, "", "POST to /v1/chat/completions, /v1/responses, /v1/messages, "+
+			"/v1/embeddings or /v1beta/models/MODEL:generateContent")
 	}
 	if failure != nil {
 		writeFailure(w, d, failure, false)
@@ -78,7 +80,7 @@ func (g *Gateway) record(r *http.Request, key *keys.Key, id string) ([]byte, *wi
 	body, marshalErr := json.Marshal(c)
 	if err := cmp.Or(err, marshalErr); err != nil {
 		g.opts.Log.Error("cannot read a record", "error", err)
-		return nil, own(end.Error, end.InternalAccounting, "")
+		return nil, ownFailure(end.Error, end.InternalAccounting, "")
 	}
 	return body, nil
 }

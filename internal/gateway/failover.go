@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/wire"
+)
+
+// A failover is one call's walk through its routes.
+type failover struct {
+	choice  route.Choice
+	plan    retry.Plan // its routes are choice's, in the same order
+	history history
+}
+
+func newFailover(table *route.Table, routes []*route.Route, in *request) *failover {
+	f := &failover{choice: table.Choose(routes, in.conversation(), in.receivedAt)}
+	f.plan = retry.Plan{Backoff: retry.Default, Attempts: table.Attempts, Routes: make([]retry.Route, len(routes))}
+	for i, r := range f.choice.Routes {
+		f.plan.Routes[i].Window = r.Model.ContextWindow
+	}
+	return f
+}
+
+// tryRoutes returns the attempt whose answer the caller is to get, or a failure if no route gives one.
+func (c *call) tryRoutes(routes []*route.Route) (*attempt, *exchange.Result, *wire.Failure) {
+	f := newFailover(c.table, routes, &c.in)
+	for {
+		a, place, failure := c.nextAttempt(f)
+		if failure != nil {
+			return nil, nil, failure
+		}
+		res := a.run(c.ctx)
+		c.recordAttempt(a, res)
+		if f.accepts(a, place, res, c.out.committed) {
+			return a, res, nil
+		}
+		res.Body.Release()
+		c.out.retract()
+	}
+}
+
+// nextAttempt returns an attempt whose worst case is held, and its route's place in the plan.
+func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
+	for {
+		place, wait, ok := f.plan.Next(time.Now())
+		if !ok {
+			return nil, 0, f.history.failure()
+		}
+		if !retry.Sleep(c.ctx, wait) {
+			return nil, 0, &wire.Failure{Ending: exchange.Cause(c.ctx)}
+		}
+		r := f.choice.Routes[place]
+		a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r))
+		if refusal != nil {
+			f.history.skipped(r, refusal)
+			f.plan.Skip(place)
+			continue
+		}
+		if refusal := c.hold(a); refusal != nil {
+			a.answerer.release()
+			f.history.failed(r, refusal)
+			return nil, 0, f.history.failure()
+		}
+		return a, place, nil
+	}
+}
+
+// accepts reports whether the caller is to get this result as its answer, and otherwise plans what follows.
+func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committed bool) bool {
+	// A failure that the model wrote its way to would be paid for again on another route.
+	wroteItsWay := res.Answered && res.Ending.Reason != end.ContextWindow
+	past := retry.Attempt{
+		Ending:    res.Ending,
+		Status:    res.Status,
+		Delivered: committed || wroteItsWay,
+		Final:     !res.Answered && res.Header.Get("X-Should-Retry") == "false",
+	}
+	now := time.Now()
+	a.route.Report(past, now)
+
+	tryLargerWindow := retry.Decide(past) == retry.Larger && f.plan.HasLarger(place)
+	if a.answerer.canSay(&res.Outcome) && !tryLargerWindow {
+		f.choice.Served(a.route, now)
+		return true
+	}
+	f.history.failed(a.route, res.Failure(a.route.Upstream))
+	f.plan.Failed(place, past, now, rand.Float64())
+	return false
+}
+
+// A history is what each route has said, for a call that may fail everywhere.
+type history struct {
+	lastFailure *wire.Failure // of an attempt
+	bestRefusal *wire.Failure // of a route that was skipped
+	lines       []string
+}
+
+func (h *history) add(r *route.Route, e end.Ending) {
+	line := r.String() + ": " + string(e.Reason)
+	if e.Code != "" {
+		line += " " + string(e.Code)
+	}
+	h.lines = append(h.lines, line)
+}
+
+func (h *history) failed(r *route.Route, f *wire.Failure) {
+	h.add(r, f.Ending)
+	h.lastFailure = f
+}
+
+// skipped keeps the refusal that is easiest to meet: the first, or one of its kind with a higher limit.
+func (h *history) skipped(r *route.Route, f *wire.Failure) {
+	h.add(r, f.Ending)
+	best := h.bestRefusal
+	if best == nil || f.Ending.Code == best.Ending.Code && f.Ending.Limit > best.Ending.Limit {
+		h.bestRefusal = f
+	}
+}
+
+// failure is the last attempt's, or a refusal if no attempt was made.
+func (h *history) failure() *wire.Failure {
+	f := cmp.Or(h.lastFailure, h.bestRefusal)
+	if len(h.lines) > 1 {
+		f.Detail = strings.TrimPrefix(f.Detail+"; routes: "+strings.Join(h.lines, ", "), "; ")
+	}
+	return f
+}

@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
+)
+
+// A request is what a caller sent.
+type request struct {
+	// Known before the body is read.
+	http       *http.Request
+	id         ledger.ID
+	receivedAt time.Time
+	key        *keys.Key
+	dialect    wire.Dialect
+	endpoint   wire.Endpoint
+
+	// facts is set by scan, and lasts as long as the call.
+	facts wire.Facts
+
+	// These are large, and are dropped as soon as no other route can be tried.
+	body    *bufpool.Buffer
+	inbound wire.Inbound
+	parsed  *wire.Parsed
+}
+
+// sessionHeaders are where agents name their conversations.
+var sessionHeaders = [...]string{"X-Claude-Code-Session-Id", "Session-Id", "X-Session-Id"}
+
+// scan validates the body and gathers its facts.
+func (r *request) scan() *wire.Failure {
+	body := bytes.TrimPrefix(r.body.B, []byte("\ufeff"))
+	inbound, err := r.dialect.Scan(r.endpoint, body)
+	if err != nil {
+		return asFailure(err)
+	}
+	r.inbound = inbound
+	r.facts = *inbound.Facts()
+	r.facts.Size = int64(len(body))
+	r.facts.Stream = r.facts.Stream && r.endpoint.Op == wire.Generate
+	for _, name := range sessionHeaders {
+		if id := r.http.Header[name]; len(id) > 0 {
+			r.facts.Session([]byte(id[0]))
+		}
+	}
+	return nil
+}
+
+// parse decodes the whole request, once for all the attempts that translate it.
+func (r *request) parse() (*wire.Parsed, error) {
+	if r.parsed != nil {
+		return r.parsed, nil
+	}
+	parsed, err := r.inbound.Parse()
+	if err != nil {
+		return nil, err
+	}
+	translate.Unseal(&parsed.Request)
+	r.parsed = parsed
+	return parsed, nil
+}
+
+// release gives up the body, and all that refers to it. It may be called again.
+func (r *request) release() {
+	r.body.Release()
+	r.body = nil
+	r.inbound = nil
+	r.parsed = nil
+}
+
+// describe puts what the scan found in the call's record.
+func (r *request) describe(record *ledger.Call) {
+	if isModelName(r.facts.Model) {
+		record.Model = r.facts.Model
+	}
+	record.Stream = r.facts.Stream
+	record.Side = r.key.Agent != "" && r.isSideCall()
+}
+
+// isSideCall tells an agent's titles, compactions and counts from its main loop.
+func (r *request) isSideCall() bool {
+	if codex := r.http.Header.Get("X-Codex-Turn-Metadata"); strings.Contains(codex, `"request_kind"`) {
+		return !strings.Contains(codex, `"request_kind":"turn"`)
+	}
+	return r.endpoint.Op != wire.Generate || !r.facts.Tools
+}
+
+// conversation identifies the calls that share a provider's cache. Two keys never share one.
+func (r *request) conversation() route.Conversation {
+	conversation := route.Conversation{Size: r.facts.Size}
+	if id := r.facts.Conversation(); id != 0 {
+		conversation.ID = uint64(r.key.ID)<<32 | uint64(id)
+	}
+	return conversation
+}
+
+// isModelName keeps a prompt in the wrong member out of the ledger.
+func isModelName(s string) bool {
+	return len(s) <= 200 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"errors"
+	"time"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+	"github.com/finis/finis/money"
+)
+
+// settle commits the record and tells the observers, once. If the ledger changes
+// the ending, it returns the failure that the caller must get in place of e.
+func (c *call) settle(e end.Ending) (instead *wire.Failure) {
+	if c.settled {
+		return nil
+	}
+	c.settled = true
+	r := &c.record
+	r.Ending = finalEnding(e, r.Key, nil)
+	r.DurationMS = time.Since(r.StartedAt).Milliseconds()
+	r.Usage, r.Cost = total(r.Attempts)
+	if err := c.opts.Ledger.Settle(r); err != nil {
+		instead = c.settleFailed(err)
+	}
+	for _, o := range c.opts.Observers {
+		o.Ended(r)
+	}
+	if !r.Ending.Finished() {
+		c.logUnfinished()
+	}
+	return instead
+}
+
+// settleFailed makes the record say what the caller will get, after the ledger's error.
+func (c *call) settleFailed(err error) (instead *wire.Failure) {
+	r := &c.record
+	final := finalEnding(r.Ending, r.Key, err)
+	if final != r.Ending {
+		instead = &wire.Failure{Ending: final}
+	}
+	if errors.Is(err, ledger.ErrTakenOver) {
+		r.Ending = final
+		return instead
+	}
+	c.opts.Log.Error("cannot settle a call yet", "call", r.ID, "error", err)
+	c.opts.Ledger.Retell(r, final)
+	return instead
+}
+
+// finalEnding is the one place where the ending of a call's last attempt, or
+// of its refusal, becomes the call's own. LedgerErr is the error of settling it.
+func finalEnding(e end.Ending, keyName string, ledgerErr error) end.Ending {
+	isAnswer := e.Group != end.Failed && e.Group != end.Stopped
+	switch {
+	case errors.Is(ledgerErr, ledger.ErrTakenOver):
+		// Another replica took this one for dead, and has recorded the call so.
+		return shuttingDown.Ending
+	case ledgerErr != nil && isAnswer:
+		// No answer goes out before its record is safe. A failure may, since it gives nothing away.
+		return ownFailure(end.Error, end.InternalAccounting, "").Ending
+	case e.Reason == end.User && e.Source == end.FromCaller:
+		e.By = keyName
+	}
+	return e
+}
+
+// total sums a call's attempts. It has no cost if the last has no price and no earlier one cost anything.
+func total(attempts []ledger.Attempt) (usage llm.Usage, cost *money.USD) {
+	if len(attempts) == 1 {
+		return attempts[0].Usage, attempts[0].Cost
+	}
+	var sum money.USD
+	priced := true
+	for _, a := range attempts {
+		usage = usage.Add(a.Usage)
+		priced = a.Cost != nil
+		if priced {
+			sum = sum.Add(*a.Cost)
+		}
+	}
+	if !priced && sum == 0 {
+		return usage, nil
+	}
+	return usage, &sum
+}
+
+func (c *call) logUnfinished() {
+	r, e := &c.record, &c.record.Ending
+	c.opts.Log.Warn("call did not finish",
+		"call", r.ID, "reason", e.Reason, "next", e.Next, "source", e.Source, "code", e.Code, "native", e.Native,
+		"key", r.Key, "model", r.Model, "attempts", len(r.Attempts), "duration_ms", r.DurationMS)
+}

@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/finis/finis/internal/base/bufpool"
+	"github.com/finis/finis/internal/base/sse"
+	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/translate"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+)
+
+// A translation answers from a provider of another dialect than the caller's.
+type translation struct {
+	relay
+	rewriter *rewriter
+	// linksMedia is set if the request gives media by URL.
+	linksMedia bool
+}
+
+func newTranslation(in *request, out *output, upstream *exchange.Upstream, target *wire.Target) (*translation, error) {
+	parsed, err := in.parse()
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range parsed.Notes {
+		target.Notes.Add(n.Code, n.Param)
+	}
+	t := &translation{relay: newRelay(in, out, upstream, target)}
+	t.written = bufpool.Get(int(in.facts.Size + in.facts.Size/8))
+	body, back, err := translate.Request(t.written.B, &parsed.Request, upstream.Wire, target)
+	if err != nil {
+		t.release()
+		return nil, err
+	}
+	t.written.B = body
+	t.request.Body = [][]byte{body}
+	t.rewriter = newRewriter(&t.relay, parsed.Replier, back)
+	t.linksMedia = in.facts.Unseen && slices.ContainsFunc(parsed.Request.Messages, func(m llm.Message) bool {
+		return slices.ContainsFunc(m.Parts, linksMedia)
+	})
+	return t, nil
+}
+
+func linksMedia(p llm.Part) bool {
+	if p.Result != nil {
+		return slices.ContainsFunc(p.Result.Parts, linksMedia)
+	}
+	return p.Media != nil && p.Media.URL != ""
+}
+
+// sentFacts leaves out what translation drops or refuses: the tier, containers,
+// and all input that does not show but for linked media.
+func (t *translation) sentFacts() wire.Facts {
+	facts := t.in.facts
+	facts.Unseen = t.linksMedia
+	facts.Tier = ""
+	facts.Container = wire.Container{}
+	return facts
+}
+
+func (t *translation) fetch(ctx context.Context) *exchange.Result {
+	res := t.send(ctx, t)
+	t.rewriter.conclude(&res.Outcome)
+	return res
+}
+
+// Unstreamed implements [exchange.Sink]. The rewriter takes a plain body as it takes a stream.
+func (t *translation) Unstreamed() {}
+
+// Frame implements [exchange.Sink]. The rewriter has had the frame's content already.
+func (t *translation) Frame(sse.Frame, wire.Stage) { t.commitOnContent() }
+
+func (t *translation) canSay(o *wire.Outcome) bool { return wire.Answered(t.in.dialect, o) }
+
+func (t *translation) finish(_ *exchange.Result, closing *wire.Closing) []byte {
+	closing.Stop = t.reading.Stop
+	return t.rewriter.close(closing)
+}
+
+// A rewriter writes an answer in the caller's dialect as it is read.
+type rewriter struct {
+	back   *translate.Back
+	writer translate.Writer
+	notes  *llm.Notes
+	// stop is the stop sequence that finis matched itself, if any.
+	stop string
+}
+
+// newRewriter makes the rewriter the listener of r's reading.
+func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter {
+	target := r.request.Target
+	head := wire.Head{
+		ID:      strings.TrimPrefix(r.in.id.String(), ledger.IDPrefix),
+		Model:   r.in.facts.Model,
+		Created: r.in.receivedAt.Unix(),
+	}
+	w := &rewriter{back: back, notes: &target.Notes}
+	w.writer = translate.Writer{
+		Encoder: translate.NewEncoder(replier, head, target.Stream),
+		Carrier: r.in.dialect.Carrier(),
+		Origin:  wire.Seal{Provider: target.Provider, Dialect: r.upstream.Dialect},
+		Out:     r.out.buffer,
+		Usage:   r.usageSoFar,
+	}
+	back.To = &w.writer
+	r.reading.Listener = back
+	return w
+}
+
+// conclude writes the text that was held back in case it began a stop sequence.
+func (w *rewriter) conclude(o *wire.Outcome) {
+	w.stop = w.back.Finish(o)
+	if len(o.Cut) > 0 {
+		w.notes.Add(llm.ToolCallWithheld, "")
+	}
+}
+
+// close ends the answer, and returns all of it that has not been sent.
+func (w *rewriter) close(closing *wire.Closing) []byte {
+	closing.Stop = cmp.Or(w.stop, closing.Stop)
+	w.writer.Close(closing)
+	return w.writer.Out().B
+}
