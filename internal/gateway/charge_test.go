@@ -27,6 +27,7 @@ func TestWhatIsNotTextIsCharged(t *testing.T) {
 	const (
 		thousands = `"input_tokens":1000,"output_tokens":1000`
 		unwritten = `"input_tokens":1000,"output_tokens":0`
+		said      = `{"type":"message","content":[{"text":"Hi"}]}`
 		hi        = `{"type":"text","text":"Hi"}`
 	)
 	message := func(content, usage string) string {
@@ -43,13 +44,13 @@ func TestWhatIsNotTextIsCharged(t *testing.T) {
 			`{"type":"message","model":"claude-fable-5",`+declined+`},{"type":"fallback_message","model":"claude-opus-4-8",`+thousands+`}]`)
 	}
 	response := func(output, more string) string {
-		return `{"object":"response","status":"completed","output":[` + output + `],"usage":{` + thousands + `}` + more + `}`
+		return `{"object":"response","status":"completed","output":[` + cmp.Or(output, said) + `],"usage":{` + thousands + `}` + more + `}`
 	}
 	completion := func(usage string) string {
 		return `{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1000,"completion_tokens":1000,` + usage + `}}`
 	}
 	candidate := func(grounding, usage string) string {
-		return `{"candidates":[{"finishReason":"STOP","groundingMetadata":{` + grounding + `}}],` +
+		return `{"candidates":[{"content":{"parts":[{"text":"Hi"}]},"finishReason":"STOP","groundingMetadata":{` + grounding + `}}],` +
 			`"usageMetadata":{"promptTokenCount":1000,"candidatesTokenCount":1000` + usage + `}}`
 	}
 	const drawn = `{"type":"image_generation_call","id":"i"}`

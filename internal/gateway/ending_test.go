@@ -198,7 +198,9 @@ func TestPassThroughAndTranslationAgree(t *testing.T) {
 			if want.Source == llm.Estimated { // the estimate of the input goes by the caller's own bytes
 				got.Input = want.Input
 			}
-			if p.reason != direct.reason || got != want || p.text() != direct.text() {
+			// An answer with nothing but blanks is an error, whose body need not carry them.
+			sameText := p.text() == direct.text() || p.record.Ending.Code == end.EmptyAnswer
+			if p.reason != direct.reason || got != want || !sameText {
 				rt.Fatalf("%s: %s %+v %q; passed through: %s %+v %q", caller, p.reason, got, p.text(), direct.reason, want, direct.text())
 			}
 		}

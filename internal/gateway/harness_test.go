@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/dialects"
 	"github.com/finis/finis/internal/provider/wire/wiretest"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -30,17 +30,18 @@ var price = &llm.Price{Rates: llm.Rates{Input: 2e9, Output: 10e9, CacheRead: 0.2
 
 const providerKey = "sk-CANARY-provider-key"
 
-// A rig is a gateway on a real socket, with a real ledger.
+// A rig is a gateway on a real socket, with a real ledger. It and its providers speak TLS and HTTP/2.
 type rig struct {
 	*Gateway
-	t       *testing.T
-	url     string
-	dbFile  string
-	key     *keys.Key
-	secret  string
-	log     lockedBuffer
-	spec    route.Spec
-	closeDB func() error
+	t        *testing.T
+	url      string
+	plainURL string // HTTP/1.1 without TLS, as local programs use
+	dbFile   string
+	key      *keys.Key
+	secret   string
+	log      lockedBuffer
+	spec     route.Spec
+	closeDB  func() error
 }
 
 type lockedBuffer struct {
@@ -71,15 +72,15 @@ func newRig(t *testing.T, observers ...Observer) *rig {
 		Keys: keys.NewStore(db), Ledger: l, Records: l.Reader, Routes: must(route.New(r.spec)), MaxBody: 8 << 20,
 		Log: slog.New(slog.NewTextHandler(&r.log, nil)), Observers: observers,
 	})
-	srv := httptest.NewServer(r.Gateway)
+	srv, plain := tlstest.Start(t, r.Gateway), tlstest.Start(t, r.Gateway, tlstest.Plain)
 	t.Cleanup(func() {
 		r.Stop()
-		srv.Close()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Second)
 		defer cancel()
 		_ = l.Close(ctx)
 	})
 	r.url = srv.URL
+	r.plainURL = plain.URL
 	r.useKey(keys.Key{Name: "test"})
 	return r
 }
@@ -100,8 +101,7 @@ type tweak func(*exchange.Provider, *route.Entry)
 
 // route adds a route to the model, on a provider of its own.
 func (r *rig) route(model string, d llm.Dialect, h http.Handler, tweaks ...tweak) {
-	srv := httptest.NewServer(h)
-	r.t.Cleanup(func() { srv.CloseClientConnections(); srv.Close() })
+	srv := tlstest.Start(r.t, h)
 	p := exchange.Provider{Name: fmt.Sprint("p", len(r.spec.Providers)), Dialect: d, BaseURL: srv.URL, Key: providerKey}
 	e := route.Entry{Provider: p.Name, Model: llm.Model{Name: "small", MaxOutputTokens: 4000, Price: price}}
 	for _, tweak := range tweaks {

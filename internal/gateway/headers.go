@@ -35,7 +35,7 @@ func setStreamHeaders(h http.Header, withAccount bool) {
 // setOutcome says how a call ended and what it cost: in headers, or in a stream's trailers.
 func setOutcome(h http.Header, e end.Ending, r *ledger.Call, withAccount bool) {
 	if withAccount {
-		h.Set(wire.HeaderAccount, wire.Account{Ending: e, Usage: r.Usage}.String())
+		h.Set(wire.HeaderAccount, accountOf(e, r).String())
 	}
 	h[wire.HeaderReason] = []string{string(e.Reason)}
 	if r.Cost != nil {
@@ -65,4 +65,8 @@ func setRetryAdvice(h http.Header, f *wire.Failure, noRetry bool) {
 		h.Set("Retry-After", strconv.FormatInt((ms+999)/1000, 10))
 		h.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
 	}
+}
+
+func accountOf(e end.Ending, r *ledger.Call) wire.Account {
+	return wire.Account{Ending: e, Usage: r.Usage, Cost: r.Cost}
 }

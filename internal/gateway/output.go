@@ -172,6 +172,9 @@ func (o *output) endStream(rest []byte, e end.Ending, r *ledger.Call) {
 	if !o.headerSent {
 		setNotes(o.w.Header(), r.Notes)
 	}
+	if o.wantsAccount { // many proxies drop trailers
+		o.send(accountOf(e, r).AppendEvent(nil), false)
+	}
 	o.send(rest, false) // net/http flushes it together with the trailers
 	setOutcome(o.w.Header(), e, r, o.wantsAccount)
 }

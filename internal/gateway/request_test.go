@@ -97,7 +97,7 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 }
 
 func (r *rig) dial(head, body string) net.Conn {
-	conn := must(net.Dial("tcp", strings.TrimPrefix(r.url, "http://")))
+	conn := must(net.Dial("tcp", strings.TrimPrefix(r.plainURL, "http://")))
 	r.t.Cleanup(func() { conn.Close() })
 	fmt.Fprintf(conn, "%s\r\nHost: x\r\nAuthorization: Bearer %s\r\n\r\n%s", head, r.secret, body)
 	return conn

@@ -54,12 +54,13 @@ func linksMedia(p llm.Part) bool {
 	return p.Media != nil && p.Media.URL != ""
 }
 
-// sentFacts leaves out what translation drops or refuses: the tier, containers,
+// sentFacts leaves out what translation drops or refuses: the tier, searches, containers,
 // and all input that does not show but for linked media.
 func (t *translation) sentFacts() wire.Facts {
 	facts := t.in.facts
 	facts.Unseen = t.linksMedia
 	facts.Tier = ""
+	facts.Searches = false
 	facts.Container = wire.Container{}
 	return facts
 }

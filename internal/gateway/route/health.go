@@ -30,7 +30,8 @@ func (r *Route) Report(a retry.Attempt, now time.Time) {
 	h, e := r.health, a.Ending
 	a.Delivered = false
 	move := retry.Decide(a)
-	blamed := (move == retry.Anywhere || move == retry.Elsewhere) && e.Code != end.MalformedToolCall && e.Code != end.InternalError
+	modelsSlip := e.Code == end.MalformedToolCall || e.Code == end.EmptyAnswer
+	blamed := (move == retry.Anywhere || move == retry.Elsewhere) && !modelsSlip && e.Code != end.InternalError
 	if !blamed && (h.until.Load() == 0 || e.Source != end.FromProvider) {
 		return
 	}
