@@ -2,6 +2,7 @@ package browser
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
@@ -22,6 +23,20 @@ func TestFlows(t *testing.T) {
 	}
 	b.resize(desktop)
 	t.Run("live", func(t *testing.T) { keepPlace(&tab{t, b.ctx, b.base, desktop}, d) })
+	for _, c := range slices.Concat(tapCases) {
+		t.Run(c.name, func(t *testing.T) {
+			b := &tab{T: t, ctx: b.ctx, base: b.base}
+			b.resize(c.screen)
+			c.run(b, d)
+		})
+	}
+}
+
+// A pageCase is one behaviour. The cases share a browser and a daemon, which are slow to start.
+type pageCase struct {
+	name   string
+	screen screen
+	run    func(*tab, *daemon.Daemon)
 }
 
 func (b *tab) start(prompt string) (id string) {

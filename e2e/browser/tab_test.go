@@ -166,7 +166,7 @@ func (b *tab) miss(selector, text string) {
 }
 
 // aim finds the middle of an element. A live page can move it before the mouse
-// gets there, so the next click counts only if it hits.
+// gets there, and ignores a click that comes too soon, so the next one counts only if it arrives.
 const aim = `(e => {
 	if (!e) return null;
 	e.scrollIntoView({block: "nearest"});
@@ -184,7 +184,7 @@ const aim = `(e => {
 // click uses the mouse, so what is covered or off the screen cannot be clicked.
 func (b *tab) click(selector, text string) {
 	b.Helper()
-	for range 20 {
+	for deadline := time.Now().Add(40 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		b.see(selector, text)
 		at, _ := chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](fmt.Sprintf(aim, find(selector, text))))
 		if len(at) == 0 {

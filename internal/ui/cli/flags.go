@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/finis/finis/internal/ui/format"
 )
 
 // positive reads a flag's whole number. Zero is refused, since it could mean
@@ -37,13 +39,8 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 	case "yesterday":
 		return midnight.AddDate(0, 0, -1), nil
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+	if ago, err := format.ParseDuration(text); err == nil {
 		return now.Add(-ago), nil
-	}
-	if digits, ok := strings.CutSuffix(text, "d"); ok {
-		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return now.AddDate(0, 0, -int(days)), nil
-		}
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), now.Location()); err == nil {

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +11,7 @@ import (
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/internal/ui/format"
 )
 
 func (s *session) schedule() *cobra.Command {
@@ -92,17 +90,12 @@ Schedules fire while the daemon runs: see ` + "`finis service install`.",
 // interval reads a flag's duration, or its whole days.
 func interval(ms *int64) func(string) error {
 	return func(text string) error {
-		text = strings.ToLower(strings.TrimSpace(text))
-		d, err := time.ParseDuration(text)
-		if digits, ok := strings.CutSuffix(text, "d"); ok {
-			var days uint64
-			days, err = strconv.ParseUint(digits, 10, 16)
-			d = time.Duration(days) * 24 * time.Hour
+		d, err := format.ParseDuration(text)
+		*ms = d.Milliseconds()
+		if err == nil && *ms == 0 {
+			return errors.New("must be longer than that; write it like 90s, 15m, 1h30m or 7d")
 		}
-		if *ms = d.Milliseconds(); err != nil || *ms <= 0 {
-			return errors.New("write it like 90s, 15m, 1h30m or 7d")
-		}
-		return nil
+		return err
 	}
 }
 

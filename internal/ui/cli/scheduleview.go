@@ -26,7 +26,7 @@ func (s *session) showSchedules(all []schedule.Schedule) {
 		if c.Start != nil {
 			agent = "new " + c.Start.Kind
 		}
-		t.add(plain.of(c.Label()), plain.of(clip(timing(c.Timing))), plain.of(agent), nextTime(c), last)
+		t.add(plain.of(c.Label()), plain.of(clip(format.Timing(c.Timing))), plain.of(agent), nextTime(c), last)
 	}
 	s.out.table(t)
 	s.warnUnattended()
@@ -50,7 +50,7 @@ func (s *session) showNext(c schedule.Schedule) {
 func (s *session) showSchedule(in schedule.Inspection) {
 	s.out.line(bold.of(in.ID), plain.of(strings.TrimRight("  "+in.Name, " ")))
 	facts := &table{indent: "  "}
-	facts.add(dim.of("when"), plain.of(timing(in.Timing)))
+	facts.add(dim.of("when"), plain.of(format.Timing(in.Timing)))
 	if in.Paused {
 		facts.add(dim.of("next"), nextTime(in.Schedule))
 	}
@@ -112,18 +112,6 @@ func runOutcome(r schedule.Run) span {
 		return dim.of("Its agent was deleted")
 	}
 	return red.of("Not started: " + r.Error)
-}
-
-func timing(t schedule.Timing) string {
-	const day = 24 * time.Hour
-	switch every := time.Duration(t.EveryMS) * time.Millisecond; {
-	case t.Cron != "":
-		return strings.TrimSpace(t.Cron + " " + t.Zone)
-	case every%day == 0:
-		return "every " + count(int64(every/day)) + "d"
-	default:
-		return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(every.String())
-	}
 }
 
 func nextTime(c schedule.Schedule) span {

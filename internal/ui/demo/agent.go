@@ -113,9 +113,11 @@ func (p performance) act(ctx context.Context, sc scene) end.Reason {
 	for _, t := range sc.tools {
 		p.use(ctx, t, strings.Contains(t.output, "FAIL"))
 	}
-	if sc.ask != "" && !p.allowed(ctx, sc.ask) {
-		p.say(ctx, "Understood. I have left it as it is.")
-		return end.EndTurn
+	for _, request := range sc.asks {
+		if !p.allowed(ctx, request) {
+			p.say(ctx, "Understood. I have left it as it is.")
+			return end.EndTurn
+		}
 	}
 	p.turn.Emit(agent.Step{})
 	p.say(ctx, sc.closing)
@@ -166,8 +168,9 @@ func (p performance) use(ctx context.Context, t tool, failed bool) {
 	}
 }
 
-func (p performance) allowed(ctx context.Context, command string) bool {
-	p.turn.Emit(agent.Permission{ID: rand.Text(), Tool: "Shell", Detail: command})
+func (p performance) allowed(ctx context.Context, request agent.Permission) bool {
+	request.ID = rand.Text()
+	p.turn.Emit(request)
 	select {
 	case d := <-p.decisions:
 		return d != agent.Deny

@@ -15,7 +15,7 @@ type scene struct {
 	opening  string
 	children []string // prompts
 	tools    []tool
-	ask      string // a command that needs permission
+	asks     []agent.Permission
 	closing  string
 	// endless makes it work until it is interrupted. Otherwise it ends for a reason, by default end_turn.
 	endless bool
@@ -28,6 +28,14 @@ const (
 	reviewStorage = "Review the storage layer"
 	reviewHandler = "Review the HTTP handlers"
 )
+
+func chargeSource(logged string) string {
+	return "func Charge(o Order) error {\n\tslog.Info(\"charge\", " + logged + ")\n\treturn bank.Take(o)\n}\n"
+}
+
+func shell(command string) agent.Permission {
+	return agent.Permission{Tool: "Shell", Detail: command, Command: command}
+}
 
 var lookAround = []tool{
 	{"Search", "rg -l 'func Test' internal", "internal/billing/invoice_test.go\ninternal/store/store_test.go"},
@@ -55,7 +63,13 @@ var scenes = []scene{
 		closing: "Both are at work. finis will tell me how each one ends."},
 	{prompt: "Port the importer to the new API", ends: end.UsageLimit},
 	{prompt: "Profile the checkout path", endless: true},
-	{prompt: "Drop the unused tables", ask: "psql shop -c 'DROP TABLE carts_old, coupons_2019'", closing: "Both tables are gone."},
+	{prompt: "Drop the unused tables", closing: "Both tables are gone.",
+		asks: []agent.Permission{shell("psql shop -c 'DROP TABLE carts_old, coupons_2019'")}},
+	{prompt: "Stop logging card numbers", closing: "The log now has only the order's id.", asks: []agent.Permission{{
+		Tool: "Edit", Files: []string{"pay/charge.go"},
+		Detail: agent.Diff("pay/charge.go",
+			chargeSource(`"order", o.ID, "card", o.Card`), chargeSource(`"order", o.ID`)),
+	}}},
 	{
 		prompt: "Fix the rounding in invoices, and write up what changed", ends: end.MaxTokens,
 		opening: "I will start from the failing test.",
@@ -86,6 +100,11 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 		for word := range strings.FieldsSeq(t.Prompt) {
 			if reason := end.Reason(strings.Trim(word, ".,`")); reason.Known() {
 				sc.ends = reason
+			}
+		}
+		for line := range strings.Lines(t.Prompt) {
+			if command, ok := strings.CutPrefix(line, "$ "); ok {
+				sc.asks = append(sc.asks, shell(strings.TrimSpace(command)))
 			}
 		}
 		// Only a person or finis can stop a turn for these reasons.

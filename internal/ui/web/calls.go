@@ -162,23 +162,26 @@ func (d *dashboard) call(r *request) (*page, error) {
 	return &page{template: "call", Section: "calls", Title: c.ID.String(), Still: true, Data: c}, nil
 }
 
-// A period is a stretch that ends now, in bars of whole rollups.
+// A period is a stretch that ends now. Its name is what `finis usage --since` takes for the same one.
 type period struct {
 	Name, Label string
+	length      time.Duration
 	by          ledger.Dimension
 	bar         time.Duration
-	bars        int
 }
+
+const day = 24 * time.Hour
 
 var periods = []period{
-	{"24h", "24 hours", ledger.ByHour, time.Hour, 24},
-	{"7d", "7 days", ledger.ByDay, 24 * time.Hour, 7},
-	{"30d", "30 days", ledger.ByDay, 24 * time.Hour, 30},
+	{"24h", "24 hours", day, ledger.ByHour, time.Hour},
+	{"7d", "7 days", 7 * day, ledger.ByDay, day},
+	{"30d", "30 days", 30 * day, ledger.ByDay, day},
 }
 
-func (p period) start(now time.Time) time.Time {
-	return now.Truncate(p.bar).Add(-time.Duration(p.bars-1) * p.bar)
-}
+func (p period) start(now time.Time) time.Time { return now.Add(-p.length) }
+
+// bars counts the whole hours or days that the period touches. The first and the last are partly outside it.
+func (p period) bars() int { return int(p.length/p.bar) + 1 }
 
 // Daily reports whether the bars are days, which are UTC's.
 func (p period) Daily() bool { return p.by == ledger.ByDay }

@@ -38,13 +38,16 @@ const (
 )
 
 func draw(p period, now time.Time, rows []ledger.Row) chart {
-	start, tallies, most := p.start(now), make([]tally, p.bars), int64(0)
+	start := p.start(now).Truncate(p.bar)
+	tallies := make([]tally, p.bars())
+	var most int64
 	for _, r := range rows {
-		t := &tallies[min(max(int(r.Start.Sub(start)/p.bar), 0), p.bars-1)] // another host's clock may be ahead
+		// Another host's clock may be ahead.
+		t := &tallies[min(max(int(r.Start.Sub(start)/p.bar), 0), p.bars()-1)]
 		t.add(r)
 		most = max(most, t.calls)
 	}
-	room := 100 / float64(p.bars)
+	room := 100 / float64(p.bars())
 	c := chart{Top: roundUp(most), BarWidth: fmt.Sprintf("%.2f", room)}
 	c.Middle = c.Top / 2
 	paths := make([]strings.Builder, len(end.Groups()))
@@ -64,7 +67,7 @@ func draw(p period, now time.Time, rows []ledger.Row) chart {
 			}
 		}
 		c.Bars = append(c.Bars, bar{fmt.Sprintf("%.2f", x), title})
-		if every := max(p.bars/maxTicks, 1); i%every == every/2 {
+		if every := max(p.bars()/maxTicks, 1); i%every == every/2 {
 			c.Ticks = append(c.Ticks, tick{fmt.Sprintf("%.2f%%", x+room/2), label})
 		}
 	}

@@ -40,7 +40,8 @@ var templates = sync.OnceValue(func() *template.Template {
 		"count": format.Count, "counted": format.Counted, "took": format.Took, "when": format.When, "remedy": format.Remedy,
 		"witness": format.Witness, "machineWords": format.MachineWords, "tokens": format.UsageInWords,
 		"cost": cost, "cents": cents, "ago": ago, "words": words[end.Group], "firstLine": firstLine, "clip": clip, "meter": meterOf,
-		"fine": fine, "withCode": withCode, "markdown": markdown, "gist": gist, "arguments": arguments, "timing": timing,
+		"fine": fine, "withCode": withCode, "markdown": markdown, "gist": gist, "arguments": arguments,
+		"timing": format.Timing, "diffRuns": diffRuns, "fitsCard": fitsCard,
 		"groups": end.Groups, "edition": edition, "at": at, "join": strings.Join,
 	}).ParseFS(files, "templates/*.html"))
 })

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/finis/finis/internal/agents/schedule"
 	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/ui/format"
 )
 
 func (d *dashboard) schedules(r *request) (*page, error) {
@@ -45,13 +45,6 @@ func (d *dashboard) schedule(r *request) (*page, error) {
 	return &page{template: "schedule", Section: "schedules", Title: s.Label(), Data: s}, err
 }
 
-func timing(t schedule.Timing) string {
-	if t.Cron != "" {
-		return strings.TrimSpace(t.Cron + " " + t.Zone)
-	}
-	return "every " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(t.EveryMS) * time.Millisecond).String())
-}
-
 func (d *dashboard) createSchedule(_ http.ResponseWriter, r *request) (string, error) {
 	launch, err := r.launch()
 	if err != nil {
@@ -61,7 +54,7 @@ func (d *dashboard) createSchedule(_ http.ResponseWriter, r *request) (string, e
 	if in.Name, in.To = r.field("name"), r.field("to"); in.To == "" {
 		in.Start = new(launch.Spec())
 	}
-	if every, err := time.ParseDuration(strings.TrimPrefix(strings.ToLower(r.field("when")), "every ")); err == nil {
+	if every, err := format.ParseDuration(strings.TrimPrefix(strings.ToLower(r.field("when")), "every ")); err == nil {
 		in.EveryMS = every.Milliseconds()
 	} else if in.Cron = r.field("when"); r.now.Location() != time.Local {
 		in.Zone = r.now.Location().String()

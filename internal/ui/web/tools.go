@@ -27,8 +27,8 @@ type argument struct{ Name, Value string }
 // arguments lists a JSON object's members in order, with strings unquoted so that a
 // script reads as it will run. Any other input is one argument with no name.
 func arguments(input string) (list []argument) {
-	if len(input) > maxShown || !jsontext.Value(input).IsValid() || jsontext.Value(input).Kind() != '{' {
-		return []argument{{Value: clip(input)}}
+	if !jsontext.Value(input).IsValid() || jsontext.Value(input).Kind() != '{' {
+		return []argument{{Value: input}}
 	}
 	in := jsontext.NewDecoder(strings.NewReader(input))
 	for _, err := in.ReadToken(); err == nil && in.PeekKind() == '"'; {

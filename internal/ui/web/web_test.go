@@ -212,3 +212,19 @@ func FuzzMarkdownLoadsNothing(f *testing.F) {
 		}
 	})
 }
+
+func FuzzADiffIsShownWhole(f *testing.F) {
+	for _, seed := range []string{"--- a\n+++ a\n@@ -1 +1 @@\n-x\n--- y\n+z", "rm x\n+++ \n@@ \n\n", "ls"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var shown strings.Builder
+		runs := diffRuns(text)
+		for _, run := range runs {
+			shown.WriteString(run.Text)
+		}
+		if runs != nil && shown.String() != text {
+			t.Errorf("%q is shown as %q", text, &shown)
+		}
+	})
+}

@@ -93,6 +93,7 @@ if (scroller) {
 function show(next) {
   const following = scroller && follows();
   const focused = document.activeElement;
+  document.dispatchEvent(new Event("finis:patching"));
   const log = $("#log");
   if (log && +$("#log", next).dataset.from > +log.dataset.settled) {
     // More happened than one frame holds, so what is shown no longer joins on.
@@ -103,6 +104,7 @@ function show(next) {
   document.title = next.title;
   if (document.activeElement !== focused) focused?.focus({ preventScroll: true });
   if (following) toEnd();
+  document.dispatchEvent(new Event("finis:patched"));
 }
 
 let stream, retry;
