@@ -12,13 +12,19 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/finis/finis/internal/base/suggest"
+	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/catalog"
 )
 
 // check finds the faults that need more than one value to see, but no environment.
 func (c *Config) check() error {
-	if c.Database != "" && !strings.HasPrefix(c.Database, "postgres://") && !strings.HasPrefix(c.Database, "postgresql://") {
-		return c.errorf(root.at("database"), "must be a postgres:// URL; leave it out for SQLite")
+	if len(c.Database.variables()) == 0 {
+		if err := c.checkDatabase(string(c.Database)); err != nil {
+			return err
+		}
+	}
+	if c.OnlyListedModels && len(c.Models) == 0 {
+		return c.errorf(root.at("only_listed_models"), "leaves callers nothing, since there is nothing under models")
 	}
 	for i, host := range c.Hosts {
 		if !hostPattern.MatchString(host) {
@@ -80,29 +86,38 @@ func (c *Config) checkProvider(at path, name string, p Provider) error {
 		return c.errorf(at, "needs a base_url")
 	case p.BaseURL == "" && p.Dialect != "" && !preset.Speaks(p.Dialect):
 		return c.errorf(at.at("dialect"), "is not spoken at %s's usual address; give a base_url", preset.Name)
+	case p.keySources() > 1:
+		return c.errorf(at, "takes only one of api_key_env, api_key_file and api_key_command")
+	case p.APIKeyCommand != nil && (len(p.APIKeyCommand) == 0 || p.APIKeyCommand[0] == ""):
+		return c.errorf(at.at("api_key_command"), "must name a program")
 	case p.KeyHeader != "" && !httpguts.ValidHeaderFieldName(p.KeyHeader):
 		return c.errorf(at.at("key_header"), "must be the name of a header, like api-key")
 	}
 	return cmp.Or(c.distinct(at.at("headers"), names(p.Headers)), each(at.at("headers"), p.Headers, c.checkHeader))
 }
 
-func (c *Config) checkHeader(at path, name, value string) error {
+func (c *Config) checkHeader(at path, name string, value Template) error {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name):
 		return c.errorf(at, "is not the name of a header")
-	case !httpguts.ValidHeaderFieldValue(value):
+	case !httpguts.ValidHeaderFieldValue(string(value)):
 		return c.errorf(at, "must be on one line")
-	case strings.Contains(value, "${"):
-		return c.errorf(at, "%v, or use key_header with api_key_env", errNotExpanded)
 	}
 	return nil
 }
 
-func (c *Config) checkModel(at path, _ string, m Model) error {
+func (c *Config) checkModel(at path, name string, m Model) error {
 	if len(m.Routes) == 0 {
 		return c.errorf(at, "needs at least one route")
 	}
+	wildcards := strings.Count(name, route.Wildcard)
+	if wildcards > 1 {
+		return c.errorf(at, "may have only one *")
+	}
 	for i, r := range m.Routes {
+		if strings.Count(r.Model, route.Wildcard) > wildcards {
+			return c.errorf(at.at("routes").item(i).at("model"), "may have one *, and only if the name that callers use has one")
+		}
 		if r.Price == nil {
 			continue
 		}

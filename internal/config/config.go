@@ -16,19 +16,18 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
 
-// MaxBytes is the size of the largest file.
-const MaxBytes = 4 << 20
+	"github.com/finis/finis/internal/base/textfile"
+)
 
 // A Config is a checked file, with its defaults filled in.
 type Config struct {
 	File
 	// Path is the file that it came from, or empty.
-	Path  string
-	lines map[path]int
+	Path string
+	// DatabaseURL is Database with its variables' values, once [Config.ExpandDatabase] has run.
+	DatabaseURL string
+	lines       map[path]int
 }
 
 // Default returns the configuration that holds without a file.
@@ -54,13 +53,12 @@ func Load(file string) (*Config, error) {
 func Parse(file string, r io.Reader) (*Config, error) {
 	c := Default()
 	c.Path = file
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxBytes+1))
+	text, err := textfile.ReadAll(r)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("%s: larger than %d MiB", file, MaxBytes>>20)
-	}
+	// A comment may be in another encoding. A value that is gets an error of its own.
+	text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
 	// Text pasted from a page is often indented with no-break spaces.
 	top, err := c.document(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")))
 	if err != nil {
@@ -86,7 +84,9 @@ func (c *Config) beside(file string) string {
 	if filepath.IsAbs(file) {
 		return file
 	}
-	return filepath.Join(filepath.Dir(c.Path), file)
+	// The path is made absolute, since a program's name with no folder would be looked for on PATH.
+	dir, _ := filepath.Abs(filepath.Dir(c.Path))
+	return filepath.Join(dir, file)
 }
 
 // document returns the root of the one document that is not empty, or nil.

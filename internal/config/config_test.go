@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/finis/finis/internal/base/textfile"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/catalog"
@@ -22,12 +23,12 @@ import (
 
 type env map[string]string
 
-var fullEnv = env{"ACME_API_KEY": " made-up\r\n", "HOOK_SECRET": "s"}
+var fullEnv = env{"ACME_API_KEY": " made-up\r\n", "HOOK_SECRET": "s", "ACME_TEAM": "core"}
 
-func resolve(text string, e env) (*Config, route.Spec, error) {
+func resolve(text string, e env) (*Config, Resolved, error) {
 	c, err := Parse("f.yaml", strings.NewReader(text))
 	if err != nil {
-		return nil, route.Spec{}, err
+		return nil, Resolved{}, err
 	}
 	spec, err := c.Resolve(func(name string) string { return e[name] }, catalog.Builtin())
 	return c, spec, err
@@ -123,14 +124,14 @@ func TestErrors(t *testing.T) {
 		"models: {m: {routes: {provider: openai}}}":  "needs OPENAI_API_KEY to be set",
 		acme + "    api_key_env: ACME_KEY":           "5: providers.acme.api_key_env names ACME_KEY, which is not set",
 		acme + "    api_key: x":                      "did you mean api_key_env?",
-		acme + "    headers: {a: '${B}'}":            "does not expand",
+		acme + "    headers: {a: '${B}'}":            "5: providers.acme.headers.a names B, which is not set",
 		routes + "    - provider: acne":              `9: models.m.routes.2.provider names "acne", which is not a provider; did you mean acme?`,
 		routes + "      price: {input: 1}":           "9: models.m.routes.1.price needs output",
 		routes + "      price: {input: 1,5}":         `unknown setting "5"`,
 		routes + "      context_window: 128,000":     "9: models.m.routes.1.context_window must be a whole number",
 		"agents: {a: {protocol: acp, command: a b}}": "must be a list",
 		"hooks: [{on: turn_ended}]":                  "hooks.1 needs either a command or a url",
-		"#" + strings.Repeat("x", MaxBytes):          "larger than 4 MiB",
+		"#" + strings.Repeat("x", textfile.MaxBytes): "larger than 4 MiB",
 	} {
 		if _, _, err := resolve(text, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q:\n got %v\nwant %s", text, err, want)
@@ -190,6 +191,11 @@ func TestProvidersFromTheEnvironment(t *testing.T) {
 		{"", env{"GROQ_API_KEY": "a\nb"}, "GROQ_API_KEY holds more than one line, or a control character"},
 		{"", env{"GROQ_API_KEY": `"k"`}, "GROQ_API_KEY begins with a quotation mark, which some env files keep; take the marks out"},
 		{"", env{"GROQ_API_KEY": "k\u200b"}, "GROQ_API_KEY holds a character that is not ASCII, and may be invisible; copy it again"},
+		{"", env{"AZURE_OPENAI_API_KEY": "k", "XAI_API_KEY": "k"}, "xai chat https://api.x.ai/v1 k;AZURE_OPENAI_ENDPOINT is not set"},
+		{
+			"models: {m: {routes: {provider: azure}}}", env{"AZURE_OPENAI_API_KEY": "k"},
+			"f.yaml:1: models.m.routes.1.provider names azure, which cannot be used: AZURE_OPENAI_ENDPOINT is not set",
+		},
 		{acme, env{"XAI_API_KEY": "k"}, "acme chat http://h ;xai chat https://api.x.ai/v1 k;"},
 		{"providers: {az: {preset: azure, dialect: chat, base_url: 'https://h/'}}", env{"AZURE_OPENAI_API_KEY": "k"}, "az chat https://h/openai/v1 k;"},
 		{"providers: {corp: {preset: xai, base_url: 'http://h'}}", env{"XAI_API_KEY": "k"}, "corp chat http://h k;"},
@@ -202,6 +208,9 @@ func TestProvidersFromTheEnvironment(t *testing.T) {
 		got := ""
 		for _, p := range spec.Providers {
 			got += fmt.Sprintf("%s %s %s %s;", p.Name, p.Dialect, p.BaseURL, p.Key)
+		}
+		for _, cause := range spec.LeftOut {
+			got += cause.Error()
 		}
 		if err != nil {
 			got = err.Error()
@@ -241,6 +250,7 @@ func TestSchema(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(read(f, "testdata/full.yaml"))
+	f.Add("models: {a*: {routes: {provider: sim, model: b*, like: gpt-5, params: {a: [1, {b: ~}], max_tokens: 5}}}}")
 	f.Add("models: {a: &a {routes: {provider: sim}}, b: {<<: [*a]}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if _, _, err := resolve(text, fullEnv); err != nil && (!printable(err.Error()) || !strings.HasPrefix(err.Error(), "f.yaml:")) {

@@ -42,7 +42,8 @@ func (d *decoder) visit(n *yaml.Node) (*yaml.Node, error) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if d.visited += 1 + len(n.Value)/64; d.visited > maxValues {
+	d.visited += 1 + len(n.Value)/64
+	if d.visited > maxValues {
 		return nil, d.errorAt(line, "the file holds more than %d values, counting each use of an alias", maxValues)
 	}
 	if n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
@@ -59,6 +60,9 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, p place) error {
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
+	}
+	if v.Type() == reflect.TypeFor[Params]() {
+		return d.decodeParams(n, v, p.path)
 	}
 	switch v.Kind() {
 	case reflect.Struct:
@@ -98,7 +102,8 @@ func decodeScalar(n *yaml.Node, v reflect.Value, verbatim bool) (err error) {
 	}
 	switch to := v.Addr().Interface().(type) {
 	case *money.USD:
-		if *to, err = money.Parse(text); err != nil {
+		*to, err = money.Parse(text)
+		if err != nil {
 			err = errors.New("must be dollars, like 2 or 0.25, with no comma and at most nine decimal places")
 		}
 	case encoding.TextUnmarshaler:
@@ -125,7 +130,8 @@ func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, p place) error {
 		items = []*yaml.Node{n}
 	}
 	if v.Type() == reflect.TypeFor[Command]() {
-		if p.verbatim = true; strings.Contains(n.Value, " ") {
+		p.verbatim = true
+		if strings.Contains(n.Value, " ") {
 			return d.errorf(p.path, "must be a list, like [my-agent, --acp]: no shell splits it")
 		}
 	}
@@ -233,7 +239,8 @@ func (d *decoder) members(n *yaml.Node, at path, name func(string) string, depth
 		}
 		for _, m := range merged {
 			if seen[m.name] == 0 {
-				seen[m.name], all = m.key.Line, append(all, m)
+				seen[m.name] = m.key.Line
+				all = append(all, m)
 			}
 		}
 	}

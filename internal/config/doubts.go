@@ -43,7 +43,8 @@ func Doubts(models map[string][]route.Entry) (doubts []string) {
 		}
 		slices.Sort(routes)
 		const shown = 3
-		if routes = slices.Compact(routes); len(routes) > shown {
+		routes = slices.Compact(routes)
+		if len(routes) > shown {
 			routes = append(routes[:shown], fmt.Sprintf("and %d more", len(routes)-shown))
 		}
 		if len(routes) > 0 {

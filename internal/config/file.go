@@ -11,18 +11,19 @@ import (
 // File is the configuration as it is written. The decoder and the JSON Schema
 // both follow its tags: a member without omitzero is required.
 type File struct {
-	Listen    Address             `json:"listen,omitzero" jsonschema:"The address to serve on. The default is 127.0.0.1:7878."`
-	Database  string              `json:"database,omitzero" jsonschema:"A postgres:// URL. The default is SQLite in FINIS_HOME."`
-	Retention Days                `json:"retention,omitzero" jsonschema:"How long the records of calls are kept, like 90d. Their totals stay. The default is for ever."`
-	TLS       *TLS                `json:"tls,omitzero" jsonschema:"Serve HTTPS with this certificate."`
-	Hosts     []string            `json:"hosts,omitzero" jsonschema:"Host names under which the API is reached, beside localhost, addresses and the names in the certificate."`
-	Drain     time.Duration       `json:"drain,omitzero" jsonschema:"How long a shutdown waits for calls in flight. The default is 25s."`
-	Limits    Limits              `json:"limits,omitzero"`
-	Retry     Retry               `json:"retry,omitzero"`
-	Providers map[string]Provider `json:"providers,omitzero" jsonschema:"Providers by name, beside those that the usual variables give."`
-	Models    map[string]Model    `json:"models,omitzero" jsonschema:"Models by the name that callers use."`
-	Agents    map[string]Agent    `json:"agents,omitzero" jsonschema:"Agents by name, beside or in place of the built-in ones."`
-	Hooks     []Hook              `json:"hooks,omitzero"`
+	Listen           Address             `json:"listen,omitzero" jsonschema:"The address to serve on. The default is 127.0.0.1:7878."`
+	Database         Template            `json:"database,omitzero" jsonschema:"A postgres:// URL, in which ${NAME} is a variable. The default is SQLite in FINIS_HOME."`
+	Retention        Days                `json:"retention,omitzero" jsonschema:"How long the records of calls are kept, like 90d. Their totals stay. The default is for ever."`
+	TLS              *TLS                `json:"tls,omitzero" jsonschema:"Serve HTTPS with this certificate."`
+	Hosts            []string            `json:"hosts,omitzero" jsonschema:"Host names under which the API is reached, beside localhost, addresses and the names in the certificate."`
+	Drain            time.Duration       `json:"drain,omitzero" jsonschema:"How long a shutdown waits for calls in flight. The default is 25s."`
+	Limits           Limits              `json:"limits,omitzero"`
+	Retry            Retry               `json:"retry,omitzero"`
+	Providers        map[string]Provider `json:"providers,omitzero" jsonschema:"Providers by name, beside those that the usual variables give."`
+	Models           map[string]Model    `json:"models,omitzero" jsonschema:"Models by the name that callers use. One * in a name stands for any text."`
+	OnlyListedModels bool                `json:"only_listed_models,omitzero" jsonschema:"Callers reach nothing but the names and patterns under models."`
+	Agents           map[string]Agent    `json:"agents,omitzero" jsonschema:"Agents by name, beside or in place of the built-in ones."`
+	Hooks            []Hook              `json:"hooks,omitzero"`
 }
 
 // TLS names PEM files. A relative path starts at the configuration's folder.
@@ -47,14 +48,18 @@ type Retry struct {
 
 // A Provider is a server that speaks one dialect.
 type Provider struct {
-	Preset         string            `json:"preset,omitzero" jsonschema:"A provider that finis knows. The default is the one of this provider's name."`
-	Dialect        llm.Dialect       `json:"dialect,omitzero"`
-	BaseURL        URL               `json:"base_url,omitzero" jsonschema:"As the vendor's SDK takes it."`
-	APIKeyEnv      Variable          `json:"api_key_env,omitzero" jsonschema:"The environment variable that holds the key."`
-	KeyHeader      string            `json:"key_header,omitzero" jsonschema:"A header that carries the key bare, in place of the dialect's own."`
-	Headers        map[string]string `json:"headers,omitzero" jsonschema:"Added to every request."`
-	Timeouts       Timeouts          `json:"timeouts,omitzero"`
-	RelayErrorText bool              `json:"relay_error_text,omitzero" jsonschema:"Show the provider's own error message to the caller, secrets removed."`
+	Preset         string              `json:"preset,omitzero" jsonschema:"A provider that finis knows. The default is the one of this provider's name."`
+	Dialect        llm.Dialect         `json:"dialect,omitzero"`
+	BaseURL        BaseURL             `json:"base_url,omitzero" jsonschema:"As the vendor's SDK takes it. ${NAME} is a variable."`
+	APIKeyEnv      Variable            `json:"api_key_env,omitzero" jsonschema:"The environment variable that holds the key."`
+	APIKeyFile     string              `json:"api_key_file,omitzero" jsonschema:"A file that holds the key. It is read again after a 401."`
+	APIKeyCommand  Command             `json:"api_key_command,omitzero" jsonschema:"A program that prints the key. It runs again after a 401."`
+	KeyHeader      string              `json:"key_header,omitzero" jsonschema:"A header that carries the key bare, in place of the dialect's own."`
+	Headers        map[string]Template `json:"headers,omitzero" jsonschema:"Added to every request. ${NAME} is a variable."`
+	Proxy          Template            `json:"proxy,omitzero" jsonschema:"An http, https or socks5 proxy for this provider, in place of the environment's."`
+	CAFile         string              `json:"ca_file,omitzero" jsonschema:"PEM certificates that are trusted for this provider, beside the system's."`
+	Timeouts       Timeouts            `json:"timeouts,omitzero"`
+	RelayErrorText bool                `json:"relay_error_text,omitzero" jsonschema:"Show the provider's own error message to the caller, secrets removed."`
 }
 
 // Timeouts bound the waits of one attempt.
@@ -74,7 +79,9 @@ type Model struct {
 // A Route is one model at one provider. What it leaves out is the catalog's.
 type Route struct {
 	Provider         string   `json:"provider"`
-	Model            string   `json:"model,omitzero" jsonschema:"The provider's name for the model. The default is the name that callers use."`
+	Model            string   `json:"model,omitzero" jsonschema:"The provider's name for the model. The default is the name that callers use. A * is the text that the name's own * stands for."`
+	Like             string   `json:"like,omitzero" jsonschema:"The catalog model whose limits, traits and prices apply."`
+	Params           Params   `json:"params,omitzero" jsonschema:"Defaults for a request's fields, in the route's own dialect. The caller's values win."`
 	Weight           Positive `json:"weight,omitzero" jsonschema:"Shares conversations among the routes that have one."`
 	ContextWindow    Positive `json:"context_window,omitzero"`
 	MaxOutputTokens  Positive `json:"max_output_tokens,omitzero"`

@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,44 +11,62 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/finis/finis/internal/base/textfile"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/llm"
 )
 
+// chatSuffix ends the name of the twin that speaks Chat to a provider of Responses.
+const chatSuffix = "-chat"
+
 // A provider is ready to call. Its preset has the provider's own dialect.
 type provider struct {
 	exchange.Provider
 	preset catalog.Preset
+	// account is the provider's name, or for a twin the name of its original.
+	account string
+}
+
+// A providerSet is all the providers of a file and an environment.
+type providerSet struct {
+	all []provider
+	// leftOut says why each provider that the environment half gives cannot be used.
+	leftOut map[string]error
 }
 
 // providers returns the file's providers by name, then the environment's.
-func (c *Config) providers(getenv func(string) string) ([]provider, error) {
-	var all []provider
-	taken := map[string]bool{} // names and presets that the file has used
+func (c *Config) providers(getenv func(string) string) (providerSet, error) {
+	set := providerSet{leftOut: map[string]error{}}
+	taken := map[string]bool{} // the file's names, and the presets that it has taken over
 	for name := range c.Providers {
 		taken[strings.ToLower(name)] = true
 	}
-	add := func(p provider, bothAPIs bool) {
-		all = append(all, p)
-		if twin := p.Name + "-chat"; bothAPIs && p.Dialect == llm.Responses && !taken[strings.ToLower(twin)] {
-			p.Name, p.Dialect, p.preset.Dialect = twin, llm.Chat, llm.Chat
-			all = append(all, p)
+	add := func(p provider, withTwin bool) {
+		p.account = p.Name
+		set.all = append(set.all, p)
+		if withTwin && p.Dialect == llm.Responses && !taken[strings.ToLower(p.Name+chatSuffix)] {
+			p.Name += chatSuffix
+			p.Dialect = llm.Chat
+			p.preset.Dialect = llm.Chat
+			set.all = append(set.all, p)
 		}
 	}
-	err := each(root.at("providers"), c.Providers, func(at path, name string, written Provider) error {
-		p, err := c.provider(at, name, written, getenv)
+	for _, name := range names(c.Providers) {
+		written := c.Providers[name]
+		p, err := c.provider(root.at("providers").at(name), name, written, getenv)
+		if err != nil {
+			return set, err
+		}
 		add(p, written.Dialect == "")
-		taken[p.preset.Name] = true
-		return err
-	})
-	if err != nil {
-		return nil, err
+		// A key that the file sends to one address must not also go to the vendor's.
+		if written.usesUsualKey(p.preset) || isNamedAs(name, p.preset) {
+			taken[p.preset.Name] = true
+		}
 	}
 	for _, preset := range catalog.Presets() {
 		key, variable := preset.Key(getenv)
@@ -54,85 +74,109 @@ func (c *Config) providers(getenv func(string) string) ([]provider, error) {
 		if key == "" || taken[preset.Name] || strings.HasPrefix(key, keys.Prefix) {
 			continue
 		}
+		// These variables may be meant for other programs, so a fault in them costs only that provider.
 		base, err := c.usualURL(preset, getenv)
 		if err := cmp.Or(err, checkSecret(variable, key)); err != nil {
-			return nil, err
+			set.leftOut[preset.Name] = err
+			continue
 		}
 		add(provider{preset: preset, Provider: exchange.Provider{
 			Name: preset.Name, Dialect: preset.Dialect, BaseURL: base, Key: key, KeyHeader: preset.KeyHeader,
 		}}, true)
 	}
-	return all, nil
+	return set, nil
 }
 
-func (c *Config) provider(at path, name string, w Provider, getenv func(string) string) (p provider, err error) {
-	p.preset, _ = catalog.FindPreset(cmp.Or(w.Preset, name))
-	p.preset.Dialect = cmp.Or(w.Dialect, p.preset.Dialect)
+func isNamedAs(name string, preset catalog.Preset) bool {
+	own, known := catalog.FindPreset(name)
+	return known && own.Name == preset.Name
+}
+
+func (c *Config) provider(at path, name string, written Provider, getenv func(string) string) (provider, error) {
+	var p provider
+	p.preset, _ = catalog.FindPreset(cmp.Or(written.Preset, name))
+	p.preset.Dialect = cmp.Or(written.Dialect, p.preset.Dialect)
+	base, err := written.BaseURL.expand(getenv)
+	if err != nil {
+		return p, c.errorf(at.at("base_url"), "%v", err)
+	}
 	p.Provider = exchange.Provider{
-		Name: name, Dialect: p.preset.Dialect, BaseURL: p.preset.Address(string(w.BaseURL)),
-		KeyHeader: cmp.Or(w.KeyHeader, p.preset.KeyHeader), Header: http.Header{}, RelayErrorText: w.RelayErrorText,
-		Timeouts: exchange.Timeouts{
-			Connect: time.Duration(w.Timeouts.Connect), FirstByte: time.Duration(w.Timeouts.FirstByte),
-			FirstToken: time.Duration(w.Timeouts.FirstToken), Idle: time.Duration(w.Timeouts.Idle),
-			Buffered: time.Duration(w.Timeouts.Buffered),
-		},
+		Name:           name,
+		Dialect:        p.preset.Dialect,
+		BaseURL:        p.preset.Address(base),
+		KeyHeader:      cmp.Or(written.KeyHeader, p.preset.KeyHeader),
+		RelayErrorText: written.RelayErrorText,
+		Timeouts:       written.Timeouts.durations(),
 	}
-	for header, value := range w.Headers {
-		p.Header.Set(header, value)
-	}
-	if p.Key, err = c.key(at, w, p.preset, getenv); err != nil {
-		return p, err
-	}
+	err = cmp.Or(
+		c.setHeaders(&p, at.at("headers"), written.Headers, getenv),
+		c.setKey(&p, at, written, getenv),
+		c.setProxy(&p, at.at("proxy"), written.Proxy, getenv),
+		c.setAuthority(&p, at.at("ca_file"), written.CAFile),
+	)
 	switch {
-	case w.BaseURL != "":
-	case p.preset.BaseURL != "" && w.APIKeyEnv != "" && !slices.Contains(p.preset.KeyEnv, string(w.APIKeyEnv)):
+	case err != nil || base != "":
+	case p.preset.BaseURL != "" && !written.usesUsualKey(p.preset):
 		// The address in the environment goes with the key in the environment.
 		p.BaseURL = p.preset.BaseURL
 	default:
-		if p.BaseURL, err = c.usualURL(p.preset, getenv); err != nil {
-			return p, c.errorf(at, "needs a base_url: %v", err)
+		p.BaseURL, err = c.usualURL(p.preset, getenv)
+		if err != nil {
+			err = c.errorf(at, "needs a base_url: %v", err)
 		}
 	}
-	return p, nil
+	return p, err
 }
 
-func (c *Config) key(at path, w Provider, preset catalog.Preset, getenv func(string) string) (string, error) {
-	if w.APIKeyEnv != "" {
-		return c.secret(at.at("api_key_env"), w.APIKeyEnv, getenv)
+func (t Timeouts) durations() exchange.Timeouts {
+	return exchange.Timeouts{
+		Connect:    time.Duration(t.Connect),
+		FirstByte:  time.Duration(t.FirstByte),
+		FirstToken: time.Duration(t.FirstToken),
+		Idle:       time.Duration(t.Idle),
+		Buffered:   time.Duration(t.Buffered),
 	}
-	key, variable := preset.Key(getenv)
-	elsewhere := w.BaseURL != "" && preset.BaseURL != "" && host(string(w.BaseURL)) != host(preset.BaseURL)
-	switch {
-	case key == "" && len(preset.KeyEnv) > 0 && !elsewhere:
-		return "", c.errorf(at, "needs a key: set %s, or name another variable in api_key_env", preset.KeyEnv[0])
-	case key != "" && elsewhere && w.Preset == "":
-		// A name alone must not send a vendor's key to another host.
-		return "", c.errorf(at, "has its own base_url; to send %s there, add api_key_env: %[1]s, or else rename the provider", variable)
-	}
-	return key, checkSecret(variable, key)
 }
 
-// secret returns the value of a variable that the file names.
-func (c *Config) secret(at path, v Variable, getenv func(string) string) (string, error) {
-	value := strings.TrimSpace(getenv(string(v)))
-	if value != "" {
-		return value, checkSecret(string(v), value)
-	}
-	if name := string(v); name == shown(name) || name == strings.ToUpper(name) && strings.Contains(name, "_") {
-		return "", c.errorf(at, "names %s, which is not set", name)
-	}
-	return "", c.errorf(at, "names a variable that is not set; it must hold a variable's name, not the secret itself")
+func (c *Config) setHeaders(p *provider, at path, headers map[string]Template, getenv func(string) string) error {
+	p.Header = http.Header{}
+	return each(at, headers, func(at path, name string, written Template) error {
+		value, err := written.expand(getenv)
+		if err != nil {
+			return c.errorf(at, "%v", err)
+		}
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return c.errorf(at, "must be on one line, with its variables' values")
+		}
+		p.Header.Set(name, value)
+		return nil
+	})
 }
 
-func checkSecret(variable, value string) error {
-	switch {
-	case !httpguts.ValidHeaderFieldValue(value):
-		return fmt.Errorf("%s holds more than one line, or a control character", variable)
-	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
-		return fmt.Errorf("%s begins with a quotation mark, which some env files keep; take the marks out", variable)
-	case strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII }):
-		return fmt.Errorf("%s holds a character that is not ASCII, and may be invisible; copy it again", variable)
+func (c *Config) setProxy(p *provider, at path, written Template, getenv func(string) string) error {
+	if written == "" {
+		return nil
 	}
+	address, err := written.expand(getenv)
+	if err != nil {
+		return c.errorf(at, "%v", err)
+	}
+	p.Proxy, err = url.Parse(address)
+	if err != nil || p.Proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, p.Proxy.Scheme) {
+		return c.errorf(at, "must be a URL that starts with http://, https:// or socks5://")
+	}
+	return nil
+}
+
+func (c *Config) setAuthority(p *provider, at path, file string) error {
+	if file == "" {
+		return nil
+	}
+	pem, err := textfile.Read(c.beside(file))
+	if err != nil || !x509.NewCertPool().AppendCertsFromPEM(pem) {
+		return c.errorf(at, "must name a readable file of PEM certificates")
+	}
+	p.RootCAs = pem
 	return nil
 }
 
@@ -141,6 +185,9 @@ func (c *Config) usualURL(p catalog.Preset, getenv func(string) string) (string,
 	text := p.UsualURL(getenv)
 	if c.isSelf(text) {
 		text = p.BaseURL
+	}
+	if text == "" {
+		return "", errors.New(p.URLEnv + " is not set")
 	}
 	var u URL
 	if err := u.UnmarshalText([]byte(text)); err != nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,60 +15,137 @@ import (
 // SimProvider is the built-in simulator, which routes may name without defining it.
 const SimProvider = "sim"
 
-// Resolve joins the file with the environment and the catalog. It fails if a
-// variable that the file names is not set.
-func (c *Config) Resolve(getenv func(string) string, models catalog.Catalog) (route.Spec, error) {
-	providers, err := c.providers(getenv)
-	if err != nil {
-		return route.Spec{}, err
-	}
-	for i, h := range c.Hooks {
-		if h.SecretEnv != "" {
-			if _, err := c.secret(root.at("hooks").item(i).at("secret_env"), h.SecretEnv, getenv); err != nil {
-				return route.Spec{}, err
-			}
-		}
-	}
-	dir := directory{models, map[string]catalog.Preset{}}
-	spec := route.Spec{Models: map[string][]route.Entry{}, Directory: dir, Attempts: int(c.Retry.Attempts)}
-	known := map[string]string{SimProvider: SimProvider}
-	for _, p := range providers {
-		spec.Providers = append(spec.Providers, p.Provider)
-		dir.presets[p.Name], known[strings.ToLower(p.Name)] = p.preset, p.Name
-	}
-	// Google's provider goes by either name, as its preset does.
-	if google, ok := known["google"]; ok && known["gemini"] == "" {
-		known["gemini"] = google
-	}
-	return spec, each(root.at("models"), c.Models, func(at path, name string, m Model) error {
-		for i, r := range m.Routes {
-			provider, ok := known[strings.ToLower(r.Provider)]
-			if !ok {
-				return c.unknownProvider(at.at("routes").item(i).at("provider"), r.Provider, names(dir.presets))
-			}
-			model, _ := dir.Lookup(provider, cmp.Or(r.Model, name))
-			spec.Models[name] = append(spec.Models[name], route.Entry{
-				Provider: provider, Model: r.over(model, dir.presets[provider].Dialect), OwnCeiling: r.MaxOutputTokens > 0, Weight: int(r.Weight),
-			})
-		}
-		return nil
-	})
+// Resolved is a file joined with the environment and the catalog.
+type Resolved struct {
+	route.Spec
+	// LeftOut says why each provider that the environment half gives cannot be used.
+	LeftOut map[string]error
+	// Warnings say what is valid, but may not be what was meant.
+	Warnings []string
 }
 
-func (c *Config) unknownProvider(at path, name string, known []string) error {
-	vendor := strings.TrimSuffix(name, "-chat")
-	if p, _ := catalog.FindPreset(vendor); p.Name == vendor && len(p.KeyEnv) > 0 && !slices.Contains(known, vendor) {
-		return c.errorf(at, "names %s, which needs %s to be set, or an entry under providers", name, p.KeyEnv[0])
+// Resolve joins the file with the environment and the catalog. It fails if a
+// variable that the file names is not set.
+func (c *Config) Resolve(getenv func(string) string, models catalog.Catalog) (Resolved, error) {
+	providers, err := c.providers(getenv)
+	if err != nil {
+		return Resolved{}, err
+	}
+	if err := c.checkHookSecrets(getenv); err != nil {
+		return Resolved{}, err
+	}
+	dir, ambiguities := newDirectory(models, providers.all)
+	r := Resolved{LeftOut: providers.leftOut, Spec: route.Spec{
+		Models: map[string][]route.Entry{}, Directory: dir, OnlyListed: c.OnlyListedModels, Attempts: int(c.Retry.Attempts),
+	}}
+	for _, p := range providers.all {
+		r.Providers = append(r.Providers, p.Provider)
+	}
+	for _, name := range names(r.LeftOut) {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("The provider %s is left out: %v.", name, r.LeftOut[name]))
+	}
+	if !c.OnlyListedModels {
+		r.Warnings = append(r.Warnings, ambiguities...)
+	}
+	for _, name := range names(c.Models) {
+		routes, err := c.routes(name, providers, dir)
+		switch {
+		case err != nil:
+			return Resolved{}, err
+		case route.IsPattern(name):
+			r.Patterns = append(r.Patterns, route.Pattern{Name: name, Routes: routes})
+		default:
+			r.Models[name] = routes("")
+		}
+	}
+	return r, nil
+}
+
+func (c *Config) checkHookSecrets(getenv func(string) string) error {
+	for i, h := range c.Hooks {
+		if h.SecretEnv == "" {
+			continue
+		}
+		if _, err := c.secret(root.at("hooks").item(i).at("secret_env"), h.SecretEnv, getenv); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// routes checks a model's routes. The function that it returns gives them, with text in the place of any wildcard.
+func (c *Config) routes(name string, providers providerSet, dir directory) (func(text string) []route.Entry, error) {
+	written := c.Models[name].Routes
+	entries := make([]route.Entry, len(written))
+	for i, r := range written {
+		at := root.at("models").at(name).at("routes").item(i)
+		provider, err := c.findProvider(at.at("provider"), r.Provider, providers)
+		if err != nil {
+			return nil, err
+		}
+		if _, known := dir.like(provider, r.Like); r.Like != "" && !known {
+			return nil, c.errorf(at.at("like"), "names %s, which is not in the catalog%s",
+				quoted(r.Like), suggest.Hint(r.Like, dir.modelNames()))
+		}
+		params, err := c.params(at.at("params"), r.Params)
+		if err != nil {
+			return nil, err
+		}
+		entries[i] = route.Entry{
+			Provider: provider, Like: r.Like, Params: params, OwnCeiling: r.MaxOutputTokens > 0, Weight: int(r.Weight),
+		}
+	}
+	return func(text string) []route.Entry {
+		filled := slices.Clone(entries)
+		for i, r := range written {
+			provider := filled[i].Provider
+			sent := strings.Replace(cmp.Or(r.Model, name), route.Wildcard, text, 1)
+			model, _ := dir.Lookup(provider, sent)
+			if r.Like != "" {
+				model, _ = dir.like(provider, r.Like)
+				model.Name = sent
+			}
+			filled[i].Model = r.over(model, dir.presets[provider].Dialect)
+		}
+		return filled
+	}, nil
+}
+
+// findProvider returns the exact name of the provider that a route names.
+func (c *Config) findProvider(at path, name string, providers providerSet) (string, error) {
+	var known []string
+	for _, p := range providers.all {
+		known = append(known, p.Name)
+	}
+	wanted := []string{name}
+	if strings.EqualFold(name, "gemini") { // Google's provider goes by either name, as its preset does
+		wanted = append(wanted, "google")
+	}
+	for _, want := range wanted {
+		for _, provider := range append(known, SimProvider) {
+			if strings.EqualFold(provider, want) {
+				return provider, nil
+			}
+		}
+	}
+	vendor := strings.TrimSuffix(name, chatSuffix)
+	preset, _ := catalog.FindPreset(vendor)
+	if err := providers.leftOut[preset.Name]; err != nil {
+		return "", c.errorf(at, "names %s, which cannot be used: %v", name, err)
+	}
+	if preset.Name == vendor && len(preset.KeyEnv) > 0 && !slices.Contains(known, vendor) {
+		return "", c.errorf(at, "names %s, which needs %s to be set, or an entry under providers", name, preset.KeyEnv[0])
 	}
 	known = slices.DeleteFunc(known, secretLike().MatchString)
-	return c.errorf(at, "names %s, which is not a provider%s", quoted(name), suggest.Hint(name, known))
+	slices.Sort(known)
+	return "", c.errorf(at, "names %s, which is not a provider%s", quoted(name), suggest.Hint(name, known))
 }
 
 // Starter returns a model to suggest for a first call, among those of a spec
 // that [Config.Resolve] made. With none known, it is a placeholder.
 func (c *Config) Starter(spec route.Spec) string {
-	if len(c.Models) > 0 {
-		return names(c.Models)[0]
+	if len(spec.Models) > 0 {
+		return names(spec.Models)[0]
 	}
 	for _, p := range spec.Providers {
 		if preset, _ := catalog.FindPreset(cmp.Or(c.Providers[p.Name].Preset, p.Name)); preset.Starter != "" {
@@ -125,15 +203,3 @@ func (t Traits) over(base llm.Traits) llm.Traits {
 		ReasoningContent:    *cmp.Or(t.ReasoningContent, &base.ReasoningContent),
 	}
 }
-
-// directory is the catalog as the configured providers see it.
-type directory struct {
-	catalog catalog.Catalog
-	presets map[string]catalog.Preset
-}
-
-func (d directory) Lookup(provider, model string) (llm.Model, bool) {
-	return d.catalog.Lookup(d.presets[provider], model)
-}
-
-func (d directory) List(provider string) []llm.Model { return d.catalog.List(d.presets[provider]) }

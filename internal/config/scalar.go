@@ -83,7 +83,7 @@ func (u *URL) UnmarshalText(b []byte) error {
 	return nil
 }
 
-var errNotExpanded = errors.New("holds ${…}, but finis does not expand variables; write the value itself")
+var errNotExpanded = errors.New("holds ${…}, which finis does not expand there; write the value itself")
 
 // A Variable is the name of an environment variable.
 type Variable string
@@ -151,7 +151,8 @@ func (s *Size) UnmarshalText(b []byte) error {
 	digits := strings.TrimRight(text, "kmgib")
 	units := map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 	n, err := parseCount(strings.TrimSpace(digits))
-	if *s = Size(n * units[text[len(digits):]]); err != nil || *s == 0 {
+	*s = Size(n * units[text[len(digits):]])
+	if err != nil || *s == 0 {
 		return errors.New("must be a size above zero, like 500kB or 64MiB")
 	}
 	return nil

@@ -23,6 +23,8 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[Address]():       {Types: []string{"string", "integer"}},
 		reflect.TypeFor[Size]():          {Types: []string{"string", "integer"}},
 		reflect.TypeFor[Positive]():      {Type: "integer", Minimum: new(1.0)},
+		reflect.TypeFor[BaseURL]():       {Type: "string", Pattern: `^(https?://|\$\{)`},
+		reflect.TypeFor[Params]():        {Type: "object"},
 		reflect.TypeFor[URL]():           {Type: "string", Pattern: `^https?://`},
 		reflect.TypeFor[money.USD]():     {Types: []string{"number", "string"}, Minimum: new(0.0)},
 	}

@@ -83,13 +83,8 @@ func (d *daemon) supervision(db *sqldb.DB, store *keys.Store, url string) superv
 
 // secrets returns the variables that are the daemon's own under c, as NAME=value.
 func (b backend) secrets(c *config.Config) (all []string) {
-	if c.Database != "" {
-		all = append(all, "PGPASSWORD="+b.getenv("PGPASSWORD"))
-	}
-	for _, hook := range c.Hooks {
-		if name := string(hook.SecretEnv); name != "" {
-			all = append(all, name+"="+b.getenv(name))
-		}
+	for _, name := range c.OwnVariables() {
+		all = append(all, name+"="+b.getenv(name))
 	}
 	return all
 }

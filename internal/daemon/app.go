@@ -25,10 +25,9 @@ import (
 
 // Main runs this process's command line, and returns its exit status.
 func Main() int {
-	if os.Getenv("GOGC") == "" {
-		paceCollector(0)
+	p := cli.Process{
+		Args: os.Args[1:], Getenv: os.Getenv, Environ: os.Environ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
-	p := cli.Process{Args: os.Args[1:], Getenv: os.Getenv, Environ: os.Environ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	return cli.Run(context.Background(), p, backend{getenv: p.Getenv, log: slog.New(slog.NewTextHandler(p.Stderr, nil))})
 }
 
@@ -39,10 +38,13 @@ type backend struct {
 }
 
 // load reads the configuration that was named, or else the usual one, which need not exist.
-func load(named, usual string) (*config.Config, error) {
+func (b backend) load(named, usual string) (*config.Config, error) {
 	c, err := config.Load(cmp.Or(named, usual))
+	if err == nil {
+		return c, c.ExpandDatabase(b.getenv)
+	}
 	if named != "" || !errors.Is(err, fs.ErrNotExist) {
-		return c, err
+		return nil, err
 	}
 	misnamed := strings.TrimSuffix(usual, "yaml") + "yml"
 	if _, err := os.Stat(misnamed); err == nil {
@@ -57,7 +59,7 @@ func (b backend) Check(named string) (control.Setup, error) {
 	if err != nil {
 		return control.Setup{}, err
 	}
-	c, err := load(named, h.LastConfig())
+	c, err := b.load(named, h.LastConfig())
 	if err != nil {
 		return control.Setup{}, err
 	}
@@ -74,14 +76,14 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err := load(named, h.LastConfig())
+	c, err := b.load(named, h.LastConfig())
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := h.Create(); err != nil {
 		return nil, nil, err
 	}
-	db, err := sqldb.Open(ctx, cmp.Or(c.Database, h.Database()))
+	db, err := sqldb.Open(ctx, cmp.Or(c.DatabaseURL, h.Database()))
 	if err != nil {
 		return nil, nil, err
 	}

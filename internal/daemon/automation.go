@@ -87,7 +87,8 @@ func hookEnv(h home.Home, c *config.Config) []string {
 	}
 	env := slices.DeleteFunc(os.Environ(), func(kv string) bool {
 		name, _, _ := strings.Cut(kv, "=")
-		return strings.HasPrefix(name, "FINIS_") || slices.ContainsFunc(withheld, func(w string) bool { return strings.EqualFold(w, name) })
+		isWithheld := slices.ContainsFunc(withheld, func(w string) bool { return strings.EqualFold(w, name) })
+		return isWithheld || strings.HasPrefix(name, "FINIS_")
 	})
 	return append(env, "FINIS_HOME="+string(h))
 }

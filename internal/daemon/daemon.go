@@ -24,6 +24,11 @@ import (
 	"github.com/finis/finis/internal/ui/cli"
 )
 
+const (
+	ledgerCloseTimeout = 10 * time.Second
+	shutdownWriteGrace = 2 * time.Second
+)
+
 // A daemon is one run of serve. It implements [control.Daemon].
 type daemon struct {
 	// Fixed before the first request.
@@ -42,10 +47,12 @@ type daemon struct {
 	reloading sync.Mutex // orders the writes to current
 	current   atomic.Pointer[plan]
 
-	// draining ends when the daemon is told to stop, and patience when it is
-	// told not to wait for calls in flight.
-	draining, patience       context.Context
-	beginDrain, losePatience context.CancelFunc
+	// draining ends when the daemon is told to stop.
+	draining   context.Context
+	beginDrain context.CancelFunc
+	// waiting ends when it is told not to wait for calls in flight.
+	waiting     context.Context
+	stopWaiting context.CancelFunc
 }
 
 // Serve implements [cli.Backend]. It closes what it opens in reverse order:
@@ -53,11 +60,10 @@ type daemon struct {
 func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	d := &daemon{backend: b, options: o}
 	d.draining, d.beginDrain = context.WithCancel(ctx)
-	d.patience, d.losePatience = context.WithCancel(context.WithoutCancel(ctx))
+	d.waiting, d.stopWaiting = context.WithCancel(context.WithoutCancel(ctx))
 	defer d.beginDrain()
-	defer d.losePatience()
+	defer d.stopWaiting()
 
-	go shrinkWhenIdle(d.draining)
 	if d.home, err = home.Find(b.getenv); err != nil {
 		return err
 	}
@@ -78,7 +84,7 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 		return err
 	}
 	defer ports.close()
-	db, err := sqldb.Open(ctx, cmp.Or(d.first.config.Database, d.home.Database()))
+	db, err := sqldb.Open(ctx, cmp.Or(d.first.config.DatabaseURL, d.home.Database()))
 	if err != nil {
 		return err
 	}
@@ -123,7 +129,7 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 // closeLedger gives a database that is away some time to come back. What it
 // could not write, the next process closes.
 func closeLedger(l *ledger.Ledger) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), ledgerCloseTimeout)
 	defer cancel()
 	return l.Close(ctx)
 }
@@ -155,14 +161,14 @@ func (d *daemon) run(ports ports) error {
 
 	wait := d.current.Load().config.Drain
 	d.log.Info("stopping: calls in flight may finish, unless a second signal comes", "for", wait)
-	drain, cancel := context.WithTimeout(d.patience, wait)
+	drain, cancel := context.WithTimeout(d.waiting, wait)
 	defer cancel()
 	_ = server.Shutdown(drain) // fails if calls are left, which Stop ends
 	d.gateway.Stop()
 	// The calls that were ended still have their error to send.
-	farewell, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	finalShutdown, cancel := context.WithTimeout(context.Background(), shutdownWriteGrace)
 	defer cancel()
-	_ = server.Shutdown(farewell)
+	_ = server.Shutdown(finalShutdown)
 	_ = server.Close()
 	return err
 }
@@ -199,12 +205,12 @@ func (d *daemon) Shutdown(now bool) {
 	d.claim.Withdraw()
 	d.beginDrain()
 	if now {
-		d.losePatience()
+		d.stopWaiting()
 	}
 }
 
 func (d *daemon) readPlan(named string) (*plan, error) {
-	c, err := load(named, d.home.Config())
+	c, err := d.load(named, d.home.Config())
 	if err != nil {
 		return nil, err
 	}

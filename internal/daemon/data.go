@@ -23,11 +23,11 @@ func (b backend) findData(named string) (h home.Home, url string, err error) {
 	if h, err = home.Find(b.getenv); err != nil {
 		return "", "", err
 	}
-	c, err := load(named, h.LastConfig())
+	c, err := b.load(named, h.LastConfig())
 	if err != nil {
 		return "", "", err
 	}
-	return h, c.Database, nil
+	return h, c.DatabaseURL, nil
 }
 
 func hasSQLite(h home.Home) error {

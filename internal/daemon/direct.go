@@ -17,7 +17,7 @@ func (b backend) Direct(named, model string) (client.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := load(named, h.LastConfig())
+	c, err := b.load(named, h.LastConfig())
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (b backend) Examine(ctx context.Context, named string) []doctor.Finding {
 		return []doctor.Finding{doctor.Finding{Check: "home"}.Found(doctor.Failed, "%v", err)}
 	}
 	var p *plan
-	c, err := load(named, h.LastConfig())
+	c, err := b.load(named, h.LastConfig())
 	if err == nil {
 		p, err = b.plan(h, c, false)
 	}
@@ -119,7 +119,7 @@ func routeNames(models []route.Listing) (names []string) {
 func (b backend) examineDatabase(ctx context.Context, h home.Home, c *config.Config) doctor.Finding {
 	d, err := home.FindDaemon(b.getenv)
 	if err != nil {
-		return doctor.Database(ctx, cmp.Or(c.Database, h.Database()))
+		return doctor.Database(ctx, cmp.Or(c.DatabaseURL, h.Database()))
 	}
 	f := doctor.Finding{Check: "database"}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
@@ -145,9 +145,15 @@ func (b backend) providerChecks(ctx context.Context, p *plan) (checks []examinat
 	for _, provider := range p.providers {
 		if provider.Transport == nil { // not the simulator
 			checks = append(checks, func() doctor.Finding {
-				return doctor.Provider(ctx, provider, p.config.KeyVariable(provider.Name, b.getenv))
+				return doctor.Provider(ctx, provider, p.config.KeySource(provider.Name, b.getenv))
 			})
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.leftOut)) {
+		checks = append(checks, func() doctor.Finding {
+			return doctor.Finding{Check: "provider", Name: name}.Found(doctor.Warning, "left out: %v", p.leftOut[name]).
+				Mend("correct that and restart the daemon, or unset the provider's key if finis should not use it")
+		})
 	}
 	if len(checks) > 0 {
 		return checks

@@ -28,6 +28,7 @@ type plan struct {
 	starter string // a model for a first call
 
 	providers []exchange.Provider
+	leftOut   map[string]error
 }
 
 func (b backend) plan(h home.Home, c *config.Config, sim bool) (*plan, error) {
@@ -35,16 +36,19 @@ func (b backend) plan(h home.Home, c *config.Config, sim bool) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := c.Resolve(b.getenv, models)
+	resolved, err := c.Resolve(b.getenv, models)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{config: c, starter: c.Starter(spec), setup: control.Setup{Config: c.Path, Models: slices.Sorted(maps.Keys(c.Models))}}
+	spec := resolved.Spec
+	p := &plan{config: c, starter: c.Starter(spec), leftOut: resolved.LeftOut}
+	p.setup = control.Setup{Config: c.Path, Models: slices.Sorted(maps.Keys(c.Models))}
 	if needsSim(spec, sim) {
 		addSim(&spec)
 		p.starter = config.SimProvider + "/" + string(end.EndTurn)
 	}
-	p.providers, p.setup.Warnings = spec.Providers, config.Doubts(spec.Models)
+	p.providers = spec.Providers
+	p.setup.Warnings = append(resolved.Warnings, config.Doubts(spec.Models)...)
 	for _, provider := range spec.Providers {
 		p.setup.Providers = append(p.setup.Providers, provider.Name)
 	}
@@ -71,8 +75,12 @@ func needsSim(spec route.Spec, asked bool) bool {
 	if slices.ContainsFunc(spec.Providers, func(p exchange.Provider) bool { return p.Name == config.SimProvider }) {
 		return false
 	}
+	isSim := func(e route.Entry) bool { return e.Provider == config.SimProvider }
 	for _, entries := range spec.Models {
-		asked = asked || slices.ContainsFunc(entries, func(e route.Entry) bool { return e.Provider == config.SimProvider })
+		asked = asked || slices.ContainsFunc(entries, isSim)
+	}
+	for _, pattern := range spec.Patterns {
+		asked = asked || slices.ContainsFunc(pattern.Routes(route.Wildcard), isSim)
 	}
 	return asked || len(spec.Providers) == 0
 }
@@ -80,23 +88,34 @@ func needsSim(spec route.Spec, asked bool) bool {
 // addSim adds the simulator, and gives its figures to the routes that name it.
 func addSim(spec *route.Spec) {
 	gateway.SimSpec(spec)
+	directory := spec.Directory
 	for _, entries := range spec.Models {
-		for i, e := range entries {
-			if m := &entries[i].Model; e.Provider == config.SimProvider {
-				own, _ := spec.Directory.Lookup(e.Provider, m.Name)
-				m.ContextWindow = cmp.Or(m.ContextWindow, own.ContextWindow)
-				m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, own.MaxOutputTokens)
-				m.Price = cmp.Or(m.Price, own.Price)
-			}
-		}
+		fillFromSim(entries, directory)
 	}
+	for i, pattern := range spec.Patterns {
+		spec.Patterns[i].Routes = func(text string) []route.Entry { return fillFromSim(pattern.Routes(text), directory) }
+	}
+}
+
+func fillFromSim(entries []route.Entry, directory route.Directory) []route.Entry {
+	for i, e := range entries {
+		if e.Provider != config.SimProvider {
+			continue
+		}
+		m := &entries[i].Model
+		own, _ := directory.Lookup(e.Provider, m.Name)
+		m.ContextWindow = cmp.Or(m.ContextWindow, own.ContextWindow)
+		m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, own.MaxOutputTokens)
+		m.Price = cmp.Or(m.Price, own.Price)
+	}
+	return entries
 }
 
 // needsRestart lists the settings that differ and are read only at the start.
 func needsRestart(old, c *config.Config) []string {
 	changed := map[string]bool{
 		"listen":   old.Listen != c.Listen,
-		"database": old.Database != c.Database,
+		"database": old.DatabaseURL != c.DatabaseURL,
 		"tls":      (old.TLS == nil) != (c.TLS == nil),
 		"hosts":    !slices.Equal(old.Hosts, c.Hosts),
 		"limits":   old.Limits != c.Limits,

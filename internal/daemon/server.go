@@ -54,10 +54,12 @@ func (d *daemon) listen() (p ports, err error) {
 		}
 	}
 	local := p.plain.Addr().(*net.TCPAddr)
-	if p.localURL = "http://" + local.String(); local.IP.IsUnspecified() {
+	p.localURL = "http://" + local.String()
+	if local.IP.IsUnspecified() {
 		p.localURL = "http://127.0.0.1:" + strconv.Itoa(local.Port)
 	}
-	if p.publicURL = p.localURL; p.secure != nil {
+	p.publicURL = p.localURL
+	if p.secure != nil {
 		host, _, _ := net.SplitHostPort(address)
 		_, port, _ := net.SplitHostPort(p.secure.Addr().String())
 		p.publicURL = "https://" + net.JoinHostPort(certifiedName(d.first.cert.Leaf, host), port)

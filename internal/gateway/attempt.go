@@ -82,10 +82,5 @@ type providerPrices struct {
 
 // PriceOf returns a model's price, or nil.
 func (p providerPrices) PriceOf(model string) *llm.Price {
-	for _, r := range p.table.Resolve(p.route.Provider+"/"+model, p.route.Upstream.Dialect) {
-		if r.Provider == p.route.Provider {
-			return r.Model.Price
-		}
-	}
-	return nil
+	return p.table.Describe(p.route.Provider, model).Model.Price
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
@@ -45,7 +46,7 @@ func (g *Gateway) serveLookup(w http.ResponseWriter, r *http.Request, d wire.Dia
 
 func (g *Gateway) models(key *keys.Key) (models []llm.Model) {
 	for _, l := range g.routes.Load().Models() {
-		if key.Allows(l.Name) {
+		if key.Allows(l.Name) && !route.IsPattern(l.Name) {
 			m := l.Routes[0].Model
 			m.Name = l.Name
 			models = append(models, m)

@@ -16,6 +16,8 @@ import (
 // bodies keep their bytes, but for the few that finis must change.
 type passThrough struct {
 	relay
+	// facts are the request's, with the route's params.
+	facts wire.Facts
 	// tail is the stream from its finish value on, held back until the call has settled.
 	tail []sse.Frame
 	// restream is set if the provider answered a request for a stream with one plain body.
@@ -23,10 +25,11 @@ type passThrough struct {
 }
 
 func newPassThrough(
-	in *request, out *output, upstream *exchange.Upstream, target *wire.Target, owners *route.Owners,
+	in *request, inbound wire.Inbound, facts wire.Facts,
+	out *output, upstream *exchange.Upstream, target *wire.Target, owners *route.Owners,
 ) (*passThrough, error) {
 	restricted := in.key.Budgeted() || len(in.key.Models) > 0
-	if param := in.facts.OtherModels; param != "" && restricted && target.Op == wire.Generate {
+	if param := facts.OtherModels; param != "" && restricted && target.Op == wire.Generate {
 		return nil, wire.Unsupported(param, "fallbacks, the advisor tool and image generation run other models, "+
 			"which a key with a budget or a list of models may not")
 	}
@@ -34,12 +37,12 @@ func newPassThrough(
 	if !upstream.Serves(target) {
 		return nil, wire.Unsupported("model", "the route's dialect lacks this operation")
 	}
-	p := &passThrough{relay: newRelay(in, out, upstream, target)}
+	p := &passThrough{relay: newRelay(in, out, upstream, target), facts: facts}
 	if owners != nil {
 		target.Foreign = owners.Foreign
 		p.reading.Listener = signatureClaims{owners}
 	}
-	body, err := in.inbound.Splice(target)
+	body, err := inbound.Splice(target)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +52,7 @@ func newPassThrough(
 	return p, nil
 }
 
-func (p *passThrough) sentFacts() wire.Facts { return p.in.facts }
+func (p *passThrough) sentFacts() wire.Facts { return p.facts }
 
 func (p *passThrough) fetch(ctx context.Context) *exchange.Result {
 	res := p.send(ctx, p)

@@ -23,19 +23,23 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 	if in.facts.ZeroCeiling && !passes {
 		return nil, wire.Unsupported(in.facts.CeilingParam, "this route cannot be asked for no output")
 	}
+	inbound, facts, failure := in.withParams(r.Params, passes)
+	if failure != nil {
+		return nil, failure
+	}
 	// A budget rests on the route's ceiling, so the provider must hear of one that is not its own.
 	budgeted := in.key.Budgeted() && op != wire.Count
 	needsCeiling := r.Upstream.Wire.Limits().NeedsCeiling || budgeted && r.OwnCeiling
-	if failure := in.facts.Preflight(&a.target, needsCeiling && !in.facts.ZeroCeiling); failure != nil {
+	if failure := facts.Preflight(&a.target, needsCeiling && !in.facts.ZeroCeiling); failure != nil {
 		return nil, failure
 	}
 
 	var err error
 	switch {
 	case passes:
-		a.answerer, err = newPassThrough(in, out, r.Upstream, &a.target, owners)
+		a.answerer, err = newPassThrough(in, inbound, facts, out, r.Upstream, &a.target, owners)
 	case op == wire.Generate:
-		a.answerer, err = newTranslation(in, out, r.Upstream, &a.target)
+		a.answerer, err = newTranslation(in, out, r, &a.target)
 	case op == wire.Count:
 		a.answerer = newLocalCount(in, &a.target)
 	default:

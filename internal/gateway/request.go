@@ -37,8 +37,12 @@ type request struct {
 var sessionHeaders = [...]string{"X-Claude-Code-Session-Id", "Session-Id", "X-Session-Id"}
 
 // scan validates the body and gathers its facts.
-func (r *request) scan() *wire.Failure {
-	body := bytes.TrimPrefix(r.body.B, []byte("\ufeff"))
+func (r *request) scan() *wire.Failure { return r.scanJSON(r.json()) }
+
+// json returns the body without the byte order mark that JSON's standard lets a reader ignore.
+func (r *request) json() []byte { return bytes.TrimPrefix(r.body.B, []byte("\ufeff")) }
+
+func (r *request) scanJSON(body []byte) *wire.Failure {
 	inbound, err := r.dialect.Scan(r.endpoint, body)
 	if err != nil {
 		return asFailure(err)

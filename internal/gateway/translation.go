@@ -9,6 +9,7 @@ import (
 	"github.com/finis/finis/internal/base/bufpool"
 	"github.com/finis/finis/internal/base/sse"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/translate"
 	"github.com/finis/finis/internal/provider/wire"
@@ -19,11 +20,11 @@ import (
 type translation struct {
 	relay
 	rewriter *rewriter
-	// linksMedia is set if the request gives media by URL.
-	linksMedia bool
+	// facts describe the request as the provider gets it.
+	facts wire.Facts
 }
 
-func newTranslation(in *request, out *output, upstream *exchange.Upstream, target *wire.Target) (*translation, error) {
+func newTranslation(in *request, out *output, r *route.Route, target *wire.Target) (*translation, error) {
 	parsed, err := in.parse()
 	if err != nil {
 		return nil, err
@@ -31,9 +32,9 @@ func newTranslation(in *request, out *output, upstream *exchange.Upstream, targe
 	for _, n := range parsed.Notes {
 		target.Notes.Add(n.Code, n.Param)
 	}
-	t := &translation{relay: newRelay(in, out, upstream, target)}
+	t := &translation{relay: newRelay(in, out, r.Upstream, target)}
 	t.written = bufpool.Get(int(in.facts.Size + in.facts.Size/8))
-	body, back, err := translate.Request(t.written.B, &parsed.Request, upstream.Wire, target)
+	body, back, err := translate.Request(t.written.B, &parsed.Request, r.Upstream.Wire, target)
 	if err != nil {
 		t.release()
 		return nil, err
@@ -41,9 +42,11 @@ func newTranslation(in *request, out *output, upstream *exchange.Upstream, targe
 	t.written.B = body
 	t.request.Body = [][]byte{body}
 	t.rewriter = newRewriter(&t.relay, parsed.Replier, back)
-	t.linksMedia = in.facts.Unseen && slices.ContainsFunc(parsed.Request.Messages, func(m llm.Message) bool {
-		return slices.ContainsFunc(m.Parts, linksMedia)
-	})
+	t.facts = translatedFacts(in.facts, &parsed.Request)
+	if err := t.addParams(r.Params); err != nil {
+		t.release()
+		return nil, err
+	}
 	return t, nil
 }
 
@@ -54,16 +57,19 @@ func linksMedia(p llm.Part) bool {
 	return p.Media != nil && p.Media.URL != ""
 }
 
-// sentFacts leaves out what translation drops or refuses: the tier, searches, containers,
+// translatedFacts leaves out what translation drops or refuses: the tier, searches, containers,
 // and all input that does not show but for linked media.
-func (t *translation) sentFacts() wire.Facts {
-	facts := t.in.facts
-	facts.Unseen = t.linksMedia
+func translatedFacts(facts wire.Facts, req *llm.Request) wire.Facts {
+	facts.Unseen = facts.Unseen && slices.ContainsFunc(req.Messages, func(m llm.Message) bool {
+		return slices.ContainsFunc(m.Parts, linksMedia)
+	})
 	facts.Tier = ""
 	facts.Searches = false
 	facts.Container = wire.Container{}
 	return facts
 }
+
+func (t *translation) sentFacts() wire.Facts { return t.facts }
 
 func (t *translation) fetch(ctx context.Context) *exchange.Result {
 	res := t.send(ctx, t)

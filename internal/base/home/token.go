@@ -4,8 +4,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"os"
 	"strings"
+
+	"github.com/finis/finis/internal/base/textfile"
 )
 
 const (
@@ -30,9 +31,9 @@ func (h Home) token(file, prefix string) (string, error) {
 
 // readToken returns nothing if there is no file. An editor may have saved it.
 func (h Home) readToken(file string) (string, error) {
-	data, err := os.ReadFile(h.Path(file))
+	data, err := textfile.Read(h.Path(file))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")), err
+	return strings.TrimSpace(string(data)), err
 }

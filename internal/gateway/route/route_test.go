@@ -68,9 +68,12 @@ func TestWhatIsTheCallersFaultCoolsNothing(t *testing.T) {
 	}
 }
 
-func TestARouteKeepsItsPriceUnderItsOwnName(t *testing.T) {
+func TestAnAliasKeepsItsFiguresToItself(t *testing.T) {
 	table, _ := table(t, 0)
-	if table.Resolve("a/x", llm.Chat)[0].Model.Price == nil || table.Resolve("a/y", llm.Chat)[0].Model.Price != nil || table.Resolve("z/x", llm.Chat) != nil {
-		t.Error("a/x must be priced, a/y unpriced and z/x unknown")
+	if table.Resolve("m", llm.Chat)[0].Model.Price == nil || table.Resolve("a/x", llm.Chat)[0].Model.Price != nil {
+		t.Error("m must be priced, and a/x unpriced")
+	}
+	if table.Resolve("z/x", llm.Chat) != nil {
+		t.Error("z/x must be unknown")
 	}
 }

@@ -10,6 +10,10 @@ type Spec struct {
 	Providers []exchange.Provider
 	// Models maps the names that callers use to their routes, in order.
 	Models map[string][]Entry
+	// Patterns serve the names that Models lacks. The longest that fits wins.
+	Patterns []Pattern
+	// OnlyListed keeps callers from all other names.
+	OnlyListed bool
 	// Directory knows the models that Models does not name.
 	Directory Directory
 	// Attempts is the most upstream requests for one call. Zero is 3.
@@ -21,6 +25,9 @@ type Entry struct {
 	Provider string
 	// Model holds the catalog's figures under the configuration's.
 	Model llm.Model
+	// Like names the catalog model that Model's figures come from, if that is not its own name.
+	Like   string
+	Params Params
 	// OwnCeiling is set when Model.MaxOutputTokens is the configuration's and
 	// not the catalog's, so that the provider may know nothing of it.
 	OwnCeiling bool
@@ -31,8 +38,8 @@ type Entry struct {
 
 // A Directory is the catalog as the configured providers see it.
 type Directory interface {
-	// Lookup returns a provider's model, and whether the catalog lists it. An
-	// unlisted model still has its name and the provider's own limits and traits.
+	// Lookup returns a provider's model, and whether its bare name may reach
+	// that provider. An unlisted model still has its name and the provider's own limits and traits.
 	Lookup(provider, model string) (m llm.Model, listed bool)
 	// List returns a provider's listed models.
 	List(provider string) []llm.Model

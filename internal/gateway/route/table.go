@@ -26,6 +26,8 @@ type Table struct {
 	upstreams  []*exchange.Upstream
 	directory  Directory
 	configured map[string][]*Route
+	patterns   []Pattern
+	onlyListed bool
 	derived    *lru.Cache[derivedName, []*Route]
 	memory     *memory
 }
@@ -50,8 +52,13 @@ func (r *Route) String() string { return r.name }
 // New builds the table that spec describes.
 func New(spec Spec) (*Table, error) {
 	t := &Table{
-		Attempts: cmp.Or(spec.Attempts, retry.DefaultAttempts), directory: spec.Directory,
-		configured: map[string][]*Route{}, derived: newCache[derivedName, []*Route](4096), memory: newMemory(),
+		Attempts:   cmp.Or(spec.Attempts, retry.DefaultAttempts),
+		directory:  spec.Directory,
+		configured: map[string][]*Route{},
+		patterns:   longestFirst(spec.Patterns),
+		onlyListed: spec.OnlyListed,
+		derived:    newCache[derivedName, []*Route](4096),
+		memory:     newMemory(),
 	}
 	for _, p := range spec.Providers {
 		u, err := exchange.NewUpstream(p)
@@ -61,15 +68,30 @@ func New(spec Spec) (*Table, error) {
 		t.upstreams = append(t.upstreams, u)
 	}
 	for name, entries := range spec.Models {
-		for _, e := range entries {
-			u := t.upstream(e.Provider, "")
-			if u == nil {
-				return nil, fmt.Errorf("model %s: no provider is named %q", name, e.Provider)
-			}
-			t.configured[name] = append(t.configured[name], t.newRoute(u, e))
+		routes, err := t.newRoutes(entries)
+		if err != nil {
+			return nil, fmt.Errorf("model %s: %w", name, err)
+		}
+		t.configured[name] = routes
+	}
+	for _, p := range spec.Patterns {
+		if _, err := t.newRoutes(p.Routes(Wildcard)); err != nil {
+			return nil, fmt.Errorf("model %s: %w", p.Name, err)
 		}
 	}
 	return t, nil
+}
+
+func (t *Table) newRoutes(entries []Entry) ([]*Route, error) {
+	var routes []*Route
+	for _, e := range entries {
+		u := t.upstream(e.Provider, "")
+		if u == nil {
+			return nil, fmt.Errorf("no provider is named %q", e.Provider)
+		}
+		routes = append(routes, t.newRoute(u, e))
+	}
+	return routes, nil
 }
 
 // Inherit takes over what old has learnt of routes and conversations. Call it
@@ -99,55 +121,68 @@ func (t *Table) newRoute(u *exchange.Upstream, e Entry) *Route {
 	return r
 }
 
-// Resolve returns the routes for a name: a configured model's, or one for
-// "provider/model", or one to a provider whose catalog lists it. The caller's
-// dialect decides between such providers. The slice is shared.
+// Resolve returns the routes for a name: a configured model's, or a pattern's,
+// or one for "provider/model", or one to a provider whose catalog lists it. The
+// caller's dialect decides between such providers. The slice is shared.
 func (t *Table) Resolve(name string, caller llm.Dialect) []*Route {
 	if routes, ok := t.configured[name]; ok {
 		return routes
 	}
 	key := derivedName{name, caller}
-	routes, ok := t.derived.Get(key)
-	if !ok {
-		if r := t.derive(name, caller); r != nil {
-			routes = []*Route{r}
-			t.derived.Add(key, routes)
-		}
+	if routes, ok := t.derived.Get(key); ok {
+		return routes
+	}
+	routes := t.byPattern(name)
+	if routes == nil && !t.onlyListed {
+		routes = t.derive(name, caller)
+	}
+	if routes != nil {
+		t.derived.Add(key, routes)
 	}
 	return routes
 }
 
-func (t *Table) derive(name string, caller llm.Dialect) *Route {
+func (t *Table) derive(name string, caller llm.Dialect) []*Route {
 	provider, model, _ := strings.Cut(name, "/")
 	if u := t.upstream(provider, caller); u != nil && model != "" {
-		if r := t.declared(provider + "/" + model); r != nil {
-			return r
-		}
-		m, _ := t.lookup(provider, model)
-		return t.newRoute(u, Entry{Provider: provider, Model: m})
+		return []*Route{t.newRoute(u, t.Describe(provider, model))}
 	}
-	var found *Route
+	var found *exchange.Upstream
 	for _, u := range t.upstreams {
-		if m, listed := t.lookup(u.Name, name); listed && (found == nil || u.Dialect == caller && found.Upstream.Dialect != caller) {
-			found = t.newRoute(u, Entry{Provider: u.Name, Model: m})
+		if _, listed := t.lookup(u.Name, name); listed && (found == nil || u.Dialect == caller && found.Dialect != caller) {
+			found = u
 		}
 	}
-	if found != nil {
-		return cmp.Or(t.declared(found.name), found)
+	if found == nil {
+		return nil
 	}
-	return nil
+	return []*Route{t.newRoute(found, t.Describe(found.Name, name))}
 }
 
-// declared finds a configured route, so that its price and limits hold by any name.
-func (t *Table) declared(routeName string) *Route {
-	for _, name := range slices.Sorted(maps.Keys(t.configured)) {
-		for _, r := range t.configured[name] {
-			if r.name == routeName {
-				return r
+// Describe returns what is known of a provider's model, whether or not callers
+// can name it. A configured model says that only if it goes by the model's own
+// name, with or without the provider's. An alias's figures are the alias's alone.
+func (t *Table) Describe(provider, model string) Entry {
+	for _, name := range [...]string{provider + "/" + model, model} {
+		routes, ok := t.configured[name]
+		if !ok {
+			routes = t.byPattern(name)
+		}
+		for _, r := range routes {
+			if r.Provider == provider && r.Model.Name == model {
+				return r.Entry
 			}
 		}
 	}
-	return nil
+	m, _ := t.lookup(provider, model)
+	return Entry{Provider: provider, Model: m}
+}
+
+func (t *Table) list(provider string) []llm.Model {
+	if t.directory == nil {
+		return nil
+	}
+	return t.directory.List(provider)
 }
 
 func (t *Table) lookup(provider, model string) (llm.Model, bool) {
@@ -174,7 +209,7 @@ type Status struct {
 	Last         end.Ending `json:"last,omitzero"`
 }
 
-// Models lists the configured models by name, then each provider's catalog as "provider/model".
+// Models lists the configured models and patterns by name, then each provider's catalog as "provider/model".
 func (t *Table) Models() []Listing {
 	var all []Listing
 	now := time.Now()
@@ -187,16 +222,19 @@ func (t *Table) Models() []Listing {
 		}
 		all = append(all, l)
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.configured)) {
-		add(name, t.configured[name]...)
+	listed := slices.AppendSeq(t.patternNames(), maps.Keys(t.configured))
+	slices.Sort(listed)
+	listed = slices.Compact(listed)
+	for _, name := range listed {
+		add(name, t.Resolve(name, "")...)
 	}
 	for _, u := range t.upstreams {
-		if t.directory == nil || t.upstream(u.Name, "") != u {
+		if t.onlyListed || t.upstream(u.Name, "") != u {
 			continue
 		}
-		for _, m := range t.directory.List(u.Name) {
-			r := &Route{Upstream: u, Entry: Entry{Provider: u.Name, Model: m}, name: u.Name + "/" + m.Name}
-			if _, ok := t.configured[r.name]; !ok {
+		for _, m := range t.list(u.Name) {
+			r := &Route{Upstream: u, Entry: t.Describe(u.Name, m.Name), name: u.Name + "/" + m.Name}
+			if _, ok := slices.BinarySearch(listed, r.name); !ok && t.byPattern(r.name) == nil {
 				r.health, _ = t.memory.health.Peek(identify(r))
 				add(r.name, r)
 			}

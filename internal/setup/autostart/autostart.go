@@ -19,6 +19,7 @@ import (
 	"unicode"
 
 	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/base/textfile"
 )
 
 const (
@@ -117,12 +118,12 @@ var (
 
 // writeEnv keeps the lines that env does not replace, and returns all names.
 func (s Service) writeEnv(env map[string]string) (names []string, err error) {
-	old, err := os.ReadFile(s.home.Path(envFile))
+	old, err := textfile.Read(s.home.Path(envFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var text strings.Builder
-	for line := range strings.Lines(strings.TrimPrefix(string(old), "\uFEFF")) {
+	for line := range strings.Lines(string(old)) {
 		if match := assignment.FindStringSubmatch(line); match != nil {
 			if _, replaced := env[match[1]]; replaced {
 				continue

@@ -60,8 +60,8 @@ func TestWarnsOfSettingsThatWouldWin(t *testing.T) {
 			t.Errorf("%s: %q, %v", c.file, got, err)
 		}
 	}
-	s, err := Plan(request(t, "openai", map[string]string{"OPENAI_API_KEY": "made-up", "http_proxy": "set"}))
-	if err != nil || len(s.Warnings) != 2 {
+	s, err := Plan(request(t, "openai", map[string]string{"OPENAI_API_KEY": "made-up", "http_proxy": "set", "no_proxy": ".corp"}))
+	if err != nil || len(s.Warnings) != 1 || s.Env["NO_PROXY"] != ".corp,127.0.0.1" || s.Env["no_proxy"] != s.Env["NO_PROXY"] {
 		t.Errorf("with a provider's key and a proxy: %q, %v", s.Warnings, err)
 	}
 }

@@ -16,7 +16,8 @@ import (
 // chooseModel leaves a tool to its own default if the gateway has its maker's models.
 func (d *draft) chooseModel(t tool) error {
 	models := d.request.Models
-	if d.Model = strings.TrimSpace(d.request.Model); d.Model == "" {
+	d.Model = strings.TrimSpace(d.request.Model)
+	if d.Model == "" {
 		isMakers := func(l route.Listing) bool {
 			preset, _ := catalog.FindPreset(l.Routes[0].Provider)
 			return preset.Name != "" && preset.Name == t.maker && !configured(l)
@@ -24,17 +25,23 @@ func (d *draft) chooseModel(t tool) error {
 		if slices.ContainsFunc(models, isMakers) {
 			return nil
 		}
-		if d.Model = starter(models); d.Model == "" {
+		d.Model = starter(models)
+		if d.Model == "" {
 			return errors.New("name a model with --model, as PROVIDER/MODEL or as `finis models` lists it")
 		}
 	}
 	var names []string
 	for _, l := range models {
 		r := l.Routes[0]
-		if names = append(names, l.Name); l.Name == d.Model || !configured(l) && r.Model.Name == d.Model {
+		names = append(names, l.Name)
+		if l.Name == d.Model || !configured(l) && r.Model.Name == d.Model {
 			d.gateway.Dialect, d.gateway.Model = r.Dialect, r.Model
 			return nil
 		}
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return route.Fits(name, d.Model) }) {
+		d.gateway.Model.Name = d.Model
+		return nil
 	}
 	if !strings.Contains(d.Model, "/") {
 		return fmt.Errorf("the gateway lists no model %.60q%s", d.Model, suggest.Hint(d.Model, names))
@@ -51,6 +58,9 @@ func configured(l route.Listing) bool {
 // starter is the first listed model that the configuration names, or else a provider's cheap one.
 func starter(models []route.Listing) string {
 	for _, l := range models {
+		if route.IsPattern(l.Name) {
+			continue
+		}
 		r := l.Routes[0]
 		if preset, _ := catalog.FindPreset(r.Provider); configured(l) || r.Model.Name == preset.Starter ||
 			r.Provider == config.SimProvider && r.Model.Name == string(end.EndTurn) {

@@ -21,10 +21,14 @@ func Provider(ctx context.Context, p exchange.Provider, variable string) Finding
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	a := probe(ctx, p)
+	hasKey := p.Key != "" || p.Credential != nil
+	if unread, ok := errors.AsType[*exchange.CredentialError](a.err); ok {
+		return f.Found(Failed, "%v", unread).Mend("see that %s gives the key", variable)
+	}
 	switch refused := a.refusesKey(); {
 	case a.err != nil:
 		return f.Found(Failed, "cannot reach %s: %s", a.host, cause(a.err)).Mend("check its base_url, that it is up, and any proxy or firewall between")
-	case refused && p.Key == "":
+	case refused && !hasKey:
 		return f.Found(Failed, "%s wants a key (%d)", a.host, a.status).Mend("name the variable that holds one in api_key_env")
 	case refused:
 		return f.Found(Failed, "%s refuses the key (%d)", a.host, a.status).Mend("put a valid key in %s, and restart the daemon", variable)
@@ -36,11 +40,12 @@ func Provider(ctx context.Context, p exchange.Provider, variable string) Finding
 		return f.Found(Warning, "%s answers %d, so the key was not checked", a.host, a.status).Mend("try again later")
 	case a.status != http.StatusOK || a.body.Kind() != '{' && a.body.Kind() != '[':
 		return f.Found(Warning, "%s gives no list of models (%d), so the key was not checked", a.host, a.status).Mend("if calls fail too, check its base_url and dialect")
-	case p.Key == "":
+	case !hasKey:
 		return f.Found(OK, "%s answers", a.host)
 	}
 	// Some servers list their models to anyone, which proves nothing of the key.
 	p.Key = ""
+	p.Credential = nil
 	if probe(ctx, p).status == http.StatusOK {
 		return f.Found(Warning, "%s answers with or without a key, so the one in %s was not checked", a.host, variable)
 	}

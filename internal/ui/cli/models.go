@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/finis/finis/internal/base/textfile"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/catalog"
@@ -82,7 +81,7 @@ func (s *session) modelsUpdate() *cobra.Command {
 			return err
 		}
 		defer data.Close()
-		models, err := catalog.Import(transform.NewReader(data, unicode.BOMOverride(transform.Nop)))
+		models, err := catalog.Import(textfile.NewReader(data))
 		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}

@@ -1,8 +1,7 @@
 package connect
 
 import (
-	"cmp"
-	"io"
+	"net"
 	"net/url"
 	"os"
 	"regexp"
@@ -12,28 +11,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/finis/finis/internal/base/textfile"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/provider/catalog"
 )
 
 // The warnings here name settings, and never their values.
 
-const maxSettings = 4 << 20
-
 // read returns a settings file, or nothing if there is none to read.
 func read(file string) []byte {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	f, err := os.Open(file)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSettings))
+	text, _ := textfile.Read(file)
 	return text
 }
 
@@ -81,12 +72,28 @@ func (d *draft) checkShell() {
 	if key := getenv(d.KeyVariable); providersKey && key != "" && !strings.HasPrefix(key, keys.Prefix) {
 		d.warn("This replaces the provider's own key in %s. Start `finis serve` from a shell that still has it.", d.KeyVariable)
 	}
+	d.avoidProxy()
+}
+
+// avoidProxy keeps a proxy from getting the key and the prompts that are meant for this machine.
+func (d *draft) avoidProxy() {
+	getenv := d.request.Getenv
 	to, err := url.Parse(d.gateway.URL)
-	if err != nil {
+	isSet := func(name string) bool { return getenv(name) != "" || getenv(strings.ToLower(name)) != "" }
+	if err != nil || !slices.ContainsFunc([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}, isSet) {
 		return
 	}
-	proxy := cmp.Or(getenv("HTTP_PROXY"), getenv("http_proxy"), getenv("ALL_PROXY"), getenv("all_proxy"))
-	if exempt := getenv("NO_PROXY") + "," + getenv("no_proxy"); proxy != "" && !strings.Contains(exempt, to.Hostname()) {
-		d.warn("This shell has a proxy, which may get the calls in place of finis. Add %s to NO_PROXY.", to.Hostname())
+	host := to.Hostname()
+	exempt := strings.FieldsFunc(getenv("NO_PROXY")+","+getenv("no_proxy"), func(r rune) bool { return r == ',' || r == ' ' })
+	switch {
+	case slices.Contains(exempt, "*"):
+	case host == "localhost" || net.ParseIP(host).IsLoopback():
+		exempt = append(exempt, host)
+		slices.Sort(exempt)
+		// Programs differ in which spelling they read.
+		d.Env["NO_PROXY"] = strings.Join(slices.Compact(exempt), ",")
+		d.Env["no_proxy"] = d.Env["NO_PROXY"]
+	case !slices.Contains(exempt, host): // the proxy may be the only way to another machine
+		d.warn("This shell has a proxy, so calls to %s go through it. To go direct, add that to NO_PROXY.", host)
 	}
 }
