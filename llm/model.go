@@ -7,6 +7,8 @@ type Model struct {
 	Name            string `json:"name"`
 	ContextWindow   int64  `json:"context_window,omitzero"`
 	MaxOutputTokens int64  `json:"max_output_tokens,omitzero"`
+	// ImageTokens is the most input tokens that one image can take.
+	ImageTokens int64 `json:"image_tokens,omitzero"`
 	// MaxStopSequences is nil when no limit is declared.
 	MaxStopSequences *int64 `json:"max_stop_sequences,omitzero"`
 	// Price is nil when it is unknown, which is not the same as free.
@@ -31,6 +33,8 @@ type Traits struct {
 	NoPrefill bool `json:"no_prefill,omitzero"`
 	// MaxCompletionTokens is set if Chat's ceiling goes by that name, not max_tokens.
 	MaxCompletionTokens bool `json:"max_completion_tokens,omitzero"`
+	// ReasoningBeyondCeiling is set if the output ceiling does not cover reasoning.
+	ReasoningBeyondCeiling bool `json:"reasoning_beyond_ceiling,omitzero"`
 	// NoStreamOptions is set if Chat's stream_options is rejected and usage comes unasked.
 	NoStreamOptions bool `json:"no_stream_options,omitzero"`
 	// ShortCallIDs is set if a tool call's id must be nine letters or digits.

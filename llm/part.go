@@ -106,6 +106,7 @@ type NoteCode string
 const (
 	MaxTokensClamped   NoteCode = "max_tokens_clamped"   // lowered to the route's ceiling
 	MaxTokensDefaulted NoteCode = "max_tokens_defaulted" // none was given, so the route's was sent
+	CeilingLowered     NoteCode = "ceiling_lowered"      // the output ceiling was lowered to fit a budget
 	Clamped            NoteCode = "clamped"              // brought into the provider's range
 	Dropped            NoteCode = "dropped"              // left out; the meaning stays
 	Emulated           NoteCode = "emulated"             // done by finis, or by other means

@@ -96,6 +96,8 @@ type Bound struct {
 	LongCache bool
 	// Tier is the service tier or speed that the request asks for.
 	Tier string
+	// Region is where the model may run, if that may change the price.
+	Region string
 	// Media is set if the input or the output may be in another medium than text.
 	Media bool
 	// Fees is what the request costs beside its tokens.
@@ -123,5 +125,11 @@ func (p *Price) Worst(b Bound) money.USD {
 			worst = max(worst, at(rates))
 		}
 	}
-	return worst.Scale(max(p.TierPercent[b.Tier], 100), 100).Add(b.Fees)
+	tier := p.TierPercent[b.Tier]
+	if b.Tier == "auto" { // the account's settings choose
+		tier = p.TierPercent["priority"]
+	}
+	worst = worst.Scale(max(tier, 100), 100)
+	worst = worst.Scale(max(p.TierPercent[b.Region], 100), 100)
+	return worst.Add(b.Fees)
 }

@@ -47,7 +47,7 @@ var free llm.Price
 
 // price is nil if it is unknown. Providers count tokens for nothing.
 func (a *attempt) price() *llm.Price {
-	if a.target.Op == wire.Count {
+	if a.target.Op.Free {
 		return &free
 	}
 	return a.route.Model.Price
@@ -57,7 +57,7 @@ func (a *attempt) price() *llm.Price {
 func (c *call) recordAttempt(a *attempt, res *exchange.Result) {
 	took := time.Since(a.started)
 	entry := &c.record.Attempts[len(c.record.Attempts)-1]
-	if a.target.Op != wire.Count {
+	if !a.target.Op.Free {
 		a.terms.Took = took
 		a.terms.Others = providerPrices{c.table, a.route}
 		entry.Cost = res.Charge(&a.target, a.terms)

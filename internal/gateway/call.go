@@ -43,7 +43,7 @@ func newCall(opts *Options, table *route.Table, in *request, w http.ResponseWrit
 		Key:       in.key.Name,
 		Agent:     in.key.Agent,
 		Dialect:   in.dialect.Name(),
-		Op:        string(in.endpoint.Op),
+		Op:        in.endpoint.Op.Name,
 		StartedAt: in.receivedAt,
 		Attempts:  c.firstAttempt[:0],
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/dialects"
 	"github.com/finis/finis/llm"
@@ -137,6 +138,11 @@ func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (*call, error)
 	}
 	dialect, endpoint, pathErr := dialects.Match(r.URL.Path, r.URL.RawQuery)
 	isCall := dialect != nil && r.Method == http.MethodPost
+	if e, ok := operation.Match(r.Method, r.URL.Path); ok {
+		dialect = dialects.Named(llm.Chat)
+		endpoint = e
+		isCall = true
+	}
 	if dialect == nil {
 		dialect = guessDialect(r)
 	}

@@ -16,7 +16,7 @@ import (
 // is also what a crash would charge.
 func (c *call) hold(a *attempt) *wire.Failure {
 	entry := ledger.Attempt{Provider: a.route.Provider, Model: a.route.Model.Name}
-	if a.target.Op != wire.Count {
+	if !a.target.Op.Free {
 		entry.Usage = llm.Usage{Input: a.bound.Input, Output: a.bound.Output, Source: llm.Estimated}
 	}
 	var worst money.USD

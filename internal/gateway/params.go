@@ -57,8 +57,12 @@ func (t *translation) addParams(params route.Params) error {
 	t.facts.Searches = sent.Searches
 	t.facts.Container = sent.Container
 	t.facts.Tools = t.facts.Tools || sent.Tools
-	t.facts.Unseen = t.facts.Unseen || sent.Unseen
-	t.facts.Speaks = t.facts.Speaks || sent.Speaks
+	t.facts.Region = sent.Region
+	t.facts.ToolLoop = sent.ToolLoop
+	t.facts.ToolLoop.Uncapped = sent.ToolLoop.Runs() // only a body that passes through has its tools capped
+	t.facts.BuiltInTools += sent.BuiltInTools
+	t.facts.HasHiddenInput = t.facts.HasHiddenInput || sent.HasHiddenInput
+	t.facts.AudioOutput = t.facts.AudioOutput || sent.AudioOutput
 	t.facts.LongCache = t.facts.LongCache || sent.LongCache
 	return nil
 }

@@ -28,7 +28,8 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 		return nil, failure
 	}
 	// A budget rests on the route's ceiling, so the provider must hear of one that is not its own.
-	budgeted := in.key.Budgeted() && op != wire.Count
+	budgeted := in.key.Budgeted() && !op.Free
+	a.target.Budgeted = budgeted
 	needsCeiling := r.Upstream.Wire.Limits().NeedsCeiling || budgeted && r.OwnCeiling
 	if failure := facts.Preflight(&a.target, needsCeiling && !in.facts.ZeroCeiling); failure != nil {
 		return nil, failure
@@ -51,7 +52,8 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 
 	sent := a.answerer.sentFacts()
 	a.terms = sent.Terms()
-	a.bound = sent.Bound(&a.target)
+	demand := sent.Demand(&a.target)
+	a.bound = demand.Bound(demand.Asked)
 	if budgeted {
 		if failure := checkBounded(a, in); failure != nil {
 			a.answerer.release()
@@ -62,9 +64,11 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 }
 
 // passesThrough reports whether the provider takes the caller's own form of an operation.
-func passesThrough(op wire.Op, caller, provider llm.Dialect) bool {
-	// OpenAI's two dialects have one form of embeddings.
-	return caller == provider || op == wire.Embed && isOpenAI(caller) && isOpenAI(provider)
+func passesThrough(op wire.Operation, caller, provider llm.Dialect) bool {
+	if op.Codec != nil {
+		return isOpenAI(provider)
+	}
+	return caller == provider
 }
 
 func isOpenAI(d llm.Dialect) bool { return d == llm.Chat || d == llm.Responses }

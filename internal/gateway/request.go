@@ -43,14 +43,14 @@ func (r *request) scan() *wire.Failure { return r.scanJSON(r.json()) }
 func (r *request) json() []byte { return bytes.TrimPrefix(r.body.B, []byte("\ufeff")) }
 
 func (r *request) scanJSON(body []byte) *wire.Failure {
-	inbound, err := r.dialect.Scan(r.endpoint, body)
+	inbound, err := r.endpoint.Scan(r.dialect, r.http.Header.Get("Content-Type"), body)
 	if err != nil {
 		return asFailure(err)
 	}
 	r.inbound = inbound
 	r.facts = *inbound.Facts()
 	r.facts.Size = int64(len(body))
-	r.facts.Stream = r.facts.Stream && r.endpoint.Op == wire.Generate
+	r.facts.Stream = r.facts.Stream && r.endpoint.Op != wire.Count
 	for _, name := range sessionHeaders {
 		if id := r.http.Header[name]; len(id) > 0 {
 			r.facts.Session([]byte(id[0]))

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/finis/finis/internal/base/bufpool"
@@ -42,31 +41,12 @@ func newTranslation(in *request, out *output, r *route.Route, target *wire.Targe
 	t.written.B = body
 	t.request.Body = [][]byte{body}
 	t.rewriter = newRewriter(&t.relay, parsed.Replier, back)
-	t.facts = translatedFacts(in.facts, &parsed.Request)
+	t.facts = in.facts.Translated()
 	if err := t.addParams(r.Params); err != nil {
 		t.release()
 		return nil, err
 	}
 	return t, nil
-}
-
-func linksMedia(p llm.Part) bool {
-	if p.Result != nil {
-		return slices.ContainsFunc(p.Result.Parts, linksMedia)
-	}
-	return p.Media != nil && p.Media.URL != ""
-}
-
-// translatedFacts leaves out what translation drops or refuses: the tier, searches, containers,
-// and all input that does not show but for linked media.
-func translatedFacts(facts wire.Facts, req *llm.Request) wire.Facts {
-	facts.Unseen = facts.Unseen && slices.ContainsFunc(req.Messages, func(m llm.Message) bool {
-		return slices.ContainsFunc(m.Parts, linksMedia)
-	})
-	facts.Tier = ""
-	facts.Searches = false
-	facts.Container = wire.Container{}
-	return facts
 }
 
 func (t *translation) sentFacts() wire.Facts { return t.facts }

@@ -27,9 +27,9 @@ var providerNames = map[string]string{
 
 func operation(c *ledger.Call) string {
 	switch {
-	case c.Op == string(wire.Embed):
+	case c.Op == wire.Embed.Name:
 		return "embeddings"
-	case c.Op == string(wire.Count):
+	case c.Op == wire.Count.Name:
 		return "count_tokens"
 	case c.Dialect == llm.Gemini:
 		return "generate_content"

@@ -65,7 +65,11 @@ func parseRow(cells []string) (llm.Model, error) {
 		errs = append(errs, parseRates(cells[3], &price.Rates))
 	}
 	for _, fact := range cells[4:] {
-		errs = append(errs, parseFact(fact, &price, &m.Traits))
+		if tokens, ok := strings.CutPrefix(fact, "picture="); ok {
+			errs = append(errs, parseCount(tokens, &m.ImageTokens))
+		} else {
+			errs = append(errs, parseFact(fact, &price, &m.Traits))
+		}
 	}
 	return m, errors.Join(errs...)
 }

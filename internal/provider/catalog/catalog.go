@@ -105,6 +105,7 @@ func (c Catalog) With(newer Catalog) Catalog {
 func overlay(old, m llm.Model) llm.Model {
 	m.ContextWindow = cmp.Or(m.ContextWindow, old.ContextWindow)
 	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, old.MaxOutputTokens)
+	m.ImageTokens = cmp.Or(m.ImageTokens, old.ImageTokens)
 	m.Price = Reprice(old.Price, m.Price)
 	m.Traits = join(old.Traits, m.Traits)
 	return m
@@ -119,6 +120,7 @@ func join(a, b llm.Traits) llm.Traits {
 	a.NoForcedTool = a.NoForcedTool || b.NoForcedTool
 	a.NoPrefill = a.NoPrefill || b.NoPrefill
 	a.MaxCompletionTokens = a.MaxCompletionTokens || b.MaxCompletionTokens
+	a.ReasoningBeyondCeiling = a.ReasoningBeyondCeiling || b.ReasoningBeyondCeiling
 	a.NoStreamOptions = a.NoStreamOptions || b.NoStreamOptions
 	a.ShortCallIDs = a.ShortCallIDs || b.ShortCallIDs
 	a.ReasoningContent = a.ReasoningContent || b.ReasoningContent

@@ -78,7 +78,7 @@ func Presets() []Preset {
 		hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-20b", llm.Traits{}),
 		hosted("deepseek", "https://api.deepseek.com", "deepseek-flash", llm.Traits{ReasoningContent: true}),
 		hosted("mistral", "https://api.mistral.ai/v1", "mistral-small-latest", llm.Traits{NoStreamOptions: true, ShortCallIDs: true}),
-		hosted("xai", "https://api.x.ai/v1", "grok-4.3", llm.Traits{}),
+		hosted("xai", "https://api.x.ai/v1", "grok-4.3", llm.Traits{ReasoningBeyondCeiling: true}),
 		{Name: "ollama", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:11434/v1", Kind: Local},
 		{Name: "vllm", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:8000/v1", Kind: Local},
 		{Name: "llama.cpp", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:8080/v1", Kind: Local},

@@ -180,7 +180,7 @@ func (x *exchange) readBuffered(resp *http.Response) error {
 }
 
 func (x *exchange) newDecoder() wire.Decoder {
-	return x.upstream.Wire.NewDecoder(x.target.Op, x.reading)
+	return x.target.Op.NewDecoder(x.upstream.Wire, x.reading)
 }
 
 // judge takes the error that stopped the reading, or nil at a clean end.

@@ -41,7 +41,7 @@ type Upstream struct {
 
 // An endpoint is all of a target that its URL depends on.
 type endpoint struct {
-	op          wire.Op
+	op          wire.Operation
 	stream      bool
 	verb, model string
 }

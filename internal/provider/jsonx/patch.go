@@ -33,6 +33,13 @@ func (p *Patch) Replace(old, value []byte) {
 	p.edits = append(p.edits, edit{from, from + len(old), value})
 }
 
+// Rename gives another name to the member that has this value. Its old name must hold no quotation mark.
+func (p *Patch) Rename(value []byte, name string) {
+	to := bytes.LastIndexByte(p.doc[:p.offset(value)], '"') + 1
+	from := bytes.LastIndexByte(p.doc[:to-1], '"')
+	p.edits = append(p.edits, edit{from, to, AppendString(nil, name)})
+}
+
 // Set replaces old, the value of the object's member, or adds the member if old is nil.
 func (p *Patch) Set(object []byte, name string, old, value []byte) {
 	if old != nil {

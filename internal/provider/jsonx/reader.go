@@ -136,6 +136,12 @@ func (r *Reader) array(yield func(int) bool) {
 	}
 }
 
+// Rest returns the input from the next value on, and consumes nothing. [Patch.Set] takes it for an object.
+func (r *Reader) Rest() []byte {
+	r.peek()
+	return r.src[r.pos:]
+}
+
 // Raw returns the next value as it was written, or nil after an error.
 func (r *Reader) Raw() []byte {
 	r.unread = false

@@ -16,6 +16,8 @@ type Extras struct {
 	Media []llm.Share
 	// Region is where the model ran, if that may change the price.
 	Region string
+	// Container is the id of the sandbox that ran, if the answer names one.
+	Container string
 	// Waived is set if the provider does not bill the answer.
 	Waived bool
 	// Runs, if several models ran, divide the usage's tokens among them.
@@ -50,10 +52,20 @@ type Container struct {
 	Hourly money.USD
 	// Least is the shortest time that is charged.
 	Least time.Duration
+	// ID names the container, if the request goes on with one that exists.
+	ID string
 }
 
-func (c Container) cost(took time.Duration) money.USD {
-	return c.Hourly.Scale(max(took, c.Least).Milliseconds(), time.Hour.Milliseconds())
+// Due returns the time to charge for a call that took so long, of which some was paid for by earlier calls.
+func (c Container) Due(took, paid time.Duration) time.Duration {
+	if paid >= took && paid > 0 {
+		return 0
+	}
+	return max(took-max(paid, 0), c.Least)
+}
+
+func (c Container) cost(d time.Duration) money.USD {
+	return c.Hourly.Scale(d.Milliseconds(), time.Hour.Milliseconds())
 }
 
 // List prices, as of January 2027, of what no model's price covers.
@@ -82,6 +94,8 @@ var (
 type Terms struct {
 	// Took is how long the call ran.
 	Took time.Duration
+	// ContainerPaid is for how long from the call's start its container had been charged already.
+	ContainerPaid time.Duration
 	// Others is needed if the request names [Facts.OtherModels].
 	Others interface {
 		// PriceOf returns the price of any model at the same provider, or nil.
@@ -199,9 +213,9 @@ func (b *bill) fees() (cost money.USD) {
 		b.guess("image_generation")
 		cost = cost.Add(drawingPrice.Media[llm.Image].Output.Scale(b.Images*drawnTokens, 1e6))
 	}
-	if b.container.Hourly > 0 {
+	if due := b.container.Due(b.Took, b.ContainerPaid); b.container.Hourly > 0 && due > 0 {
 		b.guess("container")
-		cost = cost.Add(b.container.cost(b.Took))
+		cost = cost.Add(b.container.cost(due))
 	}
 	return cost
 }

@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"cmp"
+	"bytes"
 	"hash/crc32"
 	"strings"
 
@@ -37,23 +37,44 @@ type Facts struct {
 	LongCache bool
 	// Tier is the service tier or speed that it asks for.
 	Tier string
-	// Unseen is set if it brings input whose size does not show: a stored
-	// conversation, a cache, a document by id or URL, or tools that the provider runs.
-	Unseen bool
+	// Region is where it asks the model to run.
+	Region string
+	// HasHiddenInput is set if it brings input whose size does not follow from its bytes:
+	// a stored conversation or cache, a file by id or URL, or a compressed document or recording.
+	HasHiddenInput bool
+	// Previous is the stored response that it goes on from, if any.
+	Previous Previous
+	// MayBeStored is set if the provider may keep the answer for later calls to go on from.
+	MayBeStored bool
+	// ToolLoop describes its tools that the provider runs.
+	ToolLoop ToolLoop
+	// BuiltInTools counts its tools whose definitions the provider supplies.
+	BuiltInTools int64
+	// PredictedBytes is the size of a predicted output. What the model rejects of that is billed beside the ceiling.
+	PredictedBytes int64
 	// OtherModels names the member, if any, that has the provider run another model too.
 	OtherModels string
 	// Container is what the provider's sandboxes cost, if the request asks for any.
 	Container Container
-	// Speaks is set if it may be answered in another medium than text.
-	Speaks bool
+	// AudioOutput is set if it may be answered in another medium than text.
+	AudioOutput bool
 
 	// Size is the length of the body.
 	Size                    int64
 	mediaBytes, mediaTokens int64
 	recordedTokens          int64 // the part of mediaTokens that is audio or video
+	images, audioBytes      int64
+	hiddenInputs            int64 // pieces of media whose tokens their bytes do not bound
 
 	conversation uint32
 	named        bool
+}
+
+// Previous names a stored response, whose whole conversation is input again.
+type Previous struct {
+	ID string
+	// Tokens is that conversation's size, or zero. A scan cannot know it: the gateway fills it in from its records.
+	Tokens int64
 }
 
 // A Switch is a setting that a request turns on, turns off, or leaves to the provider.
@@ -77,17 +98,13 @@ func SwitchOf(effort llm.Effort) Switch {
 	return On
 }
 
-// Estimates. Real text runs to about four bytes a token; a hold allows for two.
+// Estimates, for a call that the provider does not count. A hold rests on [Facts.Demand] instead.
 const (
-	bytesPerToken     = 4
-	heldBytesPerToken = 2
-	heldOverhead      = 16 // tokens that the chat template adds
-	heldToolOverhead  = 600
-	imageTokens       = 1600
-	heldMediaFactor   = 3 // a high-resolution image, or a dense page
-	pageTokens        = 1600
-	pageBytes         = 16 << 10
-	audioBytes        = 256 // of compressed audio or video for each token
+	bytesPerToken = 4
+	imageTokens   = 1600
+	pageTokens    = 1600
+	pageBytes     = 16 << 10
+	recordedBytes = 256 // of compressed audio or video for each token
 )
 
 // A MediaKind picks the rule by which media is estimated.
@@ -97,7 +114,8 @@ type MediaKind uint8
 const (
 	Image MediaKind = iota
 	Document
-	Recording
+	Recording  // audio or video in any format
+	PlainAudio // WAV or MP3, whose length its size bounds
 )
 
 // KindOf returns the kind for a media type.
@@ -112,6 +130,18 @@ func KindOf(mediaType string) MediaKind {
 	}
 }
 
+// KindOfURL returns the kind of the media in a data URL, given as raw JSON, and otherwise the usual one.
+// Some servers take documents and recordings in the field for images.
+func KindOfURL(raw []byte, usual MediaKind) MediaKind {
+	head := bytes.ToLower(raw[:min(len(raw), 24)])
+	for _, other := range [...]string{"application", "text", "audio", "video"} {
+		if bytes.HasPrefix(head, []byte(`"data:`+other)) && usual == Image {
+			return KindOf(other)
+		}
+	}
+	return usual
+}
+
 // AddMedia counts one piece of media by rule, in place of the size bytes that
 // it takes in the body. Size is zero for media given by reference.
 func (f *Facts) AddMedia(kind MediaKind, size int) {
@@ -121,13 +151,36 @@ func (f *Facts) AddMedia(kind MediaKind, size int) {
 	case kind == Image:
 		f.mediaTokens += imageTokens
 	case size == 0:
-		f.Unseen = true
 	case kind == Document:
 		f.mediaTokens += pageTokens * (1 + n/pageBytes)
 	default:
-		f.mediaTokens += n / audioBytes
-		f.recordedTokens += n / audioBytes
+		f.mediaTokens += n / recordedBytes
+		f.recordedTokens += n / recordedBytes
 	}
+	switch {
+	case kind == Image:
+		f.images++
+	case kind == PlainAudio && size > 0:
+		f.audioBytes += n
+	default: // a few kilobytes of PDF can hold a hundred pages, and of video an hour
+		f.hiddenInputs++
+		f.HasHiddenInput = true
+	}
+}
+
+// Translated returns the facts of the request as it goes to a provider of another
+// dialect. Translation drops or refuses all that the provider would store or run.
+func (f Facts) Translated() Facts {
+	f.HasHiddenInput = f.hiddenInputs > 0
+	f.Tier = ""
+	f.Region = ""
+	f.Searches = false
+	f.Previous = Previous{}
+	f.MayBeStored = false
+	f.ToolLoop = ToolLoop{}
+	f.Container = Container{}
+	f.PredictedBytes = 0
+	return f
 }
 
 // Tokens estimates the tokens in size bytes of text.
@@ -139,38 +192,8 @@ func (f *Facts) InputTokens() int64 { return Tokens(f.Size-f.mediaBytes) + f.med
 // Terms returns what the request adds to the price of its answer.
 func (f *Facts) Terms() Terms {
 	return Terms{
-		tier: f.Tier, container: f.Container, recorded: f.recordedTokens, speaks: f.Speaks, searches: f.Searches,
+		tier: f.Tier, container: f.Container, recorded: f.recordedTokens, speaks: f.AudioOutput, searches: f.Searches,
 	}
-}
-
-// Bound is a cautious limit on what the request can use on t. Its Output is
-// zero if nothing limits that.
-func (f *Facts) Bound(t *Target) llm.Bound {
-	b := llm.Bound{LongCache: f.LongCache, Tier: f.Tier, Media: f.mediaTokens > 0 || f.Unseen || f.Speaks}
-	b.Input = (f.Size-f.mediaBytes)/heldBytesPerToken + f.mediaTokens*heldMediaFactor + heldOverhead
-	if f.Tools {
-		b.Input += heldToolOverhead
-	}
-	if t.Op != Generate {
-		return b
-	}
-	if price := t.Model.Price; price != nil && !price.Free() {
-		b.Fees = f.Container.cost(0)
-		if f.Searches {
-			b.Fees = b.Fees.Add(cmp.Or(price.Search, searchFee))
-		}
-	}
-	window := t.Model.ContextWindow
-	if window > 0 && (f.Unseen || b.Input > window) {
-		b.Input = window
-	}
-	for _, limit := range [...]int64{t.Ceiling, t.Model.MaxOutputTokens, window} {
-		if limit > 0 && (b.Output == 0 || limit < b.Output) {
-			b.Output = limit
-		}
-	}
-	b.Output = min(b.Output, maxCount) * min(max(f.Choices, 1), 1<<16)
-	return b
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

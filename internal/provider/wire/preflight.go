@@ -2,15 +2,17 @@ package wire
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/llm"
 )
 
 // Preflight checks the request against what t's model is declared to take, and
 // sets the ceiling to send. If the caller gave none, none is sent, unless demand is set.
 func (f *Facts) Preflight(t *Target, demand bool) *Failure {
-	if t.Op != Generate {
+	if !t.Op.HasCeiling() {
 		return nil
 	}
 	t.OffersTools = f.Tools
@@ -58,4 +60,13 @@ func Answered(d Caller, o *Outcome) bool {
 		return d.Says(o.Ending.Reason)
 	}
 	return true
+}
+
+// ClampThinking lowers a thinking budget that the ceiling to send would leave no room after.
+// Budget is its value in the body, or nil.
+func (t *Target) ClampThinking(p *jsonx.Patch, budget []byte, param string) {
+	if budget != nil && jsonx.Read(budget).Int() >= t.Ceiling {
+		p.Replace(budget, strconv.AppendInt(nil, t.Ceiling-t.Ceiling/4, 10))
+		t.Notes.Add(llm.Clamped, param)
+	}
 }

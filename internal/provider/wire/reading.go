@@ -15,6 +15,8 @@ type Reading struct {
 	Usage llm.Usage
 	// Stop is the stop sequence that matched, if the provider says.
 	Stop string
+	// StoredID is the id under which the provider may have stored the answer.
+	StoredID string
 	// Summed is set if Usage adds up several runs of the model, as with several choices or tools that the provider
 	// ran. It then says nothing about ceilings.
 	Summed bool
@@ -139,6 +141,14 @@ func (r *Reading) ExtraChoice(size int) {
 
 // HasContent reports whether the model has written anything.
 func (r *Reading) HasContent() bool { return r.pieces > 0 }
+
+// Size returns how many bytes the model has written: of text and reasoning, and of tool calls, which the reading keeps.
+func (r *Reading) Size() (text, calls int64) {
+	for _, c := range r.calls {
+		calls += int64(len(c.Args) + len(c.Name) + len(c.ID) + len(c.State))
+	}
+	return r.textBytes + r.reasoningBytes, calls
+}
 
 // Counted says that Usage has just been read. A count that content follows is not the final one.
 func (r *Reading) Counted() { r.frameHasCount = true }

@@ -20,19 +20,9 @@ type Dialect interface {
 	Caller
 }
 
-// An Op is what a call asks for.
-type Op string
-
-// The operations.
-const (
-	Generate Op = ""
-	Count    Op = "count"
-	Embed    Op = "embed"
-)
-
 // An Endpoint is what a request's path says.
 type Endpoint struct {
-	Op Op
+	Op Operation
 	// Model, Stream and Verb are set by a dialect that puts them in the path.
 	Model  string
 	Stream bool
@@ -43,12 +33,16 @@ type Endpoint struct {
 type Target struct {
 	Provider string
 	Model    *llm.Model
-	Op       Op
+	Op       Operation
 	Stream   bool
 	// Verb is the caller's [Endpoint.Verb] if the body passes through.
 	Verb string
 	// Ceiling is the output ceiling to send, already clamped. Zero sends none.
 	Ceiling int64
+	// ToolUses caps the uses of each tool that the provider runs, where the API can. Zero leaves them as asked.
+	ToolUses int64
+	// Budgeted is set if a budget rests on the ceiling, which must then go in a spelling that the server obeys.
+	Budgeted bool
 	// Choices is how many answers are asked for. Zero is one.
 	Choices int64
 	// OffersTools, TextTokens and Reasons describe the request to the verdict; [Facts.Preflight] sets them.
@@ -84,7 +78,7 @@ type Provider interface {
 	// and that for a longer conversation extends that for a shorter one.
 	AppendRequest(dst []byte, req *llm.Request, t *Target) ([]byte, error)
 	// NewDecoder returns a decoder of one answer, which reports to r.
-	NewDecoder(op Op, r *Reading) Decoder
+	NewDecoder(op Operation, r *Reading) Decoder
 }
 
 // Limits are a dialect's rules for the requests that finis writes.

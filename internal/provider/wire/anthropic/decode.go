@@ -14,7 +14,7 @@ import (
 )
 
 type decoder struct {
-	op    wire.Op
+	op    wire.Operation
 	out   *wire.Reading
 	r     jsonx.Reader
 	meter meter
@@ -31,7 +31,7 @@ type decoder struct {
 }
 
 // NewDecoder implements [wire.Provider].
-func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder {
+func (Dialect) NewDecoder(op wire.Operation, r *wire.Reading) wire.Decoder {
 	r.MayBeEmpty = true
 	return &decoder{op: op, out: r}
 }
@@ -105,6 +105,8 @@ func (d *decoder) delta(e *event) {
 			d.out.Stop = string(d.r.Word())
 		case "stop_details":
 			d.meter.waived = readWaiver(&d.r)
+		case "container":
+			d.container()
 		}
 	}
 }
@@ -195,6 +197,14 @@ func (d *decoder) usage() (output bool) {
 	return output
 }
 
+func (d *decoder) container() {
+	for name := range d.r.Object() {
+		if string(name) == "id" {
+			d.out.Extras().Container = wire.Word(d.r.Word())
+		}
+	}
+}
+
 // aside reads the members that any event or body may have.
 func (d *decoder) aside(name, whole []byte) {
 	switch {
@@ -232,6 +242,8 @@ func (d *decoder) message(body []byte) error {
 			d.out.Stop = r.String()
 		case "stop_details":
 			d.meter.waived = readWaiver(r)
+		case "container":
+			d.container()
 		case "usage":
 			d.usage()
 		case "input_tokens":

@@ -16,7 +16,7 @@ import (
 // inbound is a scanned request.
 type inbound struct {
 	facts wire.Facts
-	op    wire.Op
+	op    wire.Operation
 	body  []byte
 	// The values that Splice may replace, as written. Each is nil if absent.
 	model, ceiling, thinking []byte
@@ -24,7 +24,12 @@ type inbound struct {
 	// history again only if one must go, or a call id is packed.
 	states [][]byte
 	packed bool
+	// cappable has the tools behind the facts' ToolLoop.Caps, in the same order.
+	cappable []cappableTool
 }
+
+// A cappableTool is a tool that takes max_uses, as written. MaxUses is nil if it is absent.
+type cappableTool struct{ object, maxUses []byte }
 
 // Facts implements [wire.Inbound].
 func (in *inbound) Facts() *wire.Facts { return &in.facts }
@@ -40,6 +45,7 @@ func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
 	s := scanner{inbound: &inbound{op: e.Op, body: body, facts: wire.Facts{
 		WantsUsage: true, CeilingParam: "max_tokens", StopParam: "stop_sequences", Size: int64(len(body)),
 	}}}
+	s.facts.ToolLoop.CeilingPerStep = true
 	s.r.Reset(body)
 	for name := range wire.Members(&s.r, priced, &s.err) {
 		s.member(name)
@@ -55,7 +61,7 @@ func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
 	return s.inbound, nil
 }
 
-var priced = []string{"model", "stream", "max_tokens", "speed", "fallbacks"}
+var priced = []string{"model", "stream", "max_tokens", "speed", "fallbacks", "inference_geo"}
 
 func (s *scanner) member(name []byte) {
 	r, f := &s.r, &s.facts
@@ -80,6 +86,8 @@ func (s *scanner) member(name []byte) {
 		}
 	case "speed":
 		f.Tier = wire.Word(r.Word())
+	case "inference_geo":
+		f.Region = wire.Word(bytes.ToLower(r.Word()))
 	case "metadata":
 		for name := range r.Object() {
 			if string(name) == "user_id" && !r.Null() { // Claude Code puts its session here
@@ -100,13 +108,23 @@ func (s *scanner) member(name []byte) {
 		}
 	case "mcp_servers":
 		for range r.Array() {
-			f.Unseen = true
+			f.ToolLoop.Uncapped = true
 		}
-	case "container", "thread":
-		f.Unseen = f.Unseen || !r.Null()
+	case "container":
+		id := r.Raw()
+		if bytes.HasPrefix(id, []byte("{")) {
+			f.BuiltInTools++ // its skills add to the prompt
+			id = jsonx.Member(id, "id")
+		}
+		f.Container.ID = wire.Word(jsonx.Read(id).Word())
+	case "context_management":
+		// A compaction is one more run of the model over the whole input, beside the ceiling.
+		f.ToolLoop.Uncapped = f.ToolLoop.Uncapped || bytes.Contains(r.Raw(), []byte(`"compact_`))
+	case "thread":
+		f.HasHiddenInput = f.HasHiddenInput || !r.Null()
 	case "fallbacks":
 		if raw := r.Raw(); string(raw) != "null" && len(bytes.Trim(raw, "[] \t\r\n")) > 0 {
-			f.Unseen, f.OtherModels = true, "fallbacks"
+			f.OtherModels = "fallbacks"
 		}
 	}
 }
@@ -128,19 +146,44 @@ func (s *scanner) marker() {
 
 func (s *scanner) tool() {
 	s.facts.Tools = true
+	var kind []byte
+	var tool cappableTool
+	tool.object = s.r.Rest()
 	for name := range s.r.Object() {
 		switch string(name) {
 		case "type":
-			kind := s.r.Word()
-			s.facts.Unseen = s.facts.Unseen || runnerOf(kind) == byProvider
-			if bytes.HasPrefix(kind, []byte("advisor_")) {
-				s.facts.OtherModels = "tools"
-			} else if bytes.HasPrefix(kind, []byte("code_execution_")) {
-				s.facts.Container = wire.Container{Hourly: 5 * money.Cent, Least: 5 * time.Minute}
-			}
+			kind = s.r.Word()
+		case "max_uses":
+			tool.maxUses = s.r.Raw()
 		case "cache_control":
 			s.marker()
 		}
+	}
+	if runner := runnerOf(kind); runner != byCaller {
+		s.facts.BuiltInTools++
+		if runner == byProvider {
+			s.serverTool(kind, tool)
+		}
+	}
+}
+
+func (s *scanner) serverTool(kind []byte, tool cappableTool) {
+	f := &s.facts
+	is := func(family string) bool { return bytes.HasPrefix(kind, []byte(family)) }
+	if is("web_search_") || is("web_fetch_") {
+		s.cappable = append(s.cappable, tool)
+		f.ToolLoop.Caps = append(f.ToolLoop.Caps, max(jsonx.Read(tool.maxUses).Int(), 0))
+	}
+	// A search gives results of a usual size. What any other tool gives, max_uses does not bound.
+	if !is("web_search_") {
+		f.ToolLoop.Uncapped = true
+	}
+	switch {
+	case is("advisor_"):
+		f.OtherModels = "tools"
+	case is("code_execution_"):
+		f.Container.Hourly = 5 * money.Cent
+		f.Container.Least = 5 * time.Minute
 	}
 }
 

@@ -31,17 +31,19 @@ func TestScanFacts(t *testing.T) {
 	f := scan(t, `{"model":"m","stream":true,"max_tokens":1e2,"stop_sequences":["a","b"],"speed":"fast","tools":[{"name":"f"}],
 		"messages":[{"content":[{"content":[{"source":{"data":"`+picture+`","media_type":"image/png","type":"base64"},"type":"image"}],
 		"cache_control":{"ttl":"1h","type":"ephemeral"},"type":"tool_result"}],"role":"user"}]}`).Facts()
-	same(t, []any{f.Model, f.Stream, f.Ceiling, f.Stops, f.Tier, f.Tools, f.LongCache, f.Unseen},
+	same(t, []any{f.Model, f.Stream, f.Ceiling, f.Stops, f.Tier, f.Tools, f.LongCache, f.HasHiddenInput},
 		[]any{"m", true, int64(100), int64(2), "fast", true, true, false})
 	if n := f.InputTokens(); n < 1600 || n > 2000 {
 		t.Errorf("a picture counts as %d tokens", n)
 	}
 	for _, member := range []string{
-		`"tools":[{"type":"web_search_20250305"}]`, `"container":"c"`,
+		`"tools":[{"type":"web_search_20250305"}]`, `"mcp_servers":[{}]`, `"thread":"t"`,
 		`"messages":[{"content":[{"source":{"type":"url"},"type":"document"}]}]`,
 	} {
-		same(t, scan(t, `{"model":"m",`+member+`}`).Facts().Unseen, true)
+		f := scan(t, `{"model":"m",`+member+`}`).Facts()
+		same(t, f.HasHiddenInput || f.ToolLoop.Runs(), true)
 	}
+	same(t, scan(t, `{"model":"m","container":"c"}`).Facts().Container.ID, "c")
 }
 
 func TestConversation(t *testing.T) {

@@ -21,10 +21,22 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 		p.Set(in.body, "max_tokens", in.ceiling, strconv.AppendInt(nil, t.Ceiling, 10))
 		in.clampBudget(&p, t)
 	}
+	if t.ToolUses > 0 {
+		in.capTools(&p, t)
+	}
 	if in.packed || slices.ContainsFunc(in.states, t.Rejects) {
 		p.Remove(jsonx.Member(in.body, "messages"), func(_, message []byte) bool { return cleanMessage(&p, t, message) })
 	}
 	return p.Pieces(), nil
+}
+
+func (in *inbound) capTools(p *jsonx.Patch, t *wire.Target) {
+	for i, tool := range in.cappable {
+		if own := in.facts.ToolLoop.Caps[i]; own == 0 || own > t.ToolUses {
+			p.Set(tool.object, "max_uses", tool.maxUses, strconv.AppendInt(nil, t.ToolUses, 10))
+			t.Notes.Add(llm.Clamped, "tools.max_uses")
+		}
+	}
 }
 
 // clampBudget keeps the thinking budget below a ceiling that finis has set.

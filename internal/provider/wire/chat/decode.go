@@ -17,10 +17,7 @@ const terminator = "[DONE]"
 func isTerminator(data []byte) bool { return string(bytes.TrimSpace(data)) == terminator }
 
 // NewDecoder implements [wire.Provider].
-func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder {
-	if op == wire.Embed {
-		return openai.NewEmbeddingsDecoder(r)
-	}
+func (Dialect) NewDecoder(_ wire.Operation, r *wire.Reading) wire.Decoder {
 	return &decoder{to: r}
 }
 

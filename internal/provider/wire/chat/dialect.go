@@ -1,5 +1,5 @@
 // Package chat is OpenAI's Chat Completions dialect, as OpenAI and the many
-// servers compatible with it speak it. It also takes callers' embeddings.
+// servers compatible with it speak it.
 package chat
 
 import (
@@ -23,13 +23,10 @@ func (Dialect) Name() llm.Dialect { return llm.Chat }
 
 // URL implements [wire.Provider].
 func (Dialect) URL(base string, t *wire.Target) (string, bool) {
-	switch t.Op {
-	case wire.Generate:
-		return openai.URL(base, completionsPath), true
-	case wire.Embed:
-		return openai.URL(base, openai.EmbeddingsPath), true
+	if t.Op.Codec != nil {
+		return openai.URL(base, t.Path()), true
 	}
-	return "", false
+	return openai.URL(base, completionsPath), t.Op == wire.Generate
 }
 
 // Limits implements [wire.Provider].
@@ -37,13 +34,7 @@ func (Dialect) Limits() wire.Limits { return wire.Limits{ToolName: 64, CallID: 4
 
 // Match implements [wire.Caller]. It forgives a base URL that lacks /v1.
 func (Dialect) Match(path, _ string) (wire.Endpoint, bool, error) {
-	switch strings.TrimPrefix(path, "/v1") {
-	case completionsPath:
-		return wire.Endpoint{Op: wire.Generate}, true, nil
-	case openai.EmbeddingsPath:
-		return wire.Endpoint{Op: wire.Embed}, true, nil
-	}
-	return wire.Endpoint{}, false, nil
+	return wire.Endpoint{Op: wire.Generate}, strings.TrimPrefix(path, "/v1") == completionsPath, nil
 }
 
 // Carrier implements [wire.Caller]. Most callers replay only standard members.

@@ -33,7 +33,7 @@ type inbound struct {
 	body, model []byte
 	ceilings    [len(ceilingNames)]ceiling
 
-	streamOptions, includeUsage []byte
+	streamOptions, includeUsage, thinkingBudget []byte
 	// hasState is set if a message holds a signature, and suspect if one holds something of finis's own.
 	hasState, suspect bool
 }
@@ -41,10 +41,7 @@ type inbound struct {
 func (in *inbound) Facts() *wire.Facts { return &in.facts }
 
 // Scan implements [wire.Caller].
-func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
-	if e.Op == wire.Embed {
-		return openai.ScanEmbeddings(body)
-	}
+func (Dialect) Scan(_ wire.Endpoint, body []byte) (wire.Inbound, error) {
 	in := &inbound{body: body, facts: wire.Facts{Size: int64(len(body)), StopParam: "stop"}}
 	r := jsonx.Read(body)
 	var failure error
@@ -119,11 +116,15 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		f.Reasons = wire.SwitchOf(llm.Effort(r.Word()))
 	case "web_search_options":
 		f.Searches = !r.Null()
-		f.Unseen = f.Unseen || f.Searches
+		f.ToolLoop.Uncapped = f.ToolLoop.Uncapped || f.Searches
 	case "search_parameters", "plugins":
-		f.Unseen = f.Unseen || !r.Null()
+		f.ToolLoop.Uncapped = f.ToolLoop.Uncapped || !isBlank(r.Raw())
 	case "modalities":
-		f.Speaks = true
+		f.AudioOutput = true
+	case "prediction":
+		f.PredictedBytes = int64(len(r.Raw()))
+	case "reasoning": // OpenRouter's
+		in.thinkingBudget = jsonx.Member(r.Raw(), "max_tokens")
 	case "models":
 		if !isBlank(r.Raw()) {
 			return wire.Unsupported("models", "the provider could run a model that finis has not allowed or priced; give the model more routes")
@@ -174,7 +175,7 @@ func (in *inbound) tool(r *jsonx.Reader) {
 		switch string(name) {
 		case "type":
 			if kind := r.Word(); string(kind) != "function" && string(kind) != "custom" {
-				in.facts.Unseen = true
+				in.facts.ToolLoop.Uncapped = true
 			}
 		case "cache_control":
 			in.cache(r)

@@ -26,7 +26,7 @@ func (in *inbound) message(r *jsonx.Reader) {
 		case "cache_control":
 			in.cache(r)
 		case "audio":
-			in.facts.Unseen = in.facts.Unseen || !r.Null()
+			in.facts.HasHiddenInput = in.facts.HasHiddenInput || !r.Null()
 		default:
 			in.state(r, name)
 		}
@@ -68,7 +68,9 @@ func (in *inbound) content(r *jsonx.Reader) (text []byte) {
 				}
 			case "image_url":
 				in.media(r, wire.Image)
-			case "input_audio", "audio_url", "video_url":
+			case "input_audio":
+				in.media(r, wire.PlainAudio)
+			case "audio_url", "video_url":
 				in.media(r, wire.Recording)
 			case "file":
 				in.media(r, wire.Document)
@@ -82,15 +84,24 @@ func (in *inbound) content(r *jsonx.Reader) (text []byte) {
 
 func (in *inbound) media(r *jsonx.Reader, kind wire.MediaKind) {
 	size := 0
+	measure := func(raw []byte) {
+		size += inlineSize(raw)
+		kind = wire.KindOfURL(raw, kind)
+	}
 	switch r.Kind() {
 	case jx.Null:
 		return
 	case jx.String:
-		size = inlineSize(r.Raw())
+		measure(r.Raw())
 	default:
 		for name := range r.Object() {
-			if string(name) == "url" || string(name) == "data" || string(name) == "file_data" {
-				size += inlineSize(r.Raw())
+			switch string(name) {
+			case "url", "data", "file_data":
+				measure(r.Raw())
+			case "format":
+				if format := string(r.Word()); kind == wire.PlainAudio && format != "wav" && format != "mp3" {
+					kind = wire.Recording
+				}
 			}
 		}
 	}

@@ -69,12 +69,13 @@ func TestFacts(t *testing.T) {
 	f := scan(t, request(`"stream":true,"n":2,"max_tokens":5,"max_completion_tokens":1e2,"stop":["a","b"],"service_tier":"flex",`+
 		`"tools":[{"type":"function","cache_control":{"ttl":"1h"}}],`)).Facts()
 	if !f.Stream || f.WantsUsage || f.Choices != 2 || f.Ceiling != 100 || f.CeilingParam != "max_completion_tokens" ||
-		f.Stops != 2 || f.Tier != "flex" || !f.Tools || !f.LongCache || f.Unseen {
+		f.Stops != 2 || f.Tier != "flex" || !f.Tools || !f.LongCache || f.HasHiddenInput {
 		t.Errorf("got %+v", f)
 	}
 	longer := scan(t, conversation(`{"content":[{"text":"hi"},{"image_url":{"url":"data:image/png;base64,`+strings.Repeat("A", 1<<20)+
 		`"}},{"file":{"file_id":"f"}}],"role":"user"},{"role":"user","content":"more"}`)).Facts()
-	if longer.InputTokens() > 2000 || !longer.Unseen || longer.Conversation() != f.Conversation() || f.Conversation() == 0 {
+	if longer.InputTokens() > 2000 || !longer.HasHiddenInput ||
+		longer.Conversation() != f.Conversation() || f.Conversation() == 0 {
 		t.Errorf("got %+v", longer)
 	}
 }

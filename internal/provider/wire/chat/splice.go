@@ -48,6 +48,19 @@ func (in *inbound) spliceCeiling(p *jsonx.Patch, t *wire.Target) {
 			p.Replace(c.raw, value)
 		}
 	}
+	if t.Ceiling != in.facts.Ceiling {
+		t.ClampThinking(p, in.thinkingBudget, "reasoning.max_tokens")
+	}
+	// Some servers, such as DeepSeek, pass over the newer name in silence. Only OpenAI's refuse the older.
+	newerOnly := in.ceilings[maxCompletionTokens].given && in.ceilings[maxTokens].raw == nil
+	if t.Budgeted && ceilingFor(t.Model) == maxTokens && newerOnly {
+		p.Rename(in.ceilings[maxCompletionTokens].raw, ceilingNames[maxTokens])
+		t.Notes.Add(llm.Renamed, ceilingNames[maxCompletionTokens])
+	} else if older := in.ceilings[maxTokens]; t.Budgeted && older.raw != nil && !older.given {
+		if ceilingFor(t.Model) == maxTokens && in.ceilings[maxCompletionTokens].given {
+			p.Replace(older.raw, value) // it was null
+		}
+	}
 	// Most servers ignore n_predict, so it cannot stand alone.
 	if !in.ceilings[maxTokens].given && !in.ceilings[maxCompletionTokens].given {
 		i := ceilingFor(t.Model)

@@ -12,7 +12,7 @@ const proxyDone = "[DONE]"
 
 // A decoder reads responses. An event of a stream has the shape of a whole answer.
 type decoder struct {
-	op  wire.Op
+	op  wire.Operation
 	out *wire.Reading
 	r   jsonx.Reader
 
@@ -40,7 +40,9 @@ type finish struct {
 }
 
 // NewDecoder implements [wire.Provider].
-func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder { return &decoder{op: op, out: r} }
+func (Dialect) NewDecoder(op wire.Operation, r *wire.Reading) wire.Decoder {
+	return &decoder{op: op, out: r}
+}
 
 // Frame implements [wire.Decoder].
 func (d *decoder) Frame(f sse.Frame) error {
@@ -113,7 +115,7 @@ func (d *decoder) member(name []byte) {
 }
 
 // whole takes the member that is all of an answer to op.
-func (d *decoder) whole(op wire.Op) {
+func (d *decoder) whole(op wire.Operation) {
 	if d.op == op {
 		d.out.Recognize()
 		d.finishes = append(d.finishes, finish{reason: end.EndTurn})

@@ -28,7 +28,7 @@ const (
 	verbBatchEmbed = "batchEmbedContents"
 )
 
-var operations = map[string]wire.Op{
+var operations = map[string]wire.Operation{
 	verbGenerate: wire.Generate, verbStream: wire.Generate, verbCount: wire.Count,
 	verbEmbed: wire.Embed, verbBatchEmbed: wire.Embed,
 }

@@ -10,10 +10,11 @@ import (
 // inbound is a scanned request. Its slices refer to the body.
 type inbound struct {
 	facts wire.Facts
-	op    wire.Op
+	op    wire.Operation
 	body  []byte
 
-	config, ceiling []byte   // generationConfig and its maxOutputTokens, as written
+	config, ceiling []byte // generationConfig and its maxOutputTokens, as written
+	thinkingBudget  []byte
 	models          [][]byte // every model's name in the body
 	signed, suspect bool     // a part has a signature; one of them is [wire.Suspect]
 
@@ -70,6 +71,8 @@ func (in *inbound) scanRequest(outer bool) {
 					in.scanRequest(false)
 				}
 			}
+		case "systemInstruction":
+			in.scanContent(false)
 		case "contents", "content":
 			for i := range repeated(r) {
 				in.scanContent(i == 0)
@@ -77,7 +80,7 @@ func (in *inbound) scanRequest(outer bool) {
 		case "tools":
 			in.scanTools()
 		case "cachedContent", "continuationToken":
-			in.facts.Unseen = in.facts.Unseen || len(r.Word()) > 0
+			in.facts.HasHiddenInput = in.facts.HasHiddenInput || len(r.Word()) > 0
 		case "serviceTier":
 			in.facts.Tier = tierOf(r.Word())
 		}
@@ -94,8 +97,14 @@ func (in *inbound) scanConfig(raw []byte) {
 			in.facts.Ceiling = in.count(in.ceiling, in.facts.CeilingParam)
 		case "candidateCount":
 			in.facts.Choices = in.count(r.Raw(), "generationConfig.candidateCount")
+		case "thinkingConfig":
+			for name := range fields(r) {
+				if string(name) == "thinkingBudget" {
+					in.thinkingBudget = r.Raw()
+				}
+			}
 		case "responseModalities":
-			in.facts.Speaks = true
+			in.facts.AudioOutput = true
 		case "stopSequences":
 			for range repeated(r) {
 				in.facts.Stops++
@@ -118,7 +127,10 @@ func (in *inbound) scanTools() {
 	for range repeated(&in.r) {
 		for name := range fields(&in.r) {
 			in.facts.Tools = true
-			in.facts.Unseen = in.facts.Unseen || string(name) != "functionDeclarations"
+			if string(name) != "functionDeclarations" {
+				in.facts.BuiltInTools++
+				in.facts.ToolLoop.Uncapped = in.facts.ToolLoop.Uncapped || string(name) != "computerUse"
+			}
 		}
 	}
 }

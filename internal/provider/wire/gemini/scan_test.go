@@ -12,7 +12,7 @@ import (
 	"github.com/finis/finis/llm"
 )
 
-func scan(t testing.TB, op wire.Op, body string) wire.Inbound {
+func scan(t testing.TB, op wire.Operation, body string) wire.Inbound {
 	t.Helper()
 	in, err := Dialect{}.Scan(wire.Endpoint{Op: op, Model: "m"}, []byte(body))
 	if err != nil {
@@ -64,7 +64,8 @@ func TestFacts(t *testing.T) {
 	image := `{"inline_data":{"data":"` + string(bytes.Repeat([]byte("A"), 1<<20)) + `","mime_type":"image/png"}}`
 	f := scan(t, wire.Generate, `{"contents":{"parts":[{"text":"hi"},`+image+`]},"service_tier":"flex","tools":[{"google_search":{}}],
 		"generation_config":{"max_output_tokens":9,"candidate_count":2,"stop_sequences":["a","b","c"]}}`).Facts()
-	equal(t, []any{f.Ceiling, f.Choices, f.Stops, f.Tier, f.Tools, f.Unseen}, []any{int64(9), int64(2), int64(3), "flex", true, true})
+	equal(t, []any{f.Ceiling, f.Choices, f.Stops, f.Tier, f.Tools, f.ToolLoop.Uncapped},
+		[]any{int64(9), int64(2), int64(3), "flex", true, true})
 	equal(t, []bool{f.InputTokens() < 2000, f.Conversation() != 0}, []bool{true, true})
 }
 
@@ -81,7 +82,7 @@ func TestScanRefuses(t *testing.T) {
 	}
 }
 
-func splice(t testing.TB, op wire.Op, body string) string {
+func splice(t testing.TB, op wire.Operation, body string) string {
 	t.Helper()
 	target := wiretest.Target(false)
 	target.Op, target.Ceiling, target.Foreign = op, 7, func(state []byte) bool { return string(state) == "alien" }
@@ -94,7 +95,7 @@ func splice(t testing.TB, op wire.Op, body string) string {
 
 func TestSplice(t *testing.T) {
 	for _, c := range []struct {
-		op         wire.Op
+		op         wire.Operation
 		body, want string
 	}{
 		{wire.Generate, ` {"x": 1}`, ` {"generationConfig":{"maxOutputTokens":7},"x": 1}`},

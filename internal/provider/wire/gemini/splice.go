@@ -21,6 +21,7 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 		}
 	}
 	if in.op == wire.Generate && t.Ceiling > 0 && t.Ceiling != in.facts.Ceiling {
+		t.ClampThinking(&p, in.thinkingBudget, "generationConfig.thinkingConfig.thinkingBudget")
 		ceiling := strconv.AppendInt(nil, t.Ceiling, 10)
 		if in.config != nil && in.config[0] == '{' {
 			p.Set(in.config, "maxOutputTokens", in.ceiling, ceiling)

@@ -1,10 +1,12 @@
 // Package openai holds what OpenAI's two dialects have in common: the URL rule,
-// headers, errors, usage, the model list and embeddings.
+// headers, errors, usage and the model list.
 package openai
 
 import (
 	"net/http"
 	"strings"
+
+	"github.com/go-faster/jx"
 
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
@@ -86,4 +88,17 @@ func writeModel(w *jsonx.Writer, m *llm.Model) {
 			w.PutInt("max_output_tokens", m.MaxOutputTokens)
 		}
 	})
+}
+
+// ModelName reads the raw value of a request's model member, which may be nil.
+func ModelName(raw []byte) (string, error) {
+	var r jsonx.Reader
+	r.Reset(raw)
+	if kind := r.Kind(); raw != nil && kind != jx.String && kind != jx.Null {
+		return "", wire.Malformed("model", "this member must be a string")
+	}
+	if name := r.Word(); len(name) > 0 {
+		return string(name), nil
+	}
+	return "", wire.Malformed("model", "the request must name a model")
 }

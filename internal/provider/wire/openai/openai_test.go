@@ -1,7 +1,6 @@
 package openai_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 	"testing"
@@ -9,7 +8,6 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/openai"
-	"github.com/finis/finis/internal/provider/wire/wiretest"
 	"github.com/finis/finis/llm"
 )
 
@@ -72,32 +70,5 @@ func TestModels(t *testing.T) {
 	const want = `{"object":"list","data":[{"id":"m","object":"model","created":0,"owned_by":"finis","context_window":8}]}`
 	if got := (openai.Common{}).AppendModels(nil, []llm.Model{{Name: "m", ContextWindow: 8}}); string(got) != want {
 		t.Errorf("got %s", got)
-	}
-}
-
-func TestEmbeddings(t *testing.T) {
-	if _, err := openai.ScanEmbeddings([]byte(`{"model":"a","model":"b"}`)); err == nil {
-		t.Error("two models passed")
-	}
-	in, err := openai.ScanEmbeddings([]byte(`{"input":[[1, 2]],"model":"e"}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	target := wiretest.Target(false)
-	target.Op = wire.Embed
-	pieces, _ := in.Splice(target)
-	if got := bytes.Join(pieces, nil); in.Facts().Model != "e" || string(got) != `{"input":[[1, 2]],"model":"acme-small"}` {
-		t.Errorf("got %s", got)
-	}
-	for body, want := range map[string]end.Reason{
-		`{"data":[{"embedding":[0.5]}],"usage":{"total_tokens":2}}`: end.EndTurn,
-		`{"error":{"code":429},"usage":{"prompt_tokens":2}}`:        end.RateLimit,
-		`{"usage":{"prompt_tokens":2}}`:                             end.Error,
-	} {
-		var r wire.Reading
-		r.Body(openai.NewEmbeddingsDecoder(&r), []byte(body))
-		if o := r.Judge(wire.Circumstances{Target: target}); o.Ending.Reason != want || o.Usage != (llm.Usage{Input: 2, Source: llm.Reported}) {
-			t.Errorf("%s: got %+v", body, o)
-		}
 	}
 }

@@ -15,10 +15,7 @@ import (
 )
 
 // NewDecoder implements [wire.Provider].
-func (Dialect) NewDecoder(op wire.Op, r *wire.Reading) wire.Decoder {
-	if op == wire.Embed {
-		return openai.NewEmbeddingsDecoder(r)
-	}
+func (Dialect) NewDecoder(op wire.Operation, r *wire.Reading) wire.Decoder {
 	return &decoder{to: r, counting: op == wire.Count}
 }
 
@@ -114,6 +111,8 @@ func (d *decoder) event(kind []byte, e *event) {
 		d.arguments(e, "function_call")
 	case "custom_tool_call_input.delta":
 		d.arguments(e, "custom_tool_call")
+	case "created":
+		d.to.StoredID = wire.Word(wordIn(jsonx.Read(e.response), "id"))
 	case "output_item.added", "output_item.done":
 		it := d.readItem(e.item)
 		d.report(d.findItem(e.index, &it), &it, string(kind) == "output_item.done")
@@ -158,6 +157,10 @@ func (d *decoder) readResponse(raw []byte) (res response, err error) {
 			continue
 		}
 		switch string(name) {
+		case "id":
+			if d.to.StoredID == "" {
+				d.to.StoredID = wire.Word(r.Word())
+			}
 		case "object":
 			res.object = r.Word()
 		case "status":

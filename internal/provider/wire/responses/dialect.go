@@ -15,10 +15,9 @@ type Dialect struct{ openai.Common }
 
 var _ wire.Dialect = Dialect{}
 
-var paths = map[wire.Op]string{
+var paths = map[wire.Operation]string{
 	wire.Generate: "/responses",
 	wire.Count:    "/responses/input_tokens",
-	wire.Embed:    openai.EmbeddingsPath,
 }
 
 // Name implements [wire.Provider].
@@ -26,6 +25,9 @@ func (Dialect) Name() llm.Dialect { return llm.Responses }
 
 // URL implements [wire.Provider].
 func (Dialect) URL(base string, t *wire.Target) (string, bool) {
+	if t.Op.Codec != nil {
+		return openai.URL(base, t.Path()), true
+	}
 	path, ok := paths[t.Op]
 	return openai.URL(base, path), ok
 }
@@ -35,7 +37,7 @@ func (Dialect) Limits() wire.Limits {
 	return wire.Limits{NoStops: true, ToolName: 64, CallID: 64, Preamble: true}
 }
 
-// Match implements [wire.Caller]. Calls for embeddings belong to the Chat dialect.
+// Match implements [wire.Caller].
 func (Dialect) Match(path, _ string) (wire.Endpoint, bool, error) {
 	switch path {
 	case "/v1/responses", "/responses":

@@ -134,8 +134,14 @@ func (d *decoder) readItem(raw []byte) (it outputItem) {
 			it.summary = r.Raw()
 		case "execution":
 			it.hosted = string(r.Word()) == "server"
+		case "container_id":
+			d.to.Extras().Container = wire.Word(r.Word())
 		case "environment":
-			it.hosted = isContainer(wordIn(r, "type"))
+			environment := r.Raw()
+			it.hosted = isContainer(wordIn(jsonx.Read(environment), "type"))
+			if id := wordIn(jsonx.Read(environment), "container_id"); id != nil {
+				d.to.Extras().Container = wire.Word(id)
+			}
 		}
 	}
 	return it

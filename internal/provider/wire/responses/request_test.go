@@ -58,7 +58,8 @@ func TestFacts(t *testing.T) {
 		`"input":[{"type":"additional_tools","tools":[{"type":"custom"}]}]`:         false,
 	} {
 		f := scan(t, `{"model":"m",`+members+`}`).Facts()
-		if f.Unseen != unseen || f.Tools != strings.Contains(members, "tools") {
+		hidden := f.HasHiddenInput || f.ToolLoop.Runs() || f.Previous.ID != ""
+		if hidden != unseen || f.Tools != strings.Contains(members, "tools") {
 			t.Errorf("%s: %+v", members, f)
 		}
 	}

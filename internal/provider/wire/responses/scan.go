@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-faster/jx"
 
@@ -17,8 +18,10 @@ const ceilingParam = "max_output_tokens"
 
 // An inbound is a scanned request. Its slices are raw values in the body.
 type inbound struct {
-	facts                wire.Facts
-	body, model, ceiling []byte
+	facts                              wire.Facts
+	body, model, ceiling, maxToolCalls []byte
+	// hasServerTools is set if the provider runs one of the tools.
+	hasServerTools bool
 	// signed is set if the input holds reasoning, and tainted if it holds
 	// something of finis's that no provider may see.
 	signed, tainted bool
@@ -29,6 +32,7 @@ func (in *inbound) Facts() *wire.Facts { return &in.facts }
 // Scan implements [wire.Caller].
 func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
 	in := &inbound{body: body, facts: wire.Facts{Size: int64(len(body)), WantsUsage: true, CeilingParam: ceilingParam}}
+	in.facts.MayBeStored = e.Op == wire.Generate
 	r := jsonx.Read(body)
 	var failure error
 	for name := range wire.Members(r, priced, &failure) {
@@ -42,11 +46,16 @@ func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
 	if in.facts.Model, failure = openai.ModelName(in.model); failure != nil {
 		return nil, failure
 	}
+	if in.hasServerTools {
+		in.facts.ToolLoop.Caps = []int64{max(jsonx.Read(in.maxToolCalls).Int(), 0)}
+	}
 	in.facts.Stream = in.facts.Stream && e.Op == wire.Generate
 	return in, nil
 }
 
-var priced = []string{"model", "stream", ceilingParam, "background", "service_tier"}
+var priced = []string{
+	"model", "stream", ceilingParam, "background", "service_tier", "max_tool_calls", "previous_response_id",
+}
 
 func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 	f := &in.facts
@@ -70,8 +79,14 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		in.input(r)
 	case "tools":
 		in.tools(r)
-	case "previous_response_id", "conversation", "prompt":
-		f.Unseen = f.Unseen || !r.Null()
+	case "max_tool_calls":
+		in.maxToolCalls = r.Raw()
+	case "store":
+		f.MayBeStored = f.MayBeStored && string(r.Raw()) != "false"
+	case "previous_response_id":
+		f.Previous.ID = r.String()
+	case "conversation", "prompt":
+		f.HasHiddenInput = f.HasHiddenInput || !r.Null()
 	case "reasoning":
 		f.Reasons = wire.SwitchOf(llm.Effort(wordIn(r, "effort")))
 	case "service_tier":
@@ -114,14 +129,28 @@ func (in *inbound) tools(r *jsonx.Reader) {
 		for name := range r.Object() {
 			switch string(name) {
 			case "type":
-				kind := string(r.Word())
-				if f.Unseen = f.Unseen || !slices.Contains(callerTools, kind); kind == "image_generation" {
-					f.OtherModels = "tools"
-				}
+				in.toolOfType(string(r.Word()))
 			case "container", "environment":
 				in.container(r, string(name) == "container")
 			}
 		}
+	}
+}
+
+func (in *inbound) toolOfType(kind string) {
+	if kind != "function" && kind != "custom" && kind != "namespace" {
+		in.facts.BuiltInTools++
+	}
+	if slices.Contains(callerTools, kind) {
+		return
+	}
+	in.hasServerTools = true
+	if kind == "image_generation" {
+		in.facts.OtherModels = "tools"
+	}
+	// A search gives results of a usual size. What any other tool gives, max_tool_calls does not bound.
+	if !strings.HasPrefix(kind, "web_search") && kind != "file_search" {
+		in.facts.ToolLoop.Uncapped = true
 	}
 }
 
@@ -165,8 +194,11 @@ func (in *inbound) item(r *jsonx.Reader) {
 		in.facts.Opening(text)
 	case string(m.kind) == "reasoning":
 		in.signed, in.tainted = true, in.tainted || m.suspect()
+		if m.encrypted == nil && m.id != nil && !m.suspect() { // the provider looks it up
+			in.facts.HasHiddenInput = true
+		}
 	case string(m.kind) == "item_reference", m.kind == nil && role == nil:
-		in.facts.Unseen = true
+		in.facts.HasHiddenInput = true
 	}
 	if _, packed := wire.BareID(m.callID); packed {
 		in.tainted = true
@@ -199,13 +231,14 @@ func (in *inbound) part(r *jsonx.Reader) (text []byte) {
 		case "text":
 			text = r.Raw()
 		case "image_url":
-			f.AddMedia(wire.Image, len(r.Raw()))
+			url := r.Raw()
+			f.AddMedia(wire.KindOfURL(url, wire.Image), len(url))
 		case "file_data":
 			f.AddMedia(wire.Document, len(r.Raw()))
 		case "input_audio":
 			f.AddMedia(wire.Recording, len(r.Raw()))
 		case "file_id", "file_url":
-			f.Unseen = true
+			f.AddMedia(wire.Document, 0)
 		case "prompt_cache_breakpoint":
 			in.lifetime(r)
 		}

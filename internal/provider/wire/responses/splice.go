@@ -55,6 +55,10 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 	if t.Op == wire.Generate && t.Ceiling > 0 && t.Ceiling != in.facts.Ceiling {
 		p.Set(in.body, ceilingParam, in.ceiling, strconv.AppendInt(nil, t.Ceiling, 10))
 	}
+	if caps := in.facts.ToolLoop.Caps; t.ToolUses > 0 && len(caps) > 0 && (caps[0] == 0 || caps[0] > t.ToolUses) {
+		p.Set(in.body, "max_tool_calls", in.maxToolCalls, strconv.AppendInt(nil, t.ToolUses, 10))
+		t.Notes.Add(llm.Clamped, "max_tool_calls")
+	}
 	if in.tainted || in.signed && t.Foreign != nil {
 		p.Remove(jsonx.Member(in.body, "input"), func(_, item []byte) bool { return scrub(&p, item, t) })
 	}

@@ -2,7 +2,10 @@ package responses
 
 import (
 	"bytes"
+	"cmp"
 	"time"
+
+	"github.com/go-faster/jx"
 
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
@@ -81,17 +84,28 @@ var gigabytes = map[string]int64{"4g": 4, "16g": 16, "64g": 64}
 // that is given by its id is taken to be of the smallest size.
 func (in *inbound) container(r *jsonx.Reader, hosted bool) {
 	size := int64(1)
+	var id string
+	if r.Kind() == jx.String {
+		id = wire.Word(r.Word())
+	}
 	for name := range r.Object() {
 		switch string(name) {
 		case "type":
 			hosted = isContainer(r.Word()) || hosted
+		case "container_id":
+			id = wire.Word(r.Word())
 		case "memory_limit":
 			size = max(gigabytes[string(r.Word())], 1)
 		}
 	}
-	if f := &in.facts; hosted {
-		f.Unseen, f.Container = true, wire.Container{Hourly: f.Container.Hourly.Add(gigabyteHour.Scale(size, 1)), Least: session}
+	if !hosted {
+		return
 	}
+	f := &in.facts
+	f.ToolLoop.Uncapped = true
+	f.Container.Hourly = f.Container.Hourly.Add(gigabyteHour.Scale(size, 1))
+	f.Container.Least = session
+	f.Container.ID = cmp.Or(f.Container.ID, id)
 }
 
 // isContainer reports whether a shell's environment of that type is the provider's.

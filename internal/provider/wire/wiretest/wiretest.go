@@ -36,7 +36,7 @@ func Read(p wire.Provider, t *wire.Target, body []byte) Answer {
 func ReadFrom(p wire.Provider, t *wire.Target, body io.Reader) (a Answer) {
 	parts := wire.Parts{Origin: llm.State{Provider: t.Provider, Dialect: p.Name()}, Notes: &t.Notes}
 	r := wire.Reading{Listener: &parts}
-	d := p.NewDecoder(t.Op, &r)
+	d := t.Op.NewDecoder(p, &r)
 	if t.Stream {
 		for f, err := range sse.Frames(body) {
 			if err != nil || r.Over() {

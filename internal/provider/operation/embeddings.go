@@ -1,4 +1,4 @@
-package openai
+package operation
 
 import (
 	"github.com/go-faster/jx"
@@ -7,19 +7,18 @@ import (
 	"github.com/finis/finis/internal/base/sse"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/internal/provider/wire/openai"
 )
 
-// EmbeddingsPath is where both dialects' providers take a [wire.Embed].
-const EmbeddingsPath = "/embeddings"
+type embeddings struct{}
 
 type embedding struct {
 	facts       wire.Facts
 	body, model []byte
 }
 
-// ScanEmbeddings is [wire.Caller.Scan] for a [wire.Embed]. The body passes
-// through to a provider of either dialect.
-func ScanEmbeddings(body []byte) (wire.Inbound, error) {
+// Scan implements [wire.Codec].
+func (embeddings) Scan(_ wire.Endpoint, _ string, body []byte) (wire.Inbound, error) {
 	in := &embedding{body: body, facts: wire.Facts{Size: int64(len(body)), WantsUsage: true, CeilingParam: "max_tokens"}}
 	r := jsonx.Read(body)
 	var failure error
@@ -32,25 +31,12 @@ func ScanEmbeddings(body []byte) (wire.Inbound, error) {
 		return nil, err
 	}
 	if failure == nil {
-		in.facts.Model, failure = ModelName(in.model)
+		in.facts.Model, failure = openai.ModelName(in.model)
 	}
 	if failure != nil {
 		return nil, failure
 	}
 	return in, nil
-}
-
-// ModelName reads the raw value of a request's model member, which may be nil.
-func ModelName(raw []byte) (string, error) {
-	var r jsonx.Reader
-	r.Reset(raw)
-	if kind := r.Kind(); raw != nil && kind != jx.String && kind != jx.Null {
-		return "", wire.Malformed("model", "this member must be a string")
-	}
-	if name := r.Word(); len(name) > 0 {
-		return string(name), nil
-	}
-	return "", wire.Malformed("model", "the request must name a model")
 }
 
 func (in *embedding) Facts() *wire.Facts { return &in.facts }
@@ -67,8 +53,8 @@ func (in *embedding) Parse() (*wire.Parsed, error) {
 
 type embeddingsDecoder struct{ to *wire.Reading }
 
-// NewEmbeddingsDecoder returns the decoder of the answer to a [wire.Embed].
-func NewEmbeddingsDecoder(r *wire.Reading) wire.Decoder { return embeddingsDecoder{r} }
+// NewDecoder implements [wire.Codec].
+func (embeddings) NewDecoder(r *wire.Reading) wire.Decoder { return embeddingsDecoder{r} }
 
 func (d embeddingsDecoder) Frame(f sse.Frame) error { return d.Body(f.Data) }
 
@@ -82,7 +68,7 @@ func (d embeddingsDecoder) Body(body []byte) error {
 				d.to.Finish(end.EndTurn, nil)
 			}
 		case "usage":
-			ReadUsage(r, d.to)
+			openai.ReadUsage(r, d.to)
 			u := &d.to.Usage // some servers give only a total, and all of it is input
 			u.Input, u.Output, u.Reasoning = u.Input+u.Output, 0, 0
 		case "error":
