@@ -149,7 +149,11 @@ func TestCapturesCrossEveryPair(t *testing.T) {
 			p, what := r.ask(ask{dialect: caller, model: model, stream: c.Stream}), c.File+" to "+string(caller)
 			if c.Status != http.StatusOK {
 				expect(t, what+": status", p.status, c.Status)
-				expect(t, what, p.reason, end.InvalidRequest)
+				if strings.Contains(c.File, "tool-use-failed") {
+					expect(t, what, p.record.Ending.Code, end.MalformedToolCall)
+				} else {
+					expect(t, what, p.reason, end.InvalidRequest)
+				}
 				continue
 			}
 			expect(t, what, p.reason, want.Ending.Reason)

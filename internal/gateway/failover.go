@@ -91,7 +91,12 @@ func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committe
 		f.choice.Served(a.route, now)
 		return true
 	}
-	f.history.failed(a.route, res.Failure(a.route.Upstream))
+	failure := res.Failure(a.route.Upstream)
+	failure.RequestID = res.RequestID()
+	if res.Fault != nil {
+		failure.Diagnosis = res.Fault.Diagnosis
+	}
+	f.history.failed(a.route, failure)
 	f.plan.Failed(place, past, now, rand.Float64())
 	return false
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/retry"
+	"github.com/finis/finis/internal/provider/wire"
 )
 
 // How long a route cools when its provider does not say.
@@ -31,7 +32,8 @@ func (r *Route) Report(a retry.Attempt, now time.Time) {
 	a.Delivered = false
 	move := retry.Decide(a)
 	modelsSlip := e.Code == end.MalformedToolCall || e.Code == end.EmptyAnswer
-	blamed := (move == retry.Anywhere || move == retry.Elsewhere) && !modelsSlip && e.Code != end.InternalError
+	thisCallOnly := modelsSlip || wire.AboutOneRequest(e) || e.Code == end.InternalError
+	blamed := (move == retry.Anywhere || move == retry.Elsewhere) && !thisCallOnly
 	if !blamed && (h.until.Load() == 0 || e.Source != end.FromProvider) {
 		return
 	}
@@ -57,7 +59,7 @@ func cooling(e end.Ending, failures int, now time.Time) time.Duration {
 		return e.RetryAfter()
 	case e.Reason == end.UsageLimit:
 		return spentCooling
-	case e.Reason == end.Auth:
+	case e.Reason == end.Auth, e.Code == end.ModelUnavailable:
 		return longestCooling
 	}
 	return min(firstCooling<<min(max(failures-1, 0), 8), longestCooling)

@@ -10,86 +10,55 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/llm"
 )
 
-// exactCodes name their cause, whatever the status and the message.
-var exactCodes = byReason(map[end.Reason][]string{
-	end.UsageLimit: {
-		"insufficient_quota", "usage_limit_reached", "usage_not_included", "credit_balance_exhausted", "billing_not_active",
-		"billing_hard_limit_reached", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
-		"organization_usage_limit_exceeded", "enforced_spend_limit_reached", "contract_spend_limit_reached",
-		"linked_organization_spend_limit_reached", "billing_error", "ServiceQuotaExceededException",
-	},
-	end.RateLimit: {"slow_down", "ramp_limit_exceeded"},
-	end.Overloaded: {
-		"overloaded_error", "server_is_overloaded", "capacity_exceeded", "UNAVAILABLE", "unavailable_error",
-		"ServiceUnavailableException", "ModelNotReadyException",
-	},
-	end.ContextWindow: {"context_length_exceeded", "exceed_context_size_error"},
-	end.Auth:          {"authentication_error", "invalid_api_key", "API_KEY_INVALID", "UNAUTHENTICATED"},
-	end.Refusal: {
-		"invalid_prompt", "bio_policy", "cyber_policy", "misalignment_policy_violation",
-		"image_content_policy_violation", "content_policy_violation", "content_filter",
-	},
-	end.Timeout: {"timeout_error", "DEADLINE_EXCEEDED", "vector_store_timeout"},
-	end.InvalidRequest: {
-		"data_residency_mismatch", "invalid_image", "invalid_image_format", "invalid_base64_image", "invalid_image_url",
-		"image_too_large", "image_too_small", "image_parse_error", "invalid_image_mode", "image_file_too_large",
-		"unsupported_image_media_type", "empty_image_file", "failed_to_download_image", "image_file_not_found",
-	},
-})
-
-func byReason(lists map[end.Reason][]string) map[string]end.Reason {
-	m := map[string]end.Reason{}
-	for reason, codes := range lists {
-		for _, code := range codes {
-			m[code] = reason
-		}
-	}
-	return m
-}
-
-// broadCodes say no more than a status does. They stand in for one inside a stream.
-var broadCodes = map[string]int{
-	"invalid_request_error": 400, "INVALID_ARGUMENT": 400, "FAILED_PRECONDITION": 400,
-	"permission_error": 403, "PERMISSION_DENIED": 403, "not_found_error": 404, "NOT_FOUND": 404, "request_too_large": 413,
-	"rate_limit_error": 429, "rate_limit_exceeded": 429, "RESOURCE_EXHAUSTED": 429, "ThrottlingException": 429,
-	"api_error": 500, "server_error": 500, "INTERNAL": 500,
-}
-
-// Phrases, in lower case, for causes that some provider gives no code for.
-var (
-	overflowPhrases = []string{
-		"exceeds the context window", "prompt is too long", "input is too long", "prompt too long", "maximum context length",
-		"context length is only", "reduce the length of the messages", "too large for model", "maximum prompt length",
-		"longer than the model's context length", "exceeds the available context size", "context size has been exceeded",
-		"exceed context limit", "exceeds the maximum number of tokens",
-	}
-	creditPhrases = []string{
-		"reached your specified", "credit balance is too low", "prepayment credits are depleted", "insufficient balance",
-		"all available credits", "any credits", "out of credits", "insufficient credits", "spending limit",
-	}
-	dailyPhrases = []string{"tokens per day", "requests per day", "per-day", "daily limit", "daily quota"}
-	keyPhrases   = []string{"api key not valid", "incorrect api key", "api key expired"}
-)
-
-// Ending classifies the fault: by machine code, then by the messages known for
-// its status, then by the status alone. Status is that of the HTTP answer, which
-// may be 200, or zero if unknown. The header may be nil.
+// Ending classifies the fault, and fills in its [Fault.Diagnosis]. Status is that of the HTTP answer, which may be
+// 200, or zero if unknown. The header may be nil.
 func (f *Fault) Ending(status int, h http.Header, now time.Time) end.Ending {
 	if f.Stated.Reason != "" && !f.Stated.Finished() {
 		return f.Stated
 	}
-	e := end.Ending{Reason: f.reason(f.EffectiveStatus(status), h), Source: end.FromProvider, Native: f.Native(), Param: f.param()}
+	f.Type = cmp.Or(f.Type, amazonErrorType(h))
+	status = f.EffectiveStatus(status)
+	f.Diagnosis = f.diagnose(status, h)
+
+	meaning := meanings[f.Diagnosis.Problem]
+	e := end.Ending{
+		Reason: cmp.Or(meaning.reason, reasonOfStatus(status, f.Status == http.StatusBadGateway)),
+		Code:   meaning.code,
+		Source: end.FromProvider,
+		Native: f.Native(),
+		Param:  f.param(),
+	}
 	if e.Native == "" && f.Status != 0 {
 		e.Native = strconv.Itoa(f.Status)
+	}
+	switch f.Diagnosis.Problem {
+	case noSuchModel, unsupportedLocation:
+		e.Param = "model"
+	case requestOverAllowance, creditTooLowForRequest, ceilingTooHigh:
+		e.Limit = f.Diagnosis.Limit
 	}
 	f.addTimes(&e, h, now)
 	return e.Fill()
 }
 
-// EffectiveStatus is status if that is an error, or else the one that the body
-// gives or implies, or zero.
+// AboutOneRequest reports whether a route that refused with e may still serve other requests, such as smaller ones.
+func AboutOneRequest(e end.Ending) bool {
+	if e.Code == end.ModelUnavailable {
+		return e.Param != "model"
+	}
+	return e.Reason == end.UsageLimit && e.Limit > 0
+}
+
+// amazonErrorType reads a header such as "com.amazon#ThrottlingException:http://internal".
+func amazonErrorType(h http.Header) string {
+	name, _, _ := strings.Cut(h.Get("X-Amzn-Errortype"), ":")
+	return Word([]byte(name[strings.LastIndexByte(name, '#')+1:]))
+}
+
+// EffectiveStatus is status if that is an error, or else the one that the body gives or implies, or zero.
 func (f *Fault) EffectiveStatus(status int) int {
 	if status >= 300 {
 		return status
@@ -97,70 +66,201 @@ func (f *Fault) EffectiveStatus(status int) int {
 	return cmp.Or(f.Status, broadCodes[f.Code], broadCodes[f.State], broadCodes[f.Type])
 }
 
-func (f *Fault) reason(status int, h http.Header) end.Reason {
-	for _, code := range [...]string{f.Detail, f.Code, f.Type, f.State} {
-		if reason, ok := exactCodes[code]; ok {
-			return reason
+// maxDiagnosed bounds the work on a message that echoes a whole request.
+const maxDiagnosed = 4 << 10
+
+func (f *Fault) diagnose(status int, h http.Header) Diagnosis {
+	original := strings.Join(strings.Fields(f.Message[:min(len(f.Message), maxDiagnosed)]), " ")
+	message := strings.ToLower(original)
+	d := Diagnosis{Problem: f.problem(status, h, message)}
+	for _, phrase := range stockPhrases() {
+		if found := phrase.FindString(original); found != "" {
+			d.Phrases = append(d.Phrases, strings.Clone(found))
 		}
 	}
-	message := strings.ToLower(f.Message)
-	says := func(phrases ...string) bool { return hasAny(message, phrases) }
+	switch d.Problem {
+	case promptTooLong:
+		d.readSizes(message)
+		d.Input = cmp.Or(d.Input, f.PromptTokens)
+		d.Limit = cmp.Or(d.Limit, f.Window)
+		if d.Output > 0 && d.Limit-d.Input >= leastUsefulCeiling {
+			d.Problem = ceilingOverWindow
+		}
+	case ceilingTooHigh, requestOverAllowance, creditTooLowForRequest:
+		d.readSizes(message)
+	case badEffort:
+		d.Efforts = effortsListed(message)
+	case unknownBeta:
+		d.Betas = betaNames.FindAllString(message, 16)
+	case unknownField:
+		d.readFields(f, message)
+	}
+	return d
+}
+
+// leastUsefulCeiling is the room for output below which a conversation is better compacted than answered.
+const leastUsefulCeiling = 4096
+
+// problem goes by a quota's id, then by [signs], then by what the status alone implies.
+func (f *Fault) problem(status int, h http.Header, message string) Problem {
+	tooMany := status == http.StatusTooManyRequests
 	switch {
 	case strings.Contains(f.Quota, "openrouter_in_flight_budget"):
-		return end.RateLimit
-	case status == http.StatusPaymentRequired:
-		return end.UsageLimit
-	case status == http.StatusTooManyRequests:
-		return f.throttled(h, says)
-	case status == http.StatusUnauthorized:
-		return end.Auth
-	case says(overflowPhrases...), says("input token count") && says("exceeds the maximum"):
-		return end.ContextWindow
-	case status < 500 && hasAny(quoted.ReplaceAllString(message, ""), creditPhrases):
-		return end.UsageLimit
-	case status == http.StatusForbidden && f.Moderated:
-		return end.Refusal
-	case status == http.StatusForbidden, status == http.StatusBadRequest && says(keyPhrases...):
-		return end.Auth
+		return throttled
+	case tooMany && strings.Contains(f.Quota, "PerDay"):
+		return quotaSpent
+	case tooMany && strings.Contains(f.Quota, "PerMinute"):
+		return throttled
+	case status == http.StatusForbidden && f.WebPage:
+		return firewall
+	case f.WebPage:
+		return Unrecognized
 	}
-	return reasonOfStatus(status, f.Status == http.StatusBadGateway)
-}
-
-// quoted matches where a provider may echo the request. One caller's words must
-// not set a route aside for everyone.
-var quoted = regexp.MustCompile(`(^|[\s:=(\[])('[^']*'|"[^"]*")`)
-
-func hasAny(message string, phrases []string) bool {
-	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(message, p) })
-}
-
-// throttled tells apart the four things that a 429 can mean.
-func (f *Fault) throttled(h http.Header, says func(...string) bool) end.Reason {
+	if p := f.firstSign(status, message); p != Unrecognized {
+		return p
+	}
 	switch {
-	case strings.Contains(f.Quota, "PerDay"):
-		return end.UsageLimit
-	case strings.Contains(f.Quota, "PerMinute"):
-		return end.RateLimit
-	case h.Get("Anthropic-Ratelimit-Unified-Status") == "rejected", says(creditPhrases...), says(dailyPhrases...):
-		return end.UsageLimit
-	case says("request too large"): // larger than a whole minute's allowance, so waiting cannot help
-		return end.InvalidRequest
-	case says("high demand"):
-		return end.Overloaded
+	case tooMany && h.Get("Anthropic-Ratelimit-Unified-Status") == "rejected":
+		return quotaSpent
+	case status == http.StatusPaymentRequired:
+		return noCredit
+	case status == http.StatusForbidden && f.Moderated:
+		return filtered
+	case status == http.StatusRequestEntityTooLarge:
+		return requestOverAllowance
+	case status == http.StatusNotFound && !storedThing.MatchString(message):
+		return noSuchModel
 	}
-	return end.RateLimit
+	return Unrecognized
 }
 
-// reasonOfStatus is the last resort. OpenRouter says that a model is down by a
-// 502 that its body repeats; a proxy's bare 502 says nothing.
+var (
+	// storedThing tells a 404 for something that the request refers to from one for the model or its address.
+	storedThing = regexp.MustCompile(`\b(response|item|file|conversation|container|vector store|prompt|skill)s?\b|cache`)
+	// quoted matches where a provider may echo the request.
+	quoted    = regexp.MustCompile("(^|[\\s:=(\\[])('[^']*'|\"[^\"]*\"|`[^`]*`)")
+	betaNames = regexp.MustCompile(`\b[a-z][a-z0-9-]{0,60}-20\d\d-?\d\d-?\d\d\b`)
+	// effortList matches from where a message begins to list the levels that it takes.
+	effortList = regexp.MustCompile(`(supported (values|levels)|must be|should be|one of)[^.}]*`)
+	word       = regexp.MustCompile(`[a-z]+`)
+)
+
+var signPatterns = compileLazily(func() []string {
+	patterns := make([]string, len(signs))
+	for i, s := range signs {
+		patterns[i] = s.pattern
+	}
+	return patterns
+}()...)
+
+func (f *Fault) firstSign(status int, message string) Problem {
+	var texts [3]string // by scope; empty where a scope does not apply
+	texts[accounts] = quoted.ReplaceAllString(message, "$1")
+	switch status {
+	case http.StatusTooManyRequests:
+		texts[throttles] = message
+	case http.StatusRequestEntityTooLarge:
+		texts[throttles] = message
+		texts[rejections] = message
+	case http.StatusUnauthorized, http.StatusPaymentRequired:
+	default:
+		texts[rejections] = message
+	}
+	codes := [...]string{f.Detail, f.Code, f.Type, f.State}
+	for i, pattern := range signPatterns() {
+		s := &signs[i]
+		for code := range strings.FieldsSeq(s.codes) {
+			// DeepSeek and others call every 401 an authentication error, and say in words that it is about money.
+			if slices.Contains(codes[:], code) && !(s.problem == badCredential && noMoney.MatchString(texts[accounts])) {
+				return s.problem
+			}
+		}
+		if pattern != nil && pattern.MatchString(texts[s.scope]) {
+			return s.problem
+		}
+	}
+	return Unrecognized
+}
+
+var noMoney = regexp.MustCompile(`insufficient (account )?(balance|credits)`)
+
+func (d *Diagnosis) readSizes(message string) {
+	for _, pattern := range sizePatterns() {
+		match := pattern.FindStringSubmatch(message)
+		if match == nil {
+			continue
+		}
+		number := func(name string) int64 {
+			at := pattern.SubexpIndex(name)
+			if at < 0 {
+				return 0
+			}
+			n, _ := strconv.ParseInt(match[at], 10, 40) // one too long for a count saturates
+			return n
+		}
+		d.Output = number("output")
+		d.Limit = number("limit")
+		d.Input = max(number("input"), number("total")-d.Output)
+		return
+	}
+}
+
+// readFields finds which fields an error rejects. One that names none that finis knows stays unrecognised.
+func (d *Diagnosis) readFields(f *Fault, message string) {
+	named := message
+	for _, path := range append([]string{f.Param}, f.Locations...) {
+		if path != "" {
+			named += " parameter: " + strings.ToLower(path)
+		}
+	}
+	d.Fields = optionalFieldsIn(named)
+	switch {
+	case len(d.Fields) == 0:
+		d.Problem = Unrecognized
+	case strings.Contains(message, "cannot both be specified"): // temperature and top_p: one must go
+		d.Fields = d.Fields[len(d.Fields)-1:]
+	case slices.Equal(d.Fields, []string{"max_completion_tokens"}):
+		d.Problem = wantsMaxTokens
+		d.Fields = nil
+	}
+}
+
+func effortsListed(message string) (efforts []llm.Effort) {
+	for _, name := range word.FindAllString(effortList.FindString(message), -1) {
+		if e := llm.Effort(name); slices.Contains(allEfforts, e) && !slices.Contains(efforts, e) {
+			efforts = append(efforts, e)
+		}
+	}
+	return efforts
+}
+
+// allEfforts is in rising order.
+var allEfforts = []llm.Effort{
+	llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh, llm.EffortXHigh, llm.EffortMax,
+}
+
+// reasonOfStatus is the last resort. OpenRouter says that a model is down by a 502 that its body repeats; a proxy's
+// bare 502 says nothing.
 func reasonOfStatus(status int, modelDown bool) end.Reason {
 	const groqCapacity, anthropicOverloaded, cloudflareTimeout = 498, 529, 524
-	switch {
-	case status == http.StatusServiceUnavailable, status == groqCapacity, status == anthropicOverloaded, modelDown:
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return end.Auth
+	case http.StatusPaymentRequired:
+		return end.UsageLimit
+	case http.StatusTooManyRequests:
+		return end.RateLimit
+	case http.StatusServiceUnavailable, groqCapacity, anthropicOverloaded:
 		return end.Overloaded
-	case status == http.StatusRequestTimeout, status == http.StatusGatewayTimeout, status == cloudflareTimeout:
+	case http.StatusRequestTimeout, http.StatusGatewayTimeout, cloudflareTimeout:
 		return end.Timeout
-	case status >= 400 && status < 500 && status != http.StatusConflict:
+	case http.StatusConflict, http.StatusFailedDependency:
+		return end.Error
+	}
+	switch {
+	case modelDown:
+		return end.Overloaded
+	case status >= 400 && status < 500:
 		return end.InvalidRequest
 	}
 	return end.Error

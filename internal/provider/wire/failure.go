@@ -17,6 +17,12 @@ type Failure struct {
 	Status int
 	// Detail says more than the summary, in finis's own words.
 	Detail string
+	// Diagnosis is the provider's error as finis understands it.
+	Diagnosis Diagnosis
+	// RequestID is the provider's id for the request, if it gave one.
+	RequestID string
+	// CallID is set if the provider's own message is kept under it for the owner to read.
+	CallID string
 	// Relayed is the provider's own message, if the provider is set to relay it.
 	// Only [Failure.Message] shows it.
 	Relayed string
@@ -37,34 +43,16 @@ func Unsupported(param, why string) *Failure { return Refuse(end.UnsupportedPara
 // Malformed refuses a request that is not valid in its own dialect.
 func Malformed(param, why string) *Failure { return Refuse(end.MalformedRequest, param, why) }
 
-// Error is free of content.
-func (f *Failure) Error() string {
-	text := f.Ending.Summary
-	if f.Ending.Reason == end.ContextWindow {
-		// Agents compact when they read one of these phrases.
-		text += ": prompt is too long, and exceeds the context window (maximum context length)"
-	}
-	if f.Detail != "" {
-		text += " (" + f.Detail + ")"
-	}
-	return text
-}
-
-// Message is the text of the error that the caller gets.
-func (f *Failure) Message() string {
-	if f.Relayed != "" {
-		return f.Error() + ". The provider said: " + f.Relayed
-	}
-	return f.Error()
-}
-
 // statusClientClosed is nginx's status for a caller that hung up.
 const statusClientClosed = 499
 
 // DefaultStatus is the status for a dialect whose SDKs and agents need no
 // other: the provider's own 4xx, or else one that fits the reason.
 func (f *Failure) DefaultStatus() int {
-	if f.Status >= 400 && f.Status < 500 {
+	// Agents ask their user to sign in again on these two, whatever the body says.
+	misleading := (f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden) &&
+		(f.Ending.Reason == end.UsageLimit || f.Ending.Reason == end.Unreachable)
+	if f.Status >= 400 && f.Status < 500 && !misleading {
 		return f.Status
 	}
 	switch f.Ending.Code {
@@ -137,10 +125,11 @@ func readEnding(raw []byte) (e end.Ending) {
 		return end.Ending{}
 	}
 	if !e.Reason.Known() {
-		e.Reason, e.Native = end.Unknown, string(e.Reason)
+		e.Native = string(e.Reason)
+		e.Reason = end.Unknown
 	}
-	word := func(s string) string { return Word([]byte(s)) }
-	e.Native, e.Param, e.By = word(e.Native), word(e.Param), word(e.By)
-	e.Code, e.Source = end.Code(word(string(e.Code))), end.Source(word(string(e.Source)))
+	for _, text := range [...]*string{&e.Native, &e.Param, &e.By, (*string)(&e.Code), (*string)(&e.Source)} {
+		*text = Word([]byte(*text))
+	}
 	return e.Fill()
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,13 +25,23 @@ type Fault struct {
 	// Message is free text. It may be matched, and never kept.
 	Message string
 
+	// WebPage is set if the body is HTML, and so not the provider's own.
+	WebPage bool
+	// Locations are the paths of the fields that failed validation, at servers built on Pydantic.
+	Locations []string
+	// PromptTokens and Window are llama.cpp's counts for a prompt that does not fit.
+	PromptTokens, Window int64
 	// Quota names the quotas that were exceeded, or where a limit comes from.
 	Quota      string
 	Moderated  bool
 	RetryDelay time.Duration
 	ResetsAt   time.Time
+	ResetsIn   time.Duration
 	// Stated is the ending that a finis gateway gave.
 	Stated end.Ending
+
+	// Diagnosis is filled in by [Fault.Ending].
+	Diagnosis Diagnosis
 }
 
 // ParseFault reads an error body, or the error member of one. A body that is
@@ -38,8 +49,10 @@ type Fault struct {
 func ParseFault(body []byte) Fault {
 	var f Fault
 	r := jsonx.Read(body)
-	if f.read(r, 0); r.End() != nil && f.Message == "" {
+	f.read(r, 0)
+	if r.End() != nil && f.Message == "" {
 		f.Message = string(body)
+		f.WebPage = isWebPage(body)
 	}
 	return f
 }
@@ -48,11 +61,11 @@ func ParseFault(body []byte) Fault {
 func (f *Fault) Native() string { return cmp.Or(f.Detail, f.Code, f.State, f.Type) }
 
 func (f *Fault) read(r *jsonx.Reader, depth int) {
-	const deepest = 6
+	const deepest = 10
 	switch kind := r.Kind(); {
 	case depth > deepest:
 	case kind == jx.String:
-		f.Message += r.String()
+		f.addText(r.String(), depth)
 	case kind == jx.Array:
 		for range r.Array() {
 			f.read(r, depth+1)
@@ -64,9 +77,38 @@ func (f *Fault) read(r *jsonx.Reader, depth int) {
 	}
 }
 
+// addText takes a piece of the message. A router such as OpenRouter gives its provider's whole error as a string.
+func (f *Fault) addText(text string, depth int) {
+	if strings.HasPrefix(text, "{") && jsonx.Check([]byte(text)) == nil {
+		before := len(f.Message)
+		f.read(jsonx.Read([]byte(text)), depth+1)
+		if len(f.Message) > before {
+			return
+		}
+	}
+	if f.Message != "" {
+		f.Message += " "
+	}
+	f.Message += text
+}
+
+// addLocation reads a path such as ["body", "messages", 2, "name"].
+func (f *Fault) addLocation(r *jsonx.Reader) {
+	const most = 64
+	var steps []string
+	for range r.Array() {
+		steps = append(steps, string(bytes.Trim(r.Raw(), `"`)))
+	}
+	path := strings.TrimPrefix(strings.Join(steps, "."), "body.")
+	if len(f.Locations) < most {
+		f.Locations = append(f.Locations, Word([]byte(path)))
+	}
+}
+
 func (f *Fault) member(r *jsonx.Reader, name []byte, depth int) {
 	switch string(name) {
-	case "error", "details", "detail", "metadata", "violations", "message", "raw", "msg":
+	case "error", "details", "detail", "metadata", "violations", "message", "raw", "msg", "headers",
+		"base_resp", "status_msg":
 		f.read(r, depth+1)
 	case "type":
 		if t := Word(r.Word()); t != "error" && t != "response.failed" { // those name the envelope
@@ -90,7 +132,15 @@ func (f *Fault) member(r *jsonx.Reader, name []byte, depth int) {
 		f.Moderated = true
 	case "retryDelay":
 		f.RetryDelay, _ = time.ParseDuration(r.String())
-	case "resets_at":
+	case "loc":
+		f.addLocation(r)
+	case "n_prompt_tokens":
+		f.PromptTokens = ReadCount(r)
+	case "n_ctx":
+		f.Window = ReadCount(r)
+	case "resets_in_seconds":
+		f.ResetsIn = parseCount(string(r.Raw()), time.Second)
+	case "resets_at", "X-RateLimit-Reset":
 		f.ResetsAt = parseInstant(string(bytes.Trim(r.Raw(), `"`)))
 	case "finis":
 		f.Stated = readEnding(r.Raw())
@@ -109,14 +159,18 @@ func (f *Fault) codeOrStatus(r *jsonx.Reader, code *string) {
 // leadingPath matches the parameter path with which Anthropic and Google begin
 // a message. Only known roots count, so that no other word can pass for one.
 var leadingPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:\* GenerateContentRequest\.)?((?:messages|system|tools|tool_choice|max_tokens|model|metadata|` +
-		`stop_sequences|stream|temperature|top_p|top_k|thinking|output_config|context_management|service_tier|contents|generation_config|` +
-		`system_instruction|tool_config)(?:\.[a-z_0-9]+|\[\d+\])*): `)
+	const roots = `messages|system|tools|tool_choice|max_tokens|model|metadata|stop_sequences|stream|temperature|` +
+		`top_p|top_k|thinking|output_config|context_management|service_tier|contents|generation_config|` +
+		`system_instruction|tool_config`
+	return regexp.MustCompile(`^(?:\* GenerateContentRequest\.)?((?:` + roots + `)(?:\.[a-z_0-9]+|\[\d+\])*): `)
 })
 
 func (f *Fault) param() string {
 	if m := leadingPath().FindStringSubmatch(f.Message); f.Param == "" && m != nil {
 		return Word([]byte(m[1]))
+	}
+	if f.Param == "" && len(f.Locations) > 0 {
+		return f.Locations[0]
 	}
 	return f.Param
 }

@@ -12,30 +12,68 @@ import (
 	"github.com/finis/finis/end"
 )
 
-var regainAccess = regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
-
 // addTimes sets the delay or the reset time that the provider reported.
 func (f *Fault) addTimes(e *end.Ending, h http.Header, now time.Time) {
-	delay := retryAfter(h, now)
 	switch e.Reason {
 	case end.UsageLimit:
-		// Gemini's retryDelay is left out: it is seconds long even for a daily quota.
-		e.ResetsAt = cmp.Or(f.ResetsAt, parseInstant(h.Get("Anthropic-Ratelimit-Unified-Reset")), parseInstant(h.Get("X-Ratelimit-Reset")))
-		if m := regainAccess.FindStringSubmatch(f.Message); m != nil && e.ResetsAt.IsZero() {
-			e.ResetsAt, _ = time.Parse("2006-01-02 at 15:04", m[1])
-		}
-		if f.RetryDelay > 2*time.Minute {
-			delay = cmp.Or(delay, f.RetryDelay)
-		}
-		if e.ResetsAt.IsZero() && delay > 0 {
-			e.ResetsAt = now.Add(delay + time.Second - 1).Truncate(time.Second)
-		}
+		e.ResetsAt = f.resetTime(h, now)
 	case end.RateLimit, end.Overloaded, end.Timeout, end.Error:
-		if delay = cmp.Or(delay, f.RetryDelay); delay <= 0 && e.Reason == end.RateLimit {
+		delay := cmp.Or(retryAfter(h, now), f.RetryDelay)
+		if delay <= 0 && e.Reason == end.RateLimit {
 			delay = cmp.Or(refill(h, now), spokenDelay(f.Message))
 		}
 		e.RetryAfterMS = max((delay + time.Millisecond - 1).Milliseconds(), 0)
 	}
+}
+
+// resetTime returns when a spent quota is renewed, or zero if the provider does not say.
+func (f *Fault) resetTime(h http.Header, now time.Time) time.Time {
+	at := cmp.Or(
+		f.ResetsAt,
+		parseInstant(h.Get("Anthropic-Ratelimit-Unified-Reset")),
+		parseInstant(h.Get("X-Ratelimit-Reset")),
+		spokenInstant(f.Message),
+	)
+	if !at.IsZero() {
+		return at
+	}
+	inBody := cmp.Or(f.ResetsIn, f.RetryDelay, spokenDelay(f.Message))
+	if isGoogle := f.RetryDelay > 0 || f.Quota != ""; isGoogle && inBody <= 2*time.Minute {
+		inBody = 0 // it asks for a few seconds even when the day's quota is spent
+	}
+	if delay := cmp.Or(retryAfter(h, now), inBody); delay > 0 {
+		return now.Add(delay + time.Second - 1).Truncate(time.Second)
+	}
+	return time.Time{}
+}
+
+var instantPatterns = compileLazily(
+	`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`,
+	`(?i)resets? (?:at|on) (\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+(?:Z|[+-]\d\d:\d\d))`,
+	`(?i)resets? (?:at|on) (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC`,
+	`(?:Your limit will reset at|限额将在) (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)`,
+)
+
+// instantForms says how to read the time that each of instantPatterns finds.
+var instantForms = [...]struct {
+	layout string
+	zone   *time.Location
+}{
+	{"2006-01-02 at 15:04", time.UTC},
+	{time.RFC3339, time.UTC},
+	{time.DateTime, time.UTC},
+	{time.DateTime, time.FixedZone("Beijing", 8*60*60)}, // Z.ai names no zone
+}
+
+// spokenInstant reads a reset time from a message.
+func spokenInstant(message string) time.Time {
+	for i, pattern := range instantPatterns() {
+		if match := pattern.FindStringSubmatch(message); match != nil {
+			at, _ := time.ParseInLocation(instantForms[i].layout, match[1], instantForms[i].zone) // zero if it is no date
+			return at
+		}
+	}
+	return time.Time{}
 }
 
 func retryAfter(h http.Header, now time.Time) time.Duration {
@@ -71,12 +109,24 @@ func refill(h http.Header, now time.Time) (longest time.Duration) {
 	return longest
 }
 
-var tryAgainIn = regexp.MustCompile(`(?:try again|retry) in ((?:[\d.]+(?:ms|[hms]))+)\b`)
+var (
+	tryAgainIn = regexp.MustCompile(`(?i)(?:(?:try again|retry|resets?) (?:in|after)|wait) ((?:[\d.]+ ?[a-z]+,? ?){1,4})`)
+	amount     = regexp.MustCompile(`(?i)([\d.]+) ?(ms|milli|[dhms])`)
+	units      = map[string]time.Duration{
+		"ms": time.Millisecond, "milli": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour,
+		"d": 24 * time.Hour,
+	}
+)
 
-// spokenDelay reads the delay from a message, the only place that has it inside a stream.
+// spokenDelay reads a delay such as "7m12.5s" or "2 hours 5 minutes" from a message, the only place that has it
+// inside a stream.
 func spokenDelay(message string) (d time.Duration) {
-	if m := tryAgainIn.FindStringSubmatch(message); m != nil {
-		d, _ = time.ParseDuration(m[1])
+	match := tryAgainIn.FindStringSubmatch(message)
+	if match == nil {
+		return 0
+	}
+	for _, part := range amount.FindAllStringSubmatch(match[1], -1) {
+		d += parseCount(part[1], units[strings.ToLower(part[2])])
 	}
 	return d
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 const statusOverloaded = 529
@@ -61,7 +62,7 @@ func (d Dialect) putError(w *jsonx.Writer, f *wire.Failure) {
 	kind := errorType(d.Status(f))
 	w.PutObject("error", func() {
 		w.Put("type", kind)
-		w.Put("message", f.Message())
+		w.Put("message", f.Message(llm.Anthropic))
 		if code := f.Code(); code != kind {
 			w.PutObject("details", func() { w.Put("error_code", code) })
 		}

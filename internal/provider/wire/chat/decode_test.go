@@ -218,7 +218,7 @@ func plainSummary(t *testing.T, c testenv.Capture) summary {
 			s.prompt, s.cached, s.total = u.Prompt, u.Prompted.Cached+u.Mistral, u.Total
 		}
 		if p.Error != nil {
-			s.reason = end.InvalidRequest
+			s.reason = end.Error
 		}
 	}
 	return s

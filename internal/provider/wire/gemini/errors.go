@@ -8,6 +8,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 // states are google.rpc.Code's names for HTTP statuses.
@@ -41,7 +42,7 @@ func (d Dialect) AppendError(dst []byte, f *wire.Failure) []byte {
 	return jsonx.AppendObject(dst, func(w *jsonx.Writer) {
 		w.PutObject("error", func() {
 			w.PutInt("code", int64(status))
-			w.Put("message", f.Message())
+			w.Put("message", f.Message(llm.Gemini))
 			w.Put("status", cmp.Or(states[status], fallback))
 			w.PutArray("details", func() { writeDetails(w, f) })
 			w.PutRaw("finis", wire.EndingJSON(f.Ending))

@@ -60,7 +60,7 @@ func (Common) AppendError(dst []byte, f *wire.Failure) []byte {
 // PutError writes the "error" member.
 func PutError(w *jsonx.Writer, f *wire.Failure, c Class) {
 	w.PutObject("error", func() {
-		w.Put("message", f.Message())
+		w.Put("message", f.Message(llm.Chat))
 		w.Put("type", c.Type)
 		w.PutOrNull("param", f.Ending.Param)
 		w.Put("code", c.Code)
