@@ -315,8 +315,8 @@ func TestABodyFromTheWrongDialectIsAnError(t *testing.T) {
 func TestAbsentUsageIsNotZero(t *testing.T) {
 	silent := map[llm.Dialect]string{
 		llm.Chat:      `{"choices":[{"delta":{"content":"ok"},"finish_reason":"stop"}]}`,
-		llm.Responses: `{"type":"response.completed","response":{"status":"completed","output":[]}}`,
-		llm.Anthropic: `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`,
+		llm.Responses: `{"type":"response.completed","response":{"status":"completed","output":[{"type":"message","content":[{"text":"ok"}]}]}}`,
+		llm.Anthropic: `{"type":"content_block_delta","delta":{"text":"ok"}}` + "\n\ndata: " + `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`,
 		llm.Gemini:    `{"candidates":[{"content":{"parts":[{"text":"ok"}]},"finishReason":"STOP"}]}`,
 	}
 	eachDialect(t, func(r *rig) {

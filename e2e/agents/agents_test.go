@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -68,8 +68,7 @@ func (a agent) finishATurn(t *testing.T, route llm.Dialect) {
 		write(t, filepath.Join(dir, fmt.Sprint(i, ".txt")), word+"\n")
 	}
 	provider := &strict.Provider{Script: a.script(t, dir)}
-	server := httptest.NewServer(provider)
-	defer server.Close()
+	server := tlstest.Start(t, provider)
 	d := daemon.Start(t, fmt.Sprintf(config, route, server.URL, a.model))
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 )
 
@@ -37,10 +38,13 @@ type Daemon struct {
 
 // Start serves config, the text of finis.yaml, on a free port until the test
 // ends. Env adds variables, or replaces them. A failed test shows the log.
+// The daemon trusts the servers of package tlstest.
 func Start(t testing.TB, config string, env ...string) *Daemon {
 	t.Helper()
 	d := &Daemon{Home: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
-	d.Env = append(append(testenv.Env(t, filepath.Dir(Binary(t))), "FINIS_HOME="+d.Home, "NO_COLOR=1"), env...)
+	d.Env = testenv.Env(t, filepath.Dir(Binary(t)))
+	d.Env = append(d.Env, "FINIS_HOME="+d.Home, "NO_COLOR=1", "SSL_CERT_FILE="+tlstest.CertFile(t))
+	d.Env = append(d.Env, env...)
 	if config != "" {
 		check(t, os.WriteFile(filepath.Join(d.Home, "finis.yaml"), []byte(config), 0o600))
 	}

@@ -9,10 +9,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/finis/finis/internal/testenv/tlstest"
 )
 
 // Prices in nano-dollars for a token, as the configuration has them.
 const inputPrice, outputPrice = 2_000, 10_000
+
+// What a healthy HTTP/2 server does, in every test: it limits the streams on
+// a connection, and retires the connection at one request in so many.
+const streamLimit, goAwayEvery = 8, 50
 
 // A behaviour is what the provider does with one request.
 type behaviour uint8
@@ -81,6 +87,9 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s := p.stories.get(serial)
 	v := p.choose(s)
 	p.stories.served(s, v)
+	if serial%goAwayEvery == goAwayEvery-1 {
+		tlstest.GoAway(w)
+	}
 	if s.manner == leavesEarly {
 		select {
 		case s.arrived <- struct{}{}:

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -10,10 +11,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/finis/finis/client"
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/llm"
 )
 
 // nginx runs deploy/nginx.conf before the rig's two replicas.
@@ -62,6 +65,20 @@ func TestBehindNginx(t *testing.T) {
 		}
 		t.Log(s)
 	}
+
+	t.Run("the Go client has the record's cost, though nginx drops trailers", func(t *testing.T) {
+		s := &story{stream: true, ceiling: 16}
+		r.stories.add(s)
+		endpoint, err := client.Gateway(front.URL, r.secrets["team"])
+		r.check(err)
+		req := &llm.Request{Model: "m", MaxTokens: s.ceiling, Messages: []llm.Message{llm.Say(llm.User, fmt.Sprint("#", s.serial))}}
+		res, err := client.New(endpoint).Complete(t.Context(), req, client.Accept(end.MaxTokens))
+		r.stories.mu.Lock()
+		defer r.stories.mu.Unlock()
+		if err != nil || res.Cost == nil || int64(*res.Cost) != s.servings[0].cost() || res.Text() != s.answer() {
+			t.Errorf("%v: got %q for %v: %v", s, res.Text(), res.Cost, err)
+		}
+	})
 
 	// The provider goes on only after a second, so this also shows that nothing is buffered.
 	daemon.Until(t, "a hang-up to reach finis", func() bool {

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/testenv/tlstest"
 )
 
 func TestMain(m *testing.M) {
@@ -38,7 +38,7 @@ func (r *replica) ready() bool { return daemon.Answers(r.URL + "/readyz") }
 type rig struct {
 	*testing.T
 	stories  stories
-	provider *httptest.Server
+	provider *tlstest.Server
 	replicas []*replica
 	db       *sqldb.DB
 	secrets  map[string]string
@@ -59,8 +59,7 @@ models:
 // newRig starts a replica on each database URL, or on SQLite for an empty one.
 func newRig(t *testing.T, steady bool, databases ...string) *rig {
 	r := &rig{T: t, secrets: map[string]string{}}
-	r.provider = httptest.NewServer(&provider{&r.stories, steady})
-	t.Cleanup(r.provider.Close)
+	r.provider = tlstest.Start(t, &provider{&r.stories, steady}, tlstest.MaxStreams(streamLimit))
 	for i, url := range databases {
 		config := fmt.Sprintf(configuration, r.provider.URL)
 		if url != "" {

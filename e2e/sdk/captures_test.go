@@ -3,7 +3,6 @@ package sdk
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 )
 
@@ -22,7 +22,7 @@ func TestEverySDKReadsEveryCaptureAlike(t *testing.T) {
 		return
 	}
 	var playing atomic.Pointer[testenv.Capture]
-	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	provider := tlstest.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		c := playing.Load()
 		if w.Header().Set("Content-Type", "application/json"); c.Stream {
@@ -31,7 +31,6 @@ func TestEverySDKReadsEveryCaptureAlike(t *testing.T) {
 		w.WriteHeader(c.Status)
 		_, _ = w.Write(c.Body)
 	}))
-	defer provider.Close()
 	d := daemon.Start(t, daemon.EveryDialect(provider.URL))
 	key := d.Key(t, "sdk")
 	for _, c := range captures {

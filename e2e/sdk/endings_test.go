@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -58,8 +58,7 @@ func TestEveryEndingCrossesEveryPair(t *testing.T) {
 	if !daemon.Offline(t) {
 		return
 	}
-	provider := httptest.NewServer(&sim.Provider{Script: script})
-	defer provider.Close()
+	provider := tlstest.Start(t, &sim.Provider{Script: script})
 	d := daemon.Start(t, daemon.EveryDialect(provider.URL))
 	key := d.Key(t, "sdk")
 	eachWay(t, func(t *testing.T, caller llm.Dialect, stream bool) {

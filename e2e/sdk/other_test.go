@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/finis/finis/e2e/daemon"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -46,8 +46,7 @@ func TestModelsCountsAndEmbeddings(t *testing.T) {
 	if !daemon.Offline(t) {
 		return
 	}
-	provider := httptest.NewServer(http.HandlerFunc(embedder))
-	defer provider.Close()
+	provider := tlstest.Start(t, http.HandlerFunc(embedder))
 	d := daemon.Start(t, daemon.EveryDialect(provider.URL)+"models:\n  fast: {routes: [{provider: on-chat, context_window: 9000, max_output_tokens: 700}]}\n")
 	q, ctx := question{url: d.URL, key: d.Key(t, "sdk")}, t.Context()
 

@@ -3,7 +3,6 @@ package sdk
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/e2e/strict"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/sim"
 )
@@ -34,8 +34,7 @@ func TestSignaturesComeBackThroughEverySDK(t *testing.T) {
 		return
 	}
 	provider := &strict.Provider{Script: threeCalls}
-	server := httptest.NewServer(provider)
-	defer server.Close()
+	server := tlstest.Start(t, provider)
 	config := daemon.EveryDialect(server.URL) + "models:\n"
 	for _, route := range llm.Dialects() {
 		config += fmt.Sprintf("  %s: {routes: [{provider: on-%[1]s, traits: {reasoning_content: true}}]}\n", route)
@@ -61,10 +60,9 @@ func TestACutOffCallIsNotOffered(t *testing.T) {
 		return
 	}
 	// The second call is valid JSON, and may still lack members.
-	provider := httptest.NewServer(&sim.Provider{Script: func(context.Context, *sim.Call) sim.Reply {
+	provider := tlstest.Start(t, &sim.Provider{Script: func(context.Context, *sim.Call) sim.Reply {
 		return sim.Reply{Reason: end.MaxTokens, Parts: []llm.Part{callPart("whole"), callPart("cut")}}
 	}})
-	defer provider.Close()
 	d := daemon.Start(t, daemon.EveryDialect(provider.URL))
 	key := d.Key(t, "sdk")
 	eachWay(t, func(t *testing.T, caller llm.Dialect, stream bool) {

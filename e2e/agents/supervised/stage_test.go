@@ -3,7 +3,6 @@ package supervised
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/sim"
 )
 
@@ -57,11 +57,11 @@ type script func(n int) sim.Reply
 
 func newStage(t testing.TB, p program, gateway bool) *stage {
 	s := &stage{program: p, gateway: gateway, dir: t.TempDir()}
-	server := httptest.NewServer(&sim.Provider{Script: s.reply})
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
+	var options []tlstest.Option
+	if !gateway { // the agents call it themselves, and each has its own way of trusting a certificate
+		options = append(options, tlstest.Plain)
+	}
+	server := tlstest.Start(t, &sim.Provider{Script: s.reply}, options...)
 	s.provider = server.URL
 	s.launch = []string{"run", "--agent", p.kind, "--cwd", s.dir, "--max-turns", strconv.Itoa(maxTurns)}
 	if gateway {

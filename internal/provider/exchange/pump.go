@@ -142,7 +142,7 @@ func (p *pump) pass(f sse.Frame) {
 	if p.firstContent.IsZero() && p.stage != wire.Preamble {
 		p.firstContent = time.Now()
 	}
-	p.sink.Frame(f, p.stage)
+	p.sink.Frame(p.reading.Passable(f), p.stage)
 }
 
 // flush does not count a slow caller's time against the provider.

@@ -2,16 +2,26 @@ package exchange
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"time"
 
+	"github.com/finis/finis/internal/provider/retry"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-// maxDeadConns is how many dead connections one request may be sent on. What
-// killed one idle connection has often killed those beside it.
-const maxDeadConns = 3
+const (
+	// maxDeadConns is how often a request is sent again after its connection was found dead.
+	maxDeadConns = 2
+	// A request that the server does not take is offered at least minTries times,
+	// and until the connect timeout is over. Each pause is longer by resendPause.
+	minTries    = 10
+	resendPause = 5 * time.Millisecond
+)
+
+var errNotTaken = errors.New("the server refused the request's stream")
 
 // prepare takes the request's body on loan and returns its headers, both as the
 // provider's platform wants them. It fails if the platform cannot serve the request.
@@ -34,7 +44,7 @@ func (x *exchange) prepare(req *Request) (http.Header, *wire.Failure) {
 // send posts the request. If the provider rejects a secret that has since been
 // replaced, it posts it once more: the first time ran no model, and cost nothing.
 func (x *exchange) send(ctx context.Context, header http.Header) (*http.Response, error) {
-	resp, err := x.postOnLiveConn(ctx, header)
+	resp, err := x.postUntilTaken(ctx, header)
 	if err != nil || x.secret == nil || !x.secret.rejectedBy(resp.StatusCode) {
 		return resp, err
 	}
@@ -42,18 +52,34 @@ func (x *exchange) send(ctx context.Context, header http.Header) (*http.Response
 		return resp, nil
 	}
 	resp.Body.Close()
-	return x.postOnLiveConn(ctx, header)
+	return x.postUntilTaken(ctx, header)
 }
 
-// postOnLiveConn posts again if a connection from the pool turns out to have been dead.
-// That says nothing of the provider, so it is no failed attempt and no cause to fail over.
-func (x *exchange) postOnLiveConn(ctx context.Context, header http.Header) (*http.Response, error) {
+// postUntilTaken posts again for as long as the request does not reach the
+// provider for a routine cause. That says nothing of the provider's health, so
+// it is no failed attempt, and no cause to fail over.
+func (x *exchange) postUntilTaken(ctx context.Context, header http.Header) (*http.Response, error) {
+	began := time.Now()
+	deadConns := 0
 	for tries := 1; ; tries++ {
 		resp, err := x.post(ctx, header)
-		if err == nil || ctx.Err() != nil || tries == maxDeadConns {
-			return resp, err
+		if err == nil {
+			return resp, nil
 		}
-		if conn := x.conn.Load(); conn == nil || !conn.wasDead(err) {
+		conn := x.conn.Load()
+		switch {
+		case errors.Is(err, errNotTaken):
+			x.conn.Store(nil)
+			if tries >= minTries && time.Since(began) > x.upstream.Timeouts.Connect {
+				return nil, err
+			}
+			retry.Sleep(ctx, time.Duration(tries-1)*resendPause)
+		case ctx.Err() == nil && conn != nil && conn.wasDead(err) && deadConns < maxDeadConns:
+			deadConns++
+			if pool := x.upstream.pool; pool != nil { // what killed one connection has often killed the rest
+				pool.CloseIdleConnections()
+			}
+		default:
 			return nil, err
 		}
 	}
@@ -73,15 +99,19 @@ func (x *exchange) post(ctx context.Context, header http.Header) (*http.Response
 	}
 	x.secret = secret
 	req.Body = x.body.reader()
-	req.GetBody = x.rewind
+	req.GetBody = reportNotTaken
+	if u.pool == nil {
+		req.GetBody = x.rewind
+	}
 	return u.Transport.RoundTrip(req) // which follows no redirect, so that the key goes nowhere else
 }
 
 func (x *exchange) gotConn(info httptrace.GotConnInfo) { x.conn.Store(useConn(info)) }
 
-// rewind lets net/http send a request again that the server has not taken, as
-// after a GOAWAY or at its limit of streams.
-func (x *exchange) rewind() (io.ReadCloser, error) {
-	x.conn.Store(nil)
-	return x.body.reader(), nil
-}
+// reportNotTaken is the GetBody of a request on finis's own transport. net/http calls
+// it when the server has certainly not taken the request, as after a GOAWAY or at its
+// limit of streams. Given a body, it would pause for a second, then two, up to a minute.
+func reportNotTaken() (io.ReadCloser, error) { return nil, errNotTaken }
+
+// rewind is the GetBody of a request on another's transport.
+func (x *exchange) rewind() (io.ReadCloser, error) { return x.body.reader(), nil }

@@ -21,15 +21,15 @@ const (
 
 // transportKey is all that one provider's transport can differ in from another's.
 type transportKey struct {
-	connectTimeout time.Duration
-	proxy, rootCAs string
+	connectTimeout       time.Duration
+	host, proxy, rootCAs string
 }
 
 // transports are shared, so that connections outlive a reload.
 var transports sync.Map
 
-func sharedTransport(p *Provider) (http.RoundTripper, error) {
-	key := transportKey{connectTimeout: p.Timeouts.Connect, rootCAs: string(p.RootCAs)}
+func sharedTransport(p *Provider, host string) (*http.Transport, error) {
+	key := transportKey{connectTimeout: p.Timeouts.Connect, host: host, rootCAs: string(p.RootCAs)}
 	if p.Proxy != nil {
 		key.proxy = p.Proxy.String()
 	}
@@ -41,7 +41,7 @@ func sharedTransport(p *Provider) (http.RoundTripper, error) {
 		}
 		t, _ = transports.LoadOrStore(key, fresh)
 	}
-	return t.(http.RoundTripper), nil
+	return t.(*http.Transport), nil
 }
 
 func newTransport(p *Provider) (*http.Transport, error) {

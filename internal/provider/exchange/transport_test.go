@@ -2,16 +2,20 @@ package exchange
 
 import (
 	"bytes"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
 
+	"golang.org/x/net/http2"
 	"pgregory.net/rapid"
 
 	"github.com/finis/finis/end"
@@ -166,6 +170,28 @@ func TestAConnectionThatDiedInThePoolCostsNothing(t *testing.T) {
 	wg.Wait()
 	if n := served.Load(); n != 4 {
 		t.Errorf("the server ran %d requests", n)
+	}
+}
+
+func TestAServerThatRefusesEveryStreamIsUnreachable(t *testing.T) {
+	t.Parallel()
+	refuse := func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface))) // a failure shows in the next read
+		frames := http2.NewFramer(conn, conn)
+		for err := frames.WriteSettings(); err == nil; {
+			var frame http2.Frame
+			frame, err = frames.ReadFrame()
+			if headers, ok := frame.(*http2.HeadersFrame); ok {
+				err = frames.WriteRSTStream(headers.StreamID, http2.ErrCodeRefusedStream)
+			}
+		}
+	}
+	srv := tlstest.Start(t, nil, func(s *httptest.Server) {
+		s.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": refuse}
+	})
+	res := post(t, open(t, Provider{BaseURL: srv.URL, Timeouts: Timeouts{Connect: 2 * time.Second}}), 1)
+	if res.Ending.Reason != end.Unreachable || res.Usage.Source != llm.Absent || !errors.Is(res.Err, errNotTaken) {
+		t.Errorf("got %v with %v (%v)", res.Ending, res.Usage, res.Err)
 	}
 }
 

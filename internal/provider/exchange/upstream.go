@@ -33,7 +33,8 @@ type Upstream struct {
 	Wire wire.Provider
 
 	host   string
-	header http.Header // complete, for a request that forwards none; never changed
+	pool   *http.Transport // Transport, unless that is another's
+	header http.Header     // complete, for a request that forwards none; never changed
 
 	mu   sync.Mutex
 	urls map[endpoint]*url.URL
@@ -69,13 +70,14 @@ func newUpstream(p Provider) (*Upstream, error) {
 		return nil, err
 	}
 	p.Timeouts = p.Timeouts.withDefaults(dialect.Limits())
+	u := &Upstream{Provider: p, Wire: dialect, host: base.Host, urls: map[endpoint]*url.URL{}}
 	if p.Transport == nil {
-		p.Transport, err = sharedTransport(&p)
+		u.pool, err = sharedTransport(&p, base.Host)
 		if err != nil {
 			return nil, err
 		}
+		u.Transport = u.pool
 	}
-	u := &Upstream{Provider: p, Wire: dialect, host: base.Host, urls: map[endpoint]*url.URL{}}
 	u.header = u.addOwnHeaders(http.Header{})
 	return u, nil
 }

@@ -1,7 +1,7 @@
 // Package tlstest starts test servers that speak TLS and HTTP/2, as hosted
 // providers do, and that can have the faults of such connections.
 //
-// A test process that imports it trusts these servers, and no others, so the
+// A test process that has started one trusts these servers, and no others, so the
 // code under test reaches them through its own transport.
 package tlstest
 
@@ -20,20 +20,23 @@ import (
 	"testing"
 )
 
-// certificate is the one that httptest gives every server.
-var certificate *x509.Certificate
-
-func init() {
+// certificate returns the one that httptest gives every server.
+var certificate = sync.OnceValue(func() *x509.Certificate {
 	srv := httptest.NewTLSServer(nil)
-	certificate = srv.Certificate()
-	srv.Close()
-	roots := x509.NewCertPool()
-	roots.AddCert(certificate)
+	defer srv.Close()
+	return srv.Certificate()
+})
+
+// trust puts that certificate in the place of the system's roots.
+var trust = sync.OnceValue(func() error {
 	if err := os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",x509usefallbackroots=1"); err != nil {
-		panic(err)
+		return err
 	}
+	roots := x509.NewCertPool()
+	roots.AddCert(certificate())
 	x509.SetFallbackRoots(roots)
-}
+	return nil
+})
 
 // CertFile returns a file with the servers' certificate, for the SSL_CERT_FILE of another process.
 func CertFile(t testing.TB) string {
@@ -47,7 +50,7 @@ func CertFile(t testing.TB) string {
 
 // CertPEM returns the servers' certificate.
 func CertPEM() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate().Raw})
 }
 
 // A Server is a running test server.
@@ -70,6 +73,9 @@ func Plain(s *httptest.Server) { s.EnableHTTP2 = false }
 // Start starts a server, which is closed when the test ends.
 func Start(t testing.TB, h http.Handler, options ...Option) *Server {
 	t.Helper()
+	if err := trust(); err != nil {
+		t.Fatal(err)
+	}
 	s := &Server{Server: httptest.NewUnstartedServer(h)}
 	s.listener = &listener{Listener: s.Listener}
 	s.Listener = s.listener
