@@ -3,7 +3,6 @@ package ledger
 import (
 	"fmt"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -104,7 +103,7 @@ func (l *Ledger) submit(c *Call, o op) (*batch, int, error) {
 		}
 		if l.spare = nil; !l.watching {
 			l.watching = true
-			l.watchdog.Reset(patience)
+			l.watchdog.Reset(commitTimeout)
 		}
 		l.signal()
 	}
@@ -174,10 +173,7 @@ func (l *Ledger) expire() {
 		if b == nil {
 			continue
 		}
-		left := patience - time.Since(b.since)
-		if left <= 0 && left > -10*patience && crowded() {
-			left = patience
-		}
+		left := commitTimeout - time.Since(b.since)
 		if left > 0 {
 			l.watching = true
 			l.watchdog.Reset(left)
@@ -189,14 +185,6 @@ func (l *Ledger) expire() {
 			l.keep(b.ops)
 		}
 	}
-}
-
-// crowded reports whether so many goroutines wait for a core that the writer
-// may be late with a healthy database. Whole answers must not fail for that.
-func crowded() bool {
-	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	metrics.Read(runnable)
-	return runnable[0].Value.Uint64() > 100
 }
 
 // keep puts the settlements among ops, whose commit failed, in the backlog. The caller holds mu.

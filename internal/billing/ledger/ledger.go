@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// patience is how long a caller waits for its commit.
-	patience = 2500 * time.Millisecond
+	// commitTimeout is how long a caller waits for its commit.
+	commitTimeout = 2500 * time.Millisecond
 	// maxBacklog bounds the records that wait out an outage. Past it, only calls that may have cost something are kept.
 	maxBacklog = 100_000
 )
@@ -80,7 +80,7 @@ func open(ctx context.Context, db *sqldb.DB, t timing) (*Ledger, error) {
 	if err := l.w.start(ctx); err != nil {
 		return nil, fmt.Errorf("open ledger: %w", err)
 	}
-	l.watchdog = time.AfterFunc(patience, l.expire)
+	l.watchdog = time.AfterFunc(commitTimeout, l.expire)
 	l.w.ctx, l.stop = context.WithCancel(context.Background())
 	go l.run()
 	return l, nil
@@ -123,7 +123,7 @@ func (l *Ledger) Settle(c *Call) error {
 	switch {
 	case err != nil:
 	case c.stalled: // its caller has waited once already
-		err = b.waitFor(patience / 10)
+		err = b.waitFor(commitTimeout / 10)
 	default:
 		err = b.wait()
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// txLimit ends a transaction on a connection that has gone silent.
 	txLimit = 4 * time.Second
-	// lease is shorter than patience, so that callers outlast a replica that froze with a lock.
+	// lease is shorter than commitTimeout, so that callers outlast a replica that froze with a lock.
 	lease = 1500 * time.Millisecond
 )
 
