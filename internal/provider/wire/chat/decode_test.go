@@ -218,7 +218,10 @@ func plainSummary(t *testing.T, c testenv.Capture) summary {
 			s.prompt, s.cached, s.total = u.Prompt, u.Prompted.Cached+u.Mistral, u.Total
 		}
 		if p.Error != nil {
-			s.reason = end.Error
+			s.reason = end.InvalidRequest
+			if strings.Contains(c.File, "tool-use-failed") {
+				s.reason = end.Error
+			}
 		}
 	}
 	return s
