@@ -30,7 +30,16 @@ func openPostgres(ctx context.Context, source string) (*DB, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "finis"
 	}
-	db := &DB{read: stdlib.OpenDB(*config), write: stdlib.OpenDB(*config)}
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		// Behind a pooler such as PgBouncer, each transaction may get another server
+		// connection, which lacks the statements that were prepared on the last.
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	// By default a connection that has been idle for a second is pinged first, which a lone call would wait for.
+	pingIfIdle := stdlib.OptionShouldPing(func(_ context.Context, p stdlib.ShouldPingParams) bool {
+		return p.IdleDuration > 3*time.Second
+	})
+	db := &DB{read: stdlib.OpenDB(*config), write: stdlib.OpenDB(*config, pingIfIdle)}
 	for _, pool := range []*sql.DB{db.read, db.write} {
 		pool.SetMaxOpenConns(8)
 		pool.SetMaxIdleConns(8)

@@ -81,6 +81,7 @@ type liteWriter struct {
 
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
+	inserts  map[*Insert]*liteInsert
 	syncer   *syncer // nil once closed
 }
 
@@ -96,6 +97,7 @@ func (w *liteWriter) transact(ctx context.Context, db *DB, f func(*Tx) error) (e
 			return err
 		}
 		w.prepared = map[string]*sql.Stmt{}
+		w.inserts = map[*Insert]*liteInsert{}
 	}
 	tx := Tx{ctx: ctx, db: db, conn: w.conn, prepared: w.prepared}
 	defer func() {
@@ -119,8 +121,17 @@ func (w *liteWriter) release() {
 	for _, stmt := range w.prepared {
 		_ = stmt.Close()
 	}
+	w.closeInserts()
 	_ = w.conn.Close()
 	w.conn, w.prepared = nil, nil
+}
+
+// closeInserts must come before the connection is closed, which database/sql does for a broken one.
+func (w *liteWriter) closeInserts() {
+	for _, insert := range w.inserts {
+		_ = insert.stmt.Close()
+	}
+	clear(w.inserts)
 }
 
 func (w *liteWriter) close() {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 )
 
@@ -55,6 +56,9 @@ func (tx *Tx) rollback() {
 	}
 	if _, err := tx.conn.ExecContext(ctx, "ROLLBACK"); err != nil {
 		tx.broken = true
+		if tx.prepared != nil {
+			tx.db.lite.closeInserts()
+		}
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 }
@@ -93,7 +97,8 @@ func (tx *Tx) Query(query string, args ...any) Rows {
 
 // Queue runs a statement whose result is not needed. PostgreSQL gets all that
 // is queued in one round trip, so a failure is reported by the next Exec or
-// Query, or by the commit. Arguments must be int64, string or []byte.
+// Query, or by the commit. Arguments must be int64, string or []byte, or
+// come from [Tx.OneOf].
 func (tx *Tx) Queue(query string, args ...any) {
 	switch {
 	case tx.err != nil:
@@ -164,6 +169,19 @@ func (tx *Tx) Lease(d time.Duration) {
 		tx.Queue("SET LOCAL transaction_timeout = " + strconv.FormatInt(3*d.Milliseconds(), 10))
 	}
 }
+
+// OneOf returns the condition that column has one of ids, and its one argument.
+// The text is the same for any number of them, so the statement stays prepared.
+func (tx *Tx) OneOf(column string, ids []int64) (condition string, arg any) {
+	if tx.db.Postgres() {
+		return column + " = ANY(?::bigint[])", ids
+	}
+	list, _ := json.Marshal(ids) // numbers always can be
+	return column + " IN (SELECT value FROM json_each(?))", string(list)
+}
+
+// Postgres reports whether tx is PostgreSQL's.
+func (tx *Tx) Postgres() bool { return tx.db.Postgres() }
 
 // Bytewise follows text in an ORDER BY, to sort it as Go does whatever the server's locale.
 func (tx *Tx) Bytewise() string {

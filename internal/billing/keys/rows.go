@@ -136,6 +136,3 @@ func fromMillis(ms int64) time.Time {
 	}
 	return time.UnixMilli(ms).UTC()
 }
-
-// ByID returns an account, revoked or not, as tx sees it.
-func ByID(tx *sqldb.Tx, id int64) (*Account, error) { return find(tx, withID, id) }

@@ -57,7 +57,7 @@ func BenchmarkCall(b *testing.B) {
 				drive(b, l, k, callers, b.N)
 				must(b, l.Close(b.Context()))
 				b.ReportMetric(float64(cpuTime()-before)/float64(b.N), "cpu-ns/op")
-				b.ReportMetric(float64(l.w.seq)/float64(b.N), "commits/op")
+				b.ReportMetric(float64(l.writer.seq)/float64(b.N), "commits/op")
 			})
 		})
 	}
@@ -76,7 +76,7 @@ func BenchmarkCallWithTenMillionStored(b *testing.B) {
 		k := newKey(b, db, keys.Key{Name: "bench", Budget: new(1e6 * money.Dollar)})
 		turns[i] = func() {
 			before := cpuTime()
-			drive(b, l, k, 32, 10*fileEvery)
+			drive(b, l, k, 32, 10*flushEvery)
 			used[i] += cpuTime() - before
 		}
 	}
@@ -131,8 +131,8 @@ func fill(b *testing.B, db *sqldb.DB, calls int, until time.Time) (newest ID) {
 			c.Ending.Reason = end.MaxTokens
 		}
 		newest = c.ID
-		if list.settled(&c.ID, new(appendRecord(nil, c))); i%10_000 == 9_999 {
-			must(b, db.Write(b.Context(), func(tx *sqldb.Tx) error { return fileCalls(tx, list.b) }))
+		if list.settledCall(&c.ID, new(appendRecord(nil, c))); i%10_000 == 9_999 {
+			must(b, db.Write(b.Context(), func(tx *sqldb.Tx) error { return storeCalls(tx, list.b) }))
 			list.b = nil
 		}
 	}

@@ -11,9 +11,17 @@ import (
 
 // A Call is the record of one call. It holds no prompt, answer or secret.
 type Call struct {
-	ID      ID          `json:"id"`
-	KeyID   int64       `json:"-"`
-	Key     string      `json:"key"`
+	ID    ID     `json:"id"`
+	KeyID int64  `json:"-"`
+	Key   string `json:"key"`
+	// Team is the nearest team above the key when the call began, and TeamPath all of them.
+	Team     string        `json:"team,omitzero"`
+	TeamPath keys.TeamPath `json:"-"`
+	// User, Session and Tags are what the request said of itself.
+	User    string `json:"user,omitzero"`
+	Session string `json:"session,omitzero"`
+	Tags    Tags   `json:"tags,omitempty"`
+
 	Model   string      `json:"model"`
 	Dialect llm.Dialect `json:"dialect"`
 	// Op is empty for generation, "count" or "embed".
@@ -33,15 +41,12 @@ type Call struct {
 
 	Ending end.Ending `json:"ending"`
 	Usage  llm.Usage  `json:"usage"`
-	// Cost is nil when there is no price.
+	// Cost is nil when an attempt has no price.
 	Cost     *money.USD `json:"cost_usd"`
 	Notes    llm.Notes  `json:"notes"`
 	Attempts []Attempt  `json:"attempts"`
 
-	key     *keys.Key // what Hold was given
-	mayHold bool      // a Hold reached the database, and was not refused
-	stalled bool      // a Hold found the database unwritable
-	settled bool
+	hold Hold
 }
 
 // An Attempt is one request to a provider.
@@ -53,18 +58,25 @@ type Attempt struct {
 	Ending     end.Ending `json:"ending"`
 	Usage      llm.Usage  `json:"usage"`
 	Cost       *money.USD `json:"cost_usd"`
+	// RequestID is the provider's name for the request, which its support asks for.
+	RequestID string `json:"request_id,omitzero"`
+	// CacheSaved is how much more the attempt would have cost with nothing cached.
+	// It is negative if writing to the cache cost more than reading from it saved.
+	CacheSaved money.USD `json:"cache_saved_usd,omitzero"`
 	// StartedAt is not stored.
 	StartedAt time.Time `json:"-"`
 }
 
-// A Refusal is the error with which a key's limits turn a call down.
-type Refusal struct {
-	Ending end.Ending
-	// Left is the largest hold that the budgets had room for.
-	Left money.USD
+// Charge is what the call takes from budgets: its cost, or if that is unknown the part that is known.
+func (c *Call) Charge() money.USD {
+	if c.Cost == nil {
+		return costOf(c.Attempts)
+	}
+	return amount(c.Cost)
 }
 
-func (r *Refusal) Error() string { return r.Ending.Summary }
+// Within reports whether the call counted against the team with this ID.
+func (c *Call) Within(team int64) bool { return c.TeamPath.Has(team) }
 
 // amount is what a cost charges.
 func amount(cost *money.USD) money.USD {
@@ -82,25 +94,4 @@ func costOf(attempts []Attempt) (sum money.USD) {
 		sum = sum.Add(amount(attempts[i].Cost))
 	}
 	return sum
-}
-
-// shutDown turns the call as it was last held into the record of one whose
-// process died. The provider may have billed all that was held.
-func (c *Call) shutDown(h *hold) {
-	c.Ending, c.Usage, c.Cost = end.New(end.Shutdown, end.FromFinis), llm.Usage{}, nil
-	priced := h.amount > 0 || h.charged > 0
-	if n := len(c.Attempts); n > 0 {
-		last := &c.Attempts[n-1]
-		last.Ending, last.Usage.Source = c.Ending, llm.Estimated
-		if last.Cost != nil || h.amount > 0 {
-			last.Cost = new(h.amount)
-		}
-	}
-	for _, a := range c.Attempts {
-		c.Usage, priced = c.Usage.Add(a.Usage), priced || a.Cost != nil
-	}
-	c.Usage.Source = llm.Estimated
-	if priced {
-		c.Cost = new(h.charged.Add(h.amount))
-	}
 }

@@ -24,7 +24,7 @@ func TestCrash(t *testing.T) {
 		k := newKey(t, db, keys.Key{Name: "ci", Budget: new(money.Dollar), Concurrent: 3})
 		dead := start(t, db, calm(time.Now))
 		answered, open, failedOver := held(t, dead, k, 30*cent), held(t, dead, k, 30*cent), held(t, dead, k, 20*cent)
-		for range fileEvery / 2 { // the open holds live through a filing
+		for range flushEvery / 2 { // the open holds live through a filing
 			finish(t, dead, answered, 0)
 			answered = held(t, dead, k, 30*cent)
 		}
@@ -39,7 +39,7 @@ func TestCrash(t *testing.T) {
 			eventually(t, "recovery", func() bool { return budget(t, l.Reader, k).Held == 0 })
 		}
 		wantMoney(t, l.Reader, k, 43*cent, 0)
-		if sum := total(t, l.Reader, Filter{}); sum.Calls != fileEvery/2+3 || sum.Cost != 43*cent {
+		if sum := total(t, l.Reader, Filter{}); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
 			t.Errorf("got %+v", sum)
 		}
 		if got := record(t, l.Reader, answered.ID); !got.Ending.Finished() {

@@ -73,7 +73,7 @@ func start(t testing.TB, db *sqldb.DB, timing timing) *Ledger {
 // crash stops l as a kill would: it writes nothing more.
 func crash(l *Ledger) {
 	l.stop()
-	l.signal()
+	l.queue.wakeWriter()
 	<-l.stopped
 }
 

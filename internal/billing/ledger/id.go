@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -29,13 +30,34 @@ var ErrBadID = errors.New("not a call's id")
 
 // NewID returns the ID for a new call.
 func (l *Ledger) NewID() ID {
-	now := (time.Now().UnixMilli() - idEpochMS) << countBits
-	for {
-		last := l.lastTick.Load()
-		if tick := max(now, last+1); l.lastTick.CompareAndSwap(last, tick) {
-			return ID(tick<<nodeBits | l.w.replica.Load()&nodeMask)
-		}
+	return ID(l.ids.next(time.Now())<<nodeBits | l.writer.replica.Load()&nodeMask)
+}
+
+// An idSource gives out the part of IDs that is the time and the count. It is safe for concurrent use.
+type idSource struct {
+	mu   sync.Mutex
+	last int64
+	// firstCount is where each millisecond's count begins. It moves when the clock is
+	// set back, so that a millisecond that comes again gives other IDs.
+	firstCount int64
+}
+
+func (s *idSource) next(now time.Time) int64 {
+	const (
+		// A clock that is further behind the last ID than this has been set back. Counting
+		// on from there would put every new call in the future, out of order and out of retention's reach.
+		setBack   = time.Minute
+		countStep = 1<<countBits/4 + 1
+	)
+	ms := now.UnixMilli() - idEpochMS
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last>>countBits-ms > setBack.Milliseconds() && ms > 0 {
+		s.firstCount = (s.firstCount + countStep) % (1 << countBits)
+		s.last = 0
 	}
+	s.last = max(ms<<countBits+s.firstCount, s.last+1)
+	return s.last
 }
 
 // ParseID reads what [ID.String] wrote.

@@ -1,32 +1,26 @@
 // Package ledger holds money before a call, settles it afterwards, and keeps
-// every call's record.
+// every call's record. Package usage reads what it wrote.
 //
-// One goroutine writes. It commits whatever holds and settlements are waiting
-// as one row of its replica's journal, together with the meters of their keys.
-// Every second, or sooner under load, it files the journal's finished calls in
-// the tables that readers search and sum, and starts the journal afresh from
-// the holds still open. Readers add the journal to those tables, so a record
-// is readable from its commit. A dead replica's journal is replayed by another.
+// A call makes two requests of its [Hold], and waits until each is committed.
+// They go through the files in this order:
+//
+//   - queue.go gathers the requests that arrive together into a batch.
+//   - run.go is the one goroutine that writes. It takes a batch at a time.
+//   - commit.go decides the batch with package meter, and stores the changed meters
+//     and one row of this replica's journal in one transaction. On PostgreSQL,
+//     direct.go does that in one round trip when no limit is near.
+//   - flush.go moves finished calls from the journal to the tables, every second.
+//     Readers add the journal to the tables, so a record is readable from its commit.
+//   - recover.go closes the journal of a replica that has died.
 package ledger
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/finis/finis/internal/base/sqldb"
-	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/money"
-)
-
-const (
-	// commitTimeout is how long a caller waits for its commit.
-	commitTimeout = 2500 * time.Millisecond
-	// maxBacklog bounds the records that wait out an outage. Past it, only calls that may have cost something are kept.
-	maxBacklog = 100_000
 )
 
 var (
@@ -39,103 +33,46 @@ var (
 	errSettled = errors.New("the call is already settled")
 )
 
-// A Ledger writes the ledger, and reads it too. It is safe for concurrent use,
-// but each Call belongs to one goroutine at a time.
+// A Ledger writes the ledger. It is safe for concurrent use.
 type Ledger struct {
 	*Reader
-	w        writer
-	lastTick atomic.Int64
-
-	wake    chan struct{}
+	ids     idSource
+	queue   queue
+	writer  writer
 	stop    context.CancelFunc // ends the writer's attempts
 	stopped chan struct{}
+}
 
-	mu        sync.Mutex
-	next      *batch // being filled
-	current   *batch // being committed
-	watchdog  *time.Timer
-	watching  bool
-	closed    bool
-	payers    map[*keys.Key][]payer
-	backlog   []op          // settlements whose commit failed
-	retold    map[ID][]byte // records with the ending that their callers got instead
-	spare     []op          // room for the next batch
-	lastBytes int           // how much its records are likely to need
+// timing is what tests change.
+type timing struct {
+	now       func() time.Time
+	tick      time.Duration // between two flushes, and two heartbeats
+	deadAfter int           // ticks without a heartbeat
+	// followServer makes PostgreSQL's clock the judge of periods, so that all replicas agree on the day.
+	followServer bool
 }
 
 // Open joins the ledger in db as a writer. On SQLite, where the caller must
 // be the only one, it first closes the calls that an earlier process left open.
 func Open(ctx context.Context, db *sqldb.DB) (*Ledger, error) {
-	return open(ctx, db, timing{now: time.Now, tick: time.Second, deadAfter: 10})
+	return open(ctx, db, timing{now: time.Now, tick: time.Second, deadAfter: 10, followServer: true})
 }
 
 func open(ctx context.Context, db *sqldb.DB, t timing) (*Ledger, error) {
-	l := &Ledger{
-		Reader:  &Reader{db: db, now: t.now},
-		w:       writer{db: db, timing: t, book: book{open: map[ID]hold{}}, landed: map[ID]bool{}},
-		wake:    make(chan struct{}, 1),
-		stopped: make(chan struct{}),
-		payers:  map[*keys.Key][]payer{},
-	}
-	if err := l.w.start(ctx); err != nil {
+	l := &Ledger{Reader: &Reader{db: db, now: t.now}, stopped: make(chan struct{})}
+	l.writer.init(ctx, db, t)
+	if err := l.writer.start(); err != nil {
 		return nil, fmt.Errorf("open ledger: %w", err)
 	}
-	l.watchdog = time.AfterFunc(commitTimeout, l.expire)
-	l.w.ctx, l.stop = context.WithCancel(context.Background())
+	l.queue.init()
+	l.writer.ctx, l.stop = context.WithCancel(context.Background())
 	go l.run()
 	return l, nil
 }
 
-// Hold reserves amount for the last of c.Attempts, and returns once that is
-// committed. A later Hold for the same call charges the attempts before the
-// last and replaces the reservation.
-//
-// The error is a [*Refusal] if the key's limits say no, and then nothing has
-// changed. Any other error means that the database could not be written.
-// Either way, the call must still be settled.
-func (l *Ledger) Hold(key *keys.Key, c *Call, amount money.USD) error {
-	if c.settled {
-		return errSettled
-	}
-	c.key, c.KeyID = key, key.ID
-	b, i, err := l.submit(c, op{kind: holding, amount: max(amount, 0), cost: costOf(c.earlier())})
-	if err != nil {
-		return err
-	}
-	if err := b.wait(); err != nil {
-		c.stalled, c.mayHold = true, c.mayHold || b.tried.Load()
-		return err
-	}
-	c.mayHold = c.mayHold || b.denied[i] == nil
-	return b.denied[i]
-}
-
-// Settle releases the call's hold, charges c.Cost in full, and returns once
-// the record is committed and readable. After an error from the database it
-// goes on trying in the background, and the charge lands once. After
-// [ErrTakenOver], only a cost above the hold has been charged.
-func (l *Ledger) Settle(c *Call) error {
-	if c.settled {
-		return errSettled
-	}
-	c.settled = true
-	b, i, err := l.submit(c, op{kind: settling, cost: amount(c.Cost), mayHold: c.mayHold})
-	switch {
-	case err != nil:
-	case c.stalled: // its caller has waited once already
-		err = b.waitFor(commitTimeout / 10)
-	default:
-		err = b.wait()
-	}
-	if err != nil {
-		return err
-	}
-	return b.denied[i]
-}
-
 // Ping reports whether the ledger can be written.
 func (l *Ledger) Ping(ctx context.Context) error {
-	b, _, err := l.submit(nil, op{kind: pinging})
+	b, _, err := l.queue.add(request{kind: ping}, nil)
 	if err != nil {
 		return err
 	}
@@ -151,10 +88,7 @@ func (l *Ledger) Ping(ctx context.Context) error {
 // and leaves. If the database stays unwritable it gives up when ctx ends, and
 // the next process closes those calls. It does not close the database.
 func (l *Ledger) Close(ctx context.Context) error {
-	l.mu.Lock()
-	l.closed = true
-	l.mu.Unlock()
-	l.signal()
+	l.queue.close()
 	defer l.stop()
 	select {
 	case <-l.stopped:

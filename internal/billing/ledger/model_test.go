@@ -143,8 +143,8 @@ func TestMoneyAgainstModel(t *testing.T) {
 			"wait":      func(*rapid.T) { a.clock.advance(13 * time.Hour) },
 			"crash": func(t *rapid.T) {
 				crash(l)
-				l.w.ctx = t.Context()
-				must(t, l.w.leave()) // as its successor does
+				l.writer.ctx = t.Context()
+				must(t, l.writer.leave()) // as its successor does
 				l, err = open(t.Context(), db, calm(a.clock.now))
 				must(t, err)
 				for _, f := range a.flying {
@@ -226,7 +226,7 @@ func TestReadsAgainstModel(t *testing.T) {
 			f := filters.Draw(t, "filter")
 			if i%3 == 0 { // these read the standings
 				w := rapid.SampledFrom(windows[:]).Draw(t, "window")
-				since := rapid.SampledFrom([]time.Time{f.Since, times.Draw(t, "since"), time.UnixMilli(w.since(l.w.hour))}).Draw(t, "from")
+				since := rapid.SampledFrom([]time.Time{f.Since, times.Draw(t, "since"), time.UnixMilli(w.since(l.writer.hour))}).Draw(t, "from")
 				if f = (Filter{Reason: f.Reason, Group: f.Group, Model: f.Model, Since: since}); i%2 == 0 {
 					f = Filter{Since: since}
 				}

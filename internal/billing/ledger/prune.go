@@ -36,7 +36,7 @@ func Prune(ctx context.Context, db *sqldb.DB, before time.Time) (deleted int, er
 
 // pruneOldest deletes whole blocks, so that their marks can go with them.
 func pruneOldest(tx *sqldb.Tx, cutoff ID) (n int, err error) {
-	tx.Lease(lease)
+	tx.Lease(lockLease)
 	// Replicas take turns, or they could deadlock on marks.
 	if err := tx.Query("SELECT value FROM counters WHERE name = 'replicas' FOR UPDATE").Scan(new(int64)); err != nil {
 		return 0, err

@@ -21,11 +21,11 @@ func TestPruneKeepsTotals(t *testing.T) {
 		for i := range old {
 			c := &Call{Key: "ci", Model: "fast", StartedAt: time.Now().Add(-time.Duration(48+i) * time.Hour), Cost: new(cent)}
 			c.ID, c.Ending = ID(c.StartedAt.UnixMilli()-idEpochMS)<<(countBits+nodeBits), end.New(end.MaxTokens, end.FromProvider)
-			list.settled(&c.ID, new(appendRecord(nil, c)))
+			list.settledCall(&c.ID, new(appendRecord(nil, c)))
 		}
 		var marksBefore, marksAfter int
 		must(t, db.Query(t.Context(), "SELECT COUNT(*) FROM marks").Scan(&marksBefore))
-		must(t, db.Write(t.Context(), func(tx *sqldb.Tx) error { return fileCalls(tx, list.b) }))
+		must(t, db.Write(t.Context(), func(tx *sqldb.Tx) error { return storeCalls(tx, list.b) }))
 		before, err := l.Usage(t.Context(), Filter{}, ByDay, ByKey, ByReason)
 		must(t, err)
 

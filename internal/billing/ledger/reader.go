@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/money"
 )
 
 // The errors of [Reader.Call], beside [ErrBadID].
@@ -93,44 +91,23 @@ func (r *Reader) list(ctx context.Context, f Filter, ids idRange, limit int) ([]
 	return calls, nil
 }
 
-// A Budget is a key's money in its current period. Spent and Held include its descendants'.
-type Budget struct {
-	// Limit is nil for a key with no budget.
-	Limit *money.USD `json:"limit_usd"`
-	// Spent is above Limit after a call that cost more than was held for it.
-	Spent    money.USD `json:"spent_usd"`
-	Held     money.USD `json:"held_usd"`
-	ResetsAt time.Time `json:"resets_at,omitzero"`
-}
-
-// Left is what is neither spent nor held, and [money.Max] with no limit.
-func (b Budget) Left() money.USD {
-	if b.Limit == nil {
-		return money.Max
-	}
-	return max(*b.Limit-b.Spent.Add(b.Held), 0)
-}
-
 // Budgets returns each key's budget, in the same order.
 func (r *Reader) Budgets(ctx context.Context, list ...*keys.Key) ([]Budget, error) {
-	first, last := int64(math.MaxInt64), int64(0)
-	for _, k := range list {
-		first, last = min(first, k.ID), max(last, k.ID)
+	ids := make([]int64, len(list))
+	for i, a := range list {
+		ids[i] = a.ID
 	}
-	rows := make(map[int64]meter, len(list))
-	err := r.db.Query(ctx, "SELECT "+meterColumns+" FROM meters WHERE key_id BETWEEN ? AND ?", first, last).Each(func(row sqldb.Row) error {
-		id, m, err := scanMeter(row)
-		rows[id] = *m
+	budgets := make([]Budget, len(list))
+	err := r.db.Read(ctx, func(tx *sqldb.Tx) error {
+		meters, err := ReadMeters(tx, ids)
+		for i, a := range list {
+			meters[a.ID].Advance(r.now())
+			budgets[i] = meters[a.ID].Budget(a)
+		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read budgets: %w", err)
-	}
-	budgets, now := make([]Budget, len(list)), r.now()
-	for i, k := range list {
-		m := rows[k.ID]
-		m.roll(k.Period, now)
-		budgets[i] = Budget{k.Budget, m.spent, m.held, m.resetsAt(k.Period)}
 	}
 	return budgets, nil
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func isStored(f reflect.StructField) bool {
-	return f.IsExported() && (f.Tag.Get("json") != "-" || f.Name == "KeyID")
+	return f.IsExported() && (f.Tag.Get("json") != "-" || f.Name == "KeyID" || f.Name == "TeamPath")
 }
 
 // populate sets v's exported fields by reflection, so that one which the codec lacks fails the test.
@@ -47,6 +47,8 @@ func populate(t *rapid.T, v reflect.Value) {
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
 		populate(t, v.Index(rapid.IntRange(0, 1).Draw(t, "index")))
+	case reflect.Map:
+		v.Set(reflect.ValueOf(Tags{"env": "ci", "project": rapid.StringMatching(`[a-zé"]{1,9}`).Draw(t, "tag")}))
 	case reflect.String:
 		v.SetString(rapid.StringMatching("[a-zé ]{0,9}").Draw(t, "text"))
 	case reflect.Bool:

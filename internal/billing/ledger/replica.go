@@ -1,12 +1,9 @@
 package ledger
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 
 	"github.com/finis/finis/internal/base/sqldb"
 )
@@ -17,35 +14,29 @@ type peer struct {
 	silent int // ticks for which beat has not changed
 }
 
-const selectReplica = "SELECT beat FROM replicas WHERE id = ? FOR UPDATE"
+const lockReplica = "SELECT beat FROM replicas WHERE id = ? FOR UPDATE"
 
-func lockReplica(tx *sqldb.Tx, id int64) (beat int64, err error) {
-	err = tx.Query(selectReplica, id).Scan(&beat)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = errEvicted
-	}
-	return beat, err
-}
-
-func readBeats(tx *sqldb.Tx) (map[int64]int64, error) {
-	beats := map[int64]int64{}
-	return beats, tx.Query("SELECT id, beat FROM replicas").Each(func(row sqldb.Row) error {
+// queueBeats has the next round trip read every replica's count of heartbeats.
+func queueBeats(tx *sqldb.Tx, into map[int64]int64) {
+	tx.QueueQuery(func(row sqldb.Row) error {
 		var id, beat int64
 		err := row.Scan(&id, &beat)
-		beats[id] = beat
+		into[id] = beat
 		return err
-	})
+	}, "SELECT id, beat FROM replicas")
 }
 
-func (w *writer) start(ctx context.Context) error {
-	w.ctx = ctx
-	if !w.db.Postgres() {
-		err := w.db.Write(ctx, func(tx *sqldb.Tx) error {
-			dead, err := readBeats(tx)
+func (w *writer) start() error {
+	if !w.db.Postgres() { // a file has one writer, so any other has died
+		err := w.db.Write(w.ctx, func(tx *sqldb.Tx) error {
+			dead := map[int64]int64{}
+			queueBeats(tx, dead)
 			for id := range dead {
-				err = errors.Join(err, w.bury(tx, id))
+				if err := w.recoverReplica(tx, id); err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 		if err != nil {
 			return err
@@ -57,65 +48,65 @@ func (w *writer) start(ctx context.Context) error {
 
 // join takes a new replica number, whose low bits no living replica puts in its IDs.
 func (w *writer) join() error {
+	const (
+		nextNumber = "UPDATE counters SET value = value + 1 WHERE name = 'replicas' RETURNING value"
+		sameBits   = "SELECT COUNT(*) FROM replicas WHERE id & ? = ?"
+	)
 	var id int64
 	err := w.write(func(tx *sqldb.Tx) error {
+		w.queueClockCheck(tx)
 		for range nodeMask + 1 {
-			if err := tx.Query("UPDATE counters SET value = value + 1 WHERE name = 'replicas' RETURNING value").Scan(&id); err != nil {
+			if err := tx.Query(nextNumber).Scan(&id); err != nil {
 				return err
 			}
 			var clashes int
-			if err := tx.Query("SELECT COUNT(*) FROM replicas WHERE id & ? = ?", nodeMask, id&nodeMask).Scan(&clashes); err != nil {
+			if err := tx.Query(sameBits, nodeMask, id&nodeMask).Scan(&clashes); err != nil {
 				return err
 			}
 			if clashes == 0 {
-				tx.Queue("INSERT INTO replicas (id, beat) VALUES (?, 0)", id)
+				tx.Queue("INSERT INTO replicas (id, beat, alive_at) VALUES (?, 0, ?)", id, w.now().UnixMilli())
 				return nil
 			}
 		}
 		return errors.New("at most 1024 replicas can share a database")
 	})
-	if err == nil {
-		w.replica.Store(id)
-		w.book, w.unfiled, w.stale = book{open: map[ID]hold{}}, 0, false
+	if err != nil {
+		return err
 	}
-	return err
+	w.replica.Store(id)
+	w.journal, w.unflushed = journalState{}, 0
+	w.isUnsure = false
+	return nil
 }
 
 // leave closes this replica's journal as another would after its death.
 func (w *writer) leave() error {
-	return w.own(func(tx *sqldb.Tx) error { return w.bury(tx, w.replica.Load()) })
+	return w.writeFenced(nil, func(tx *sqldb.Tx) error {
+		w.queueBeat(tx)
+		return w.recoverReplica(tx, w.replica.Load())
+	})
 }
 
-// upkeep runs on every tick. What fails is done on a later one.
-func (w *writer) upkeep() {
-	if w.stale {
-		w.peers = nil
-		return
-	}
-	if w.unfiled > 0 {
-		w.file()
-	}
-	if w.db.Postgres() && !w.stale {
-		w.heartbeat()
-	}
-	if !w.stale {
-		w.keepWindows()
-	}
+func (w *writer) queueBeat(tx *sqldb.Tx) {
+	tx.Queue("UPDATE replicas SET beat = beat + 1, alive_at = ? WHERE id = ?", w.now().UnixMilli(), w.replica.Load())
 }
 
-// heartbeat shows that this replica lives, and buries those that have not for
+// heartbeat shows that this replica lives, and recovers those that have not for
 // deadAfter of its beats in a row. No clocks are compared, and an outage of the
 // database, which silences everyone, starts the count again.
 func (w *writer) heartbeat() {
-	var beats map[int64]int64
+	beats := map[int64]int64{}
 	before := w.peers
 	w.peers = map[int64]peer{}
-	err := w.own(func(tx *sqldb.Tx) (err error) {
-		tx.Queue("UPDATE replicas SET beat = beat + 1 WHERE id = ?", w.replica.Load())
-		beats, err = readBeats(tx)
-		return err
+	err := w.write(func(tx *sqldb.Tx) error {
+		w.queueBeat(tx)
+		queueBeats(tx, beats)
+		w.queueClockCheck(tx)
+		return nil
 	})
-	if err != nil {
+	_, isMember := beats[w.replica.Load()]
+	if err != nil || !isMember {
+		w.isUnsure = true
 		return
 	}
 	for id, beat := range beats {
@@ -123,82 +114,27 @@ func (w *writer) heartbeat() {
 		if last, seen := before[id]; seen && last.beat == beat {
 			p.silent = last.silent + 1
 		}
-		if w.peers[id] = p; p.silent < w.deadAfter {
+		w.peers[id] = p
+		if p.silent < w.deadAfter {
 			continue
 		}
-		err := w.write(func(tx *sqldb.Tx) error {
-			if now, err := lockReplica(tx, id); err != nil || now != beat {
-				return err
-			}
-			return w.bury(tx, id)
-		})
-		if err != nil && !errors.Is(err, errEvicted) { // another replica was quicker
+		if err := w.recoverIfStill(id, beat); err != nil {
 			slog.Warn("cannot close a dead replica's calls", "replica", id, "error", err)
 		}
 	}
 }
 
-// bury files a replica's journal, with its open holds ended as shutdown and
-// charged as held, and removes the replica. The caller has its row locked.
-func (w *writer) bury(tx *sqldb.Tx, replica int64) error {
-	b, err := replay(tx, replica)
-	if err != nil {
-		return err
-	}
-	w.meters.reset(w.now())
-	for _, h := range b.open {
-		w.meters.want(h.payers)
-	}
-	if err := w.meters.lock(tx); err != nil {
-		return err
-	}
-	finished := codec{b: b.settled}
-	for _, id := range slices.Sorted(maps.Keys(b.open)) {
-		h := b.open[id]
-		c, err := readRecord(h.record)
-		if err != nil {
+// recoverIfStill recovers a replica, unless it has beaten again or another was quicker.
+func (w *writer) recoverIfStill(replica, beat int64) error {
+	return w.write(func(tx *sqldb.Tx) error {
+		var latest int64
+		err := tx.Query(lockReplica, replica).Scan(&latest)
+		switch {
+		case errors.Is(err, sql.ErrNoRows):
+			return nil
+		case err != nil || latest != beat:
 			return err
 		}
-		c.shutDown(&h)
-		finished.settled(&id, new(appendRecord(nil, c)))
-		w.meters.move(h.payers, h.amount, -h.amount, -1)
-	}
-	w.meters.save(tx)
-	dropJournal(tx, replica)
-	tx.Queue("DELETE FROM replicas WHERE id = ?", replica)
-	return fileCalls(tx, finished.b)
-}
-
-// An amendment is the settlement of a call that was buried while its replica was only paused.
-type amendment struct {
-	op    *op
-	filed []byte
-}
-
-// amend books what such calls cost above what they were charged. Their ending stays.
-func (w *writer) amend(tx *sqldb.Tx, late []amendment) error {
-	if len(late) == 0 {
-		return nil
-	}
-	sums := tallies{}
-	for _, a := range late {
-		was, err := readRecord(a.filed)
-		if err != nil {
-			return err
-		}
-		excess := a.op.cost - amount(was.Cost)
-		if excess <= 0 {
-			continue
-		}
-		c, err := readRecord(a.op.record)
-		if err != nil {
-			return err
-		}
-		c.Ending = was.Ending
-		w.meters.move(a.op.payers, excess, 0, 0)
-		sums.add(was, -1)
-		sums.add(c, +1)
-		tx.Queue("UPDATE calls SET record = ? WHERE id = ?", appendRecord(nil, c), int64(c.ID))
-	}
-	return sums.save(tx)
+		return w.recoverReplica(tx, replica)
+	})
 }

@@ -1,107 +1,81 @@
 package ledger
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // run is the writer's goroutine.
 func (l *Ledger) run() {
 	defer close(l.stopped)
-	defer l.watchdog.Stop()
-	ticker := time.NewTicker(l.w.tick)
+	defer l.queue.watchdog.Stop()
+	ticker := time.NewTicker(l.writer.tick)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-l.wake:
+		case <-l.queue.wake:
 		case <-ticker.C:
-			l.w.upkeep()
+			l.writer.upkeep()
 		}
-		retold := l.toRetell()
-		b, closed := l.take()
-		err := l.catchUp()
-		if b != nil {
-			err = l.commit(b, err)
+		closed, err := l.writeAll()
+		if closed && err == nil && l.writer.leave() == nil {
+			return
 		}
-		if err == nil {
-			if len(l.w.landed) > 0 { // no settlement is in doubt, and a cleared map would keep its size
-				l.w.landed = map[ID]bool{}
-			}
-			if l.retell(retold) == nil && closed && l.w.leave() == nil {
-				return
-			}
-		}
-		if l.w.ctx.Err() != nil {
-			l.abandon()
+		if l.writer.ctx.Err() != nil {
+			l.queue.abandon()
 			return
 		}
 	}
 }
 
-// catchUp makes the writer sure of its state, and commits the backlog.
-func (l *Ledger) catchUp() error {
-	if err := l.w.resync(); err != nil {
+// writeAll commits what is waiting: the backlog, the next batch, then overridden endings.
+func (l *Ledger) writeAll() (closed bool, err error) {
+	// An override is asked for after its call's settlement. So those that are here
+	// now belong to settlements in the backlog, in this batch, or in the database.
+	overrides := l.queue.peekOverrides()
+	b, closed := l.queue.take()
+	err = l.commitBacklog()
+	if b != nil {
+		if err == nil {
+			err = l.commitBatch(b)
+		}
+		l.queue.answer(b, err)
+	}
+	if err != nil {
+		return closed, err
+	}
+	l.writer.foundSettled = nil // no settlement is in doubt any more
+	l.writer.flushIfLong()
+	return closed, l.overrideEndings(overrides)
+}
+
+// commitBacklog makes the writer sure of its state, and commits the settlements that failed earlier.
+func (l *Ledger) commitBacklog() error {
+	if err := l.writer.resync(); err != nil {
 		return err
 	}
 	for {
-		// Others only append, so the front stays the writer's.
-		l.mu.Lock()
-		ops := slices.Clone(l.backlog[:min(len(l.backlog), fileEvery)])
-		for i := range ops {
-			if record := l.retold[ops[i].id]; record != nil {
-				ops[i].record = record
-			}
-		}
-		l.mu.Unlock()
-		if len(ops) == 0 {
+		requests := l.queue.peekBacklog(flushEvery)
+		if len(requests) == 0 {
 			return nil
 		}
-		if err := l.w.commit(ops); err != nil {
+		if err := l.writer.commit(requests); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		if l.backlog = l.backlog[len(ops):]; len(l.backlog) == 0 {
-			l.backlog = nil
-		}
-		l.mu.Unlock()
-		l.w.fileIfLong()
+		l.queue.dropBacklog(len(requests))
+		l.writer.flushIfLong()
 	}
 }
 
-// commit writes b, unless catching up failed, and answers its callers.
-func (l *Ledger) commit(b *batch, err error) error {
-	if err == nil {
-		err = errStalled
-		// The second try is for a connection that died while idle.
-		for try := 0; try < 2 && err != nil && b.try(); try++ {
-			err = l.w.commit(b.ops)
+// commitBatch tries twice, since the first try may meet a connection that died while idle.
+func (l *Ledger) commitBatch(b *batch) error {
+	err := errStalled
+	for range 2 {
+		b.sent.Store(true)
+		if b.isFinished() { // its callers have given up
+			break
 		}
-	}
-	for i := range b.ops {
-		if denial := b.ops[i].err; denial != nil {
-			if b.denied == nil {
-				b.denied = map[int]error{}
-			}
-			b.denied[i] = denial
+		err = l.writer.commit(b.requests)
+		if err == nil {
+			break
 		}
-	}
-	l.mu.Lock()
-	if err != nil {
-		l.keep(b.ops)
-	}
-	clear(b.ops)
-	l.current, l.spare = nil, b.ops[:0]
-	l.mu.Unlock()
-	if b.finish(err); err == nil {
-		l.w.fileIfLong()
 	}
 	return err
-}
-
-func (l *Ledger) abandon() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.next != nil {
-		l.next.finish(ErrClosed)
-	}
 }

@@ -43,8 +43,10 @@ const (
 	mostCost    = 1_000_000 * money.Dollar
 )
 
+func counted(n int64) int64 { return min(max(n, 0), mostCounted) }
+
 func sumsOf(c *Call) sums {
-	count := func(n int64) int64 { return min(max(n, 0), mostCounted) }
+	count := counted
 	one := func(yes bool) int64 {
 		if yes {
 			return 1
@@ -55,7 +57,7 @@ func sumsOf(c *Call) sums {
 	return sums{
 		1, one(c.Cost == nil && (u.Total() != 0 || reasonOf(c).Group() == end.Finished)), one(u.Source == llm.Estimated),
 		count(u.Input), count(u.CacheRead), count(u.CacheWrite), count(u.Output), count(u.Reasoning),
-		int64(min(amount(c.Cost), mostCost)), count(c.DurationMS), count(c.FirstTokenMS), one(c.FirstTokenMS > 0),
+		int64(min(c.Charge(), mostCost)), count(c.DurationMS), count(c.FirstTokenMS), one(c.FirstTokenMS > 0),
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // filtered and summed by come first, so that those jobs read no further.
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	// maxText bounds each text in a record. A model's name, for one, is the caller's to choose.
 	maxText = 256
 )
@@ -28,6 +28,7 @@ type codec struct {
 	b       []byte
 	reading bool
 	failed  bool
+	version int // of the record in hand
 	// texts, when set, shares the strings that are read.
 	texts map[string]string
 }
@@ -60,7 +61,11 @@ func (s *skimmer) skim(record []byte) (*Call, error) {
 	}
 	s.call.Cost = &s.cost
 	r := codec{b: record, reading: true, texts: s.texts}
+	s.call.Attempts = nil
 	r.head(&s.call)
+	if s.call.Cost == nil {
+		r.rest(&s.call)
+	}
 	return &s.call, r.err()
 }
 
@@ -72,8 +77,9 @@ func (x *codec) err() error {
 }
 
 func (x *codec) head(c *Call) {
-	version := recordVersion
-	if number(x, &version); version != recordVersion {
+	x.version = recordVersion
+	number(x, &x.version)
+	if x.version < 1 || x.version > recordVersion {
 		x.fail()
 	}
 	number(x, &c.ID)
@@ -115,6 +121,42 @@ func (x *codec) rest(c *Call) {
 		} else if x.reading {
 			a.Ending, a.Usage = c.Ending, c.Usage
 		}
+	}
+	if x.version >= 2 {
+		x.attribution(c)
+	}
+}
+
+func (x *codec) attribution(c *Call) {
+	text(x, &c.Team)
+	text(x, &c.TeamPath)
+	text(x, &c.User)
+	text(x, &c.Session)
+	x.tags(&c.Tags)
+	for i := range c.Attempts {
+		text(x, &c.Attempts[i].RequestID)
+		number(x, &c.Attempts[i].CacheSaved)
+	}
+}
+
+func (x *codec) tags(p *Tags) {
+	n := x.count(len(*p))
+	if !x.reading {
+		for name, value := range *p {
+			text(x, &name)
+			text(x, &value)
+		}
+		return
+	}
+	*p = nil
+	if n > 0 {
+		*p = make(Tags, n)
+	}
+	for range n {
+		var name, value string
+		text(x, &name)
+		text(x, &value)
+		(*p)[name] = value
 	}
 }
 

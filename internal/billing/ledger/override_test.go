@@ -24,7 +24,7 @@ func TestRetell(t *testing.T) {
 			}
 			l.Retell(c, withheld)
 			proxy.Set(dbtest.Healthy)
-			eventually(t, "retelling", func() bool { return l.Ping(t.Context()) == nil && len(l.toRetell()) == 0 })
+			eventually(t, "retelling", func() bool { return l.Ping(t.Context()) == nil && len(l.queue.peekOverrides()) == 0 })
 
 			wantMoney(t, l.Reader, k, cent, 0)
 			found, err := l.Calls(t.Context(), Filter{Reason: end.Error}, 0, 9)

@@ -18,9 +18,9 @@ func TestFilingGoesOnInPartsAfterAFailure(t *testing.T) {
 			finish(t, l, held(t, l, k, cent), cent)
 		}
 		crash(l) // from here the test is the writer, and its context has ended
-		l.w.file()
-		l.w.ctx = t.Context()
-		must(t, l.w.resync())
+		l.writer.flushJournal()
+		l.writer.ctx = t.Context()
+		must(t, l.writer.resync())
 		filed := func() (n int) {
 			must(t, db.Query(t.Context(), "SELECT COUNT(*) FROM calls").Scan(&n))
 			if sum := total(t, l.Reader, Filter{}); sum.Calls != calls || sum.Cost != calls*cent {
@@ -28,13 +28,13 @@ func TestFilingGoesOnInPartsAfterAFailure(t *testing.T) {
 			}
 			return n
 		}
-		if !l.w.fileSome() || filed() == 0 || filed() == calls {
+		if l.writer.flushPart() != nil || filed() == 0 || filed() == calls {
 			t.Fatalf("the first part has %d calls", filed())
 		}
-		l.w.stale = true // so that the rest comes from the journal
-		must(t, l.w.resync())
-		if l.w.file(); filed() != calls || len(l.w.open) != 1 || l.w.behind {
-			t.Errorf("%d calls are filed, and %d open", filed(), len(l.w.open))
+		l.writer.isUnsure = true // so that the rest comes from the journal
+		must(t, l.writer.resync())
+		if l.writer.flushJournal(); filed() != calls || len(l.writer.journal.open) != 1 || l.writer.isBehind {
+			t.Errorf("%d calls are filed, and %d open", filed(), len(l.writer.journal.open))
 		}
 	})
 }
