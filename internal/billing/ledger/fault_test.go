@@ -36,17 +36,17 @@ func TestCrash(t *testing.T) {
 		l := start(t, db, brisk(3))
 		if db.Postgres() {
 			start(t, db, brisk(3))
-			eventually(t, "recovery", func() bool { return budget(t, l.Reader, k).Held == 0 })
+			eventually(t, "recovery", func() bool { return budget(t, l, k).Held == 0 })
 		}
-		wantMoney(t, l.Reader, k, 43*cent, 0)
-		if sum := total(t, l.Reader, Filter{}); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
+		wantMoney(t, l, k, 43*cent, 0)
+		if sum := total(t, l, Filter{}); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
 			t.Errorf("got %+v", sum)
 		}
-		if got := record(t, l.Reader, answered.ID); !got.Ending.Finished() {
+		if got := record(t, l, answered.ID); !got.Ending.Finished() {
 			t.Errorf("the answered call ended %v", got.Ending)
 		}
 		for c, cost := range map[*Call]money.USD{open: 30 * cent, failedOver: 12 * cent} {
-			got := record(t, l.Reader, c.ID)
+			got := record(t, l, c.ID)
 			if got.Ending.Reason != end.Shutdown || *got.Cost != cost || costOf(got.Attempts) != cost || got.Usage.Source != llm.Estimated {
 				t.Errorf("got %+v", got)
 			}
@@ -63,7 +63,7 @@ func TestPausedReplica(t *testing.T) {
 	paused := start(t, db, calm(time.Now))
 	cheap, dear, unheld := held(t, paused, k, 30*cent), held(t, paused, k, 10*cent), newCall(paused, k)
 	other := start(t, db, brisk(3))
-	eventually(t, "recovery", func() bool { return budget(t, other.Reader, k).Held == 0 })
+	eventually(t, "recovery", func() bool { return budget(t, other, k).Held == 0 })
 	must(t, other.Close(t.Context()))
 
 	answer(cheap, end.Disconnected, cent)
@@ -75,18 +75,22 @@ func TestPausedReplica(t *testing.T) {
 		if err := settle(paused, c); !errors.Is(err, ErrTakenOver) {
 			t.Errorf("a call that has ended was settled again: %v", err)
 		}
-		wantMoney(t, paused.Reader, k, []money.USD{40 * cent, 45 * cent}[i], 0)
+		wantMoney(t, paused, k, []money.USD{40 * cent, 45 * cent}[i], 0)
 	}
 	must(t, attempt(paused, k, unheld, 10*cent))
 	finish(t, paused, unheld, cent)
-	wantMoney(t, paused.Reader, k, 46*cent, 0)
-	if sum := total(t, paused.Reader, Filter{Reason: end.Shutdown}); sum.Calls != 2 || sum.Cost != 45*cent {
+	wantMoney(t, paused, k, 46*cent, 0)
+	if sum := total(t, paused, Filter{Reason: end.Shutdown}); sum.Calls != 2 || sum.Cost != 45*cent {
 		t.Errorf("got %+v", sum)
 	}
 }
 
 func TestReplicasRaceOnOneBudget(t *testing.T) {
-	source := dbtest.Postgres(t)
+	t.Run("directly", func(t *testing.T) { raceOnOneBudget(t, dbtest.Postgres(t)) })
+	t.Run("behind PgBouncer", func(t *testing.T) { raceOnOneBudget(t, dbtest.PgBouncer(t, dbtest.Postgres(t))) })
+}
+
+func raceOnOneBudget(t *testing.T, source string) {
 	db := dbtest.Open(t, source)
 	root := newKey(t, db, keys.Key{Name: "root", Budget: new(20 * money.Dollar)})
 	var served, calls atomic.Int64
@@ -115,15 +119,15 @@ func TestReplicasRaceOnOneBudget(t *testing.T) {
 	}
 	wg.Wait()
 	cost := money.USD(served.Load())
-	wantMoney(t, NewReader(db), root, cost, 0)
-	if sum := total(t, NewReader(db), Filter{}); cost > *root.Budget || cost < *root.Budget-3*cent || sum.Cost != cost || sum.Calls != calls.Load() {
+	wantMoney(t, observer(db), root, cost, 0)
+	if sum := total(t, observer(db), Filter{}); cost > *root.Budget || cost < *root.Budget-3*cent || sum.Cost != cost || sum.Calls != calls.Load() {
 		t.Errorf("served %v in %d calls, and the ledger has %+v", cost, calls.Load(), sum)
 	}
 }
 
 // survive breaks the database during a Hold or a Settle, mends it, and expects one exact charge.
-func survive(t *testing.T, l *Ledger, r *Reader, duringHold bool, breakIt, mend func()) {
-	k := newKey(t, r.db, keys.Key{Name: "ci", Budget: new(money.Dollar), Concurrent: 1})
+func survive(t *testing.T, l, r *Ledger, duringHold bool, breakIt, mend func()) {
+	k := newKey(t, r.writer.db, keys.Key{Name: "ci", Budget: new(money.Dollar), Concurrent: 1})
 	finish(t, l, held(t, l, k, cent), cent)
 	c, spent := newCall(l, k), cent
 	if duringHold {
@@ -161,7 +165,7 @@ func TestDatabaseDownAndBack(t *testing.T) {
 				source := dbtest.Postgres(t)
 				proxy := dbtest.NewProxy(t, source)
 				l := start(t, dbtest.Open(t, proxy.URL), timing{now: time.Now, tick: 500 * time.Millisecond, deadAfter: never})
-				survive(t, l, NewReader(dbtest.Open(t, source)), duringHold, func() { proxy.Set(fault) }, func() { proxy.Set(dbtest.Healthy) })
+				survive(t, l, observer(dbtest.Open(t, source)), duringHold, func() { proxy.Set(fault) }, func() { proxy.Set(dbtest.Healthy) })
 			})
 		}
 	}
@@ -172,7 +176,7 @@ func TestSQLiteLockedByAnotherProcess(t *testing.T) {
 	source := dbtest.SQLite(t)
 	l, other := start(t, dbtest.Open(t, source), brisk(never)), dbtest.Open(t, source)
 	locked, unlock := make(chan struct{}), make(chan struct{})
-	survive(t, l, NewReader(other), false, func() {
+	survive(t, l, observer(other), false, func() {
 		go other.Write(t.Context(), func(*sqldb.Tx) error { //nolint:errcheck // it writes nothing
 			close(locked)
 			<-unlock
@@ -184,8 +188,8 @@ func TestSQLiteLockedByAnotherProcess(t *testing.T) {
 
 func TestRandomCutsUnderLoad(t *testing.T) {
 	source := dbtest.Postgres(t)
-	proxy, r := dbtest.NewProxy(t, source), NewReader(dbtest.Open(t, source))
-	l, k := start(t, dbtest.Open(t, proxy.URL), brisk(never)), newKey(t, r.db, keys.Key{Name: "ci"})
+	proxy, r := dbtest.NewProxy(t, source), observer(dbtest.Open(t, source))
+	l, k := start(t, dbtest.Open(t, proxy.URL), brisk(never)), newKey(t, r.writer.db, keys.Key{Name: "ci"})
 	var served, calls atomic.Int64
 	var done atomic.Bool
 	var wg sync.WaitGroup

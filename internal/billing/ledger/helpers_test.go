@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -84,18 +85,54 @@ func newKey(t failer, db *sqldb.DB, k keys.Key) *keys.Key {
 	return key
 }
 
-func newCall(l *Ledger, k *keys.Key) *Call {
-	return &Call{ID: l.NewID(), KeyID: k.ID, Key: k.Name, Model: "fast", Dialect: llm.Chat, StartedAt: l.now()}
+func newTeam(t failer, db *sqldb.DB, a keys.Account) *keys.Account {
+	t.Helper()
+	team, err := keys.NewStore(db).CreateTeam(context.Background(), a)
+	must(t, err)
+	return team
 }
 
-// attempt holds for one more attempt, as the gateway does.
-func attempt(l *Ledger, k *keys.Key, c *Call, amount money.USD) error {
-	c.Attempts = append(c.Attempts, Attempt{Provider: "acme", Model: "acme-small", Usage: llm.Usage{Input: 10, Output: 4000}, Cost: &amount})
-	err := l.Hold(k, c, amount)
+// observer is a ledger that only the helpers which read can use.
+func observer(db *sqldb.DB) *Ledger {
+	l := new(Ledger)
+	l.writer.init(context.Background(), db, calm(time.Now))
+	return l
+}
+
+// reader reads l's database by l's clock.
+func reader(l *Ledger) *Reader { return &Reader{db: l.writer.db, now: l.writer.now} }
+
+func newCall(l *Ledger, k *keys.Key) *Call {
+	c := &Call{Key: k.Name, Model: "fast", Dialect: llm.Chat}
+	holdOf(l, k, c)
+	return c
+}
+
+// holds has the hold of each call that a test has made.
+var holds sync.Map
+
+func holdOf(l *Ledger, k *keys.Key, c *Call) *Hold {
+	if h, ok := holds.Load(c); ok {
+		return h.(*Hold)
+	}
+	h := new(l.NewHold(k, c))
+	holds.Store(c, h)
+	return h
+}
+
+// claim reserves for one more attempt, as the gateway does.
+func claim(l *Ledger, k *keys.Key, c *Call, claim Claim) error {
+	pending := Attempt{Provider: "acme", Model: "acme-small", Usage: llm.Usage{Input: 10, Output: 4000}, Cost: &claim.Amount}
+	c.Attempts = append(c.Attempts, pending)
+	err := holdOf(l, k, c).Reserve(claim)
 	if err != nil {
 		c.Attempts = c.earlier()
 	}
 	return err
+}
+
+func attempt(l *Ledger, k *keys.Key, c *Call, amount money.USD) error {
+	return claim(l, k, c, Claim{Amount: amount})
 }
 
 // answer ends the pending attempt.
@@ -110,7 +147,7 @@ func settle(l *Ledger, c *Call) error {
 	for _, a := range c.Attempts {
 		c.Ending, c.Usage = a.Ending, c.Usage.Add(a.Usage)
 	}
-	return l.Settle(c)
+	return holdOf(l, nil, c).Settle()
 }
 
 func held(t failer, l *Ledger, k *keys.Key, amount money.USD) *Call {
@@ -135,30 +172,30 @@ func refusal(t failer, err error, code end.Code) Refusal {
 	return *r
 }
 
-func budget(t failer, r *Reader, k *keys.Key) Budget {
+func budget(t failer, l *Ledger, k *keys.Key) Budget {
 	t.Helper()
-	budgets, err := r.Budgets(context.Background(), k)
+	budgets, err := reader(l).Budgets(context.Background(), k)
 	must(t, err)
 	return budgets[0]
 }
 
-func wantMoney(t failer, r *Reader, k *keys.Key, spent, held money.USD) {
+func wantMoney(t failer, l *Ledger, k *keys.Key, spent, held money.USD) {
 	t.Helper()
-	if b := budget(t, r, k); b.Spent != spent || b.Held != held {
+	if b := budget(t, l, k); b.Spent != spent || b.Held != held {
 		t.Fatalf("%s has spent %v and holds %v, want %v and %v", k.Name, b.Spent, b.Held, spent, held)
 	}
 }
 
-func total(t failer, r *Reader, f Filter) Totals {
+func total(t failer, l *Ledger, f Filter) Totals {
 	t.Helper()
-	rows, err := r.Usage(context.Background(), f)
+	rows, err := reader(l).Usage(context.Background(), f)
 	must(t, err)
 	return rows[0].Totals
 }
 
-func record(t failer, r *Reader, id ID) *Call {
+func record(t failer, l *Ledger, id ID) *Call {
 	t.Helper()
-	c, err := r.Call(context.Background(), id.String())
+	c, err := reader(l).Call(context.Background(), id.String())
 	must(t, err)
 	return c
 }
@@ -177,13 +214,14 @@ func newCaller(l *Ledger, k *keys.Key) func() error {
 	c, attempts, cost := new(Call), make([]Attempt, 1), new(money.USD(1020))
 	done := end.Ending{Reason: end.EndTurn, Source: end.FromProvider, Native: "stop"}.Fill()
 	return func() error {
-		*c = Call{ID: l.NewID(), Key: k.Name, Model: "fast", Dialect: llm.Chat, StartedAt: l.now(), Attempts: attempts}
+		*c = Call{ID: l.NewID(), Key: k.Name, Model: "fast", Dialect: llm.Chat, Attempts: attempts}
 		attempts[0] = Attempt{Provider: "acme", Model: "acme-small", Usage: llm.Usage{Input: 100, Output: 4000}, Cost: cost}
-		if err := l.Hold(k, c, 4*cent); err != nil {
+		h := l.NewHold(k, c)
+		if err := h.Reserve(Claim{Amount: 4 * cent}); err != nil {
 			return err
 		}
 		c.Ending, c.Usage, c.Cost, c.DurationMS = done, llm.Usage{Input: 10, Output: 100, Source: llm.Reported}, cost, 412
 		attempts[0].Status, attempts[0].Ending, attempts[0].Usage = 200, c.Ending, c.Usage
-		return l.Settle(c)
+		return h.Settle()
 	}
 }

@@ -78,8 +78,8 @@ func TestKilledUnderLoad(t *testing.T) {
 		}
 
 		l := start(t, db, brisk(3))
-		eventually(t, "recovery", func() bool { return budget(t, l.Reader, k).Held == 0 })
-		calls, err := l.Calls(t.Context(), Filter{}, 0, 1<<30)
+		eventually(t, "recovery", func() bool { return budget(t, l, k).Held == 0 })
+		calls, err := reader(l).Calls(t.Context(), Filter{}, 0, 1<<30)
 		must(t, err)
 		var cost money.USD
 		for _, c := range calls {
@@ -90,9 +90,9 @@ func TestKilledUnderLoad(t *testing.T) {
 			cost += *c.Cost
 			delete(seen, c.ID.String())
 		}
-		if sum := total(t, l.Reader, Filter{}); len(seen) > 0 || sum.Cost != cost || sum.Calls != int64(len(calls)) {
+		if sum := total(t, l, Filter{}); len(seen) > 0 || sum.Cost != cost || sum.Calls != int64(len(calls)) {
 			t.Errorf("%d calls are lost; %d records cost %d, and the totals are %+v", len(seen), len(calls), cost, sum)
 		}
-		wantMoney(t, l.Reader, k, cost, 0)
+		wantMoney(t, l, k, cost, 0)
 	})
 }

@@ -43,7 +43,7 @@ func TestTwentyAtOnceAdmitThree(t *testing.T) {
 		if wg.Wait(); admitted.Load() != 3 || refused.Load() != 17 {
 			t.Errorf("%d admitted, %d refused", admitted.Load(), refused.Load())
 		}
-		wantMoney(t, l.Reader, k, 0, 90*cent)
+		wantMoney(t, l, k, 0, 90*cent)
 	})
 }
 
@@ -52,11 +52,11 @@ func TestSettlingReleasesTheHoldOnce(t *testing.T) {
 		for i := range money.USD(10) {
 			c := held(t, l, k, 40*cent)
 			finish(t, l, c, cent)
-			if l.Settle(c) == nil || l.Hold(k, c, cent) == nil {
+			if settle(l, c) == nil || attempt(l, k, c, cent) == nil {
 				t.Error("a settled call was taken again")
 			}
-			wantMoney(t, NewReader(l.db), k, (i+1)*cent, 0)
-			record(t, NewReader(l.db), c.ID)
+			wantMoney(t, l, k, (i+1)*cent, 0)
+			record(t, l, c.ID)
 		}
 	})
 }
@@ -64,7 +64,7 @@ func TestSettlingReleasesTheHoldOnce(t *testing.T) {
 func TestCostAboveTheHoldIsBookedInFull(t *testing.T) {
 	each(t, keys.Key{Budget: new(50 * cent)}, func(t *testing.T, l *Ledger, k *keys.Key, _ *clock) {
 		finish(t, l, held(t, l, k, 30*cent), 80*cent)
-		wantMoney(t, l.Reader, k, 80*cent, 0)
+		wantMoney(t, l, k, 80*cent, 0)
 		if r := refusal(t, attempt(l, k, newCall(l, k), 1), end.BudgetSpent); r.Left != 0 || r.Ending.Next != end.Fix {
 			t.Errorf("got %+v", r)
 		}
@@ -79,9 +79,9 @@ func TestFailover(t *testing.T) {
 			t.Errorf("left %v", r.Left)
 		}
 		must(t, attempt(l, k, c, 80*cent))
-		wantMoney(t, l.Reader, k, 20*cent, 80*cent)
+		wantMoney(t, l, k, 20*cent, 80*cent)
 		finish(t, l, c, 5*cent)
-		wantMoney(t, l.Reader, k, 25*cent, 0)
+		wantMoney(t, l, k, 25*cent, 0)
 	})
 }
 
@@ -97,11 +97,11 @@ func TestPeriodRollsOverWithAHoldOpen(t *testing.T) {
 			t.Errorf("no reset can make room for this, yet got %+v", r)
 		}
 		clock.advance(2 * time.Minute)
-		wantMoney(t, l.Reader, k, 0, 40*cent)
+		wantMoney(t, l, k, 0, 40*cent)
 		refusal(t, attempt(l, k, newCall(l, k), 70*cent), end.BudgetHeld)
 		clock.advance(-time.Minute) // a clock that steps back does not reopen yesterday
 		finish(t, l, c, 10*cent)
-		if b := budget(t, l.Reader, k); b.Spent != 10*cent || !b.ResetsAt.Equal(midnight.AddDate(0, 0, 1)) {
+		if b := budget(t, l, k); b.Spent != 10*cent || !b.ResetsAt.Equal(midnight.AddDate(0, 0, 1)) {
 			t.Errorf("got %+v", b)
 		}
 	})
@@ -125,15 +125,15 @@ func TestLimitsOnCalls(t *testing.T) {
 
 func TestChildSpendsFromItsAncestors(t *testing.T) {
 	each(t, dollar, func(t *testing.T, l *Ledger, root *keys.Key, _ *clock) {
-		middle := newKey(t, l.db, keys.Key{Name: "middle", Parent: root.ID})
-		child := newKey(t, l.db, keys.Key{Name: "child", Parent: middle.ID, Budget: new(5 * money.Dollar)})
+		middle := newKey(t, l.writer.db, keys.Key{Name: "middle", Parent: root.ID})
+		child := newKey(t, l.writer.db, keys.Key{Name: "child", Parent: middle.ID, Budget: new(5 * money.Dollar)})
 		finish(t, l, held(t, l, child, 60*cent), 60*cent)
 		refusal(t, attempt(l, child, newCall(l, child), 50*cent), end.BudgetSpent)
 		unheld := newCall(l, child)
 		unheld.Cost = new(cent)
-		must(t, l.Settle(unheld))
+		must(t, holdOf(l, child, unheld).Settle())
 		for _, k := range []*keys.Key{root, middle, child} {
-			wantMoney(t, l.Reader, k, 61*cent, 0)
+			wantMoney(t, l, k, 61*cent, 0)
 		}
 	})
 }
@@ -142,11 +142,11 @@ func TestAbsurdValuesHarmNothing(t *testing.T) {
 	each(t, keys.Key{}, func(t *testing.T, l *Ledger, k *keys.Key, _ *clock) {
 		for _, c := range []*Call{held(t, l, k, money.Max), held(t, l, k, money.Max)} {
 			c.Model, c.Cost, c.Usage.Input = "a\x00\xff'"+string(make([]byte, 1<<20)), new(money.Max), 1<<63-1
-			must(t, l.Settle(c))
+			must(t, holdOf(l, k, c).Settle())
 		}
 		must(t, l.Close(t.Context()))
-		wantMoney(t, l.Reader, k, money.Max, 0)
-		if rows, err := l.Usage(t.Context(), Filter{}, ByModel); err != nil || len(rows) != 1 || rows[0].Calls != 2 {
+		wantMoney(t, l, k, money.Max, 0)
+		if rows, err := reader(l).Usage(t.Context(), Filter{}, ByModel); err != nil || len(rows) != 1 || rows[0].Calls != 2 {
 			t.Errorf("got %v, %v", rows, err)
 		}
 	})
@@ -157,11 +157,11 @@ func TestCloseEndsOpenCalls(t *testing.T) {
 		c := held(t, l, k, 30*cent)
 		must(t, l.Ping(t.Context()))
 		must(t, l.Close(t.Context()))
-		wantMoney(t, l.Reader, k, 30*cent, 0)
-		if got := record(t, l.Reader, c.ID); got.Ending.Reason != end.Shutdown || got.Usage.Source != llm.Estimated {
+		wantMoney(t, l, k, 30*cent, 0)
+		if got := record(t, l, c.ID); got.Ending.Reason != end.Shutdown || got.Usage.Source != llm.Estimated {
 			t.Errorf("got %+v", got)
 		}
-		if err := l.Settle(c); !errors.Is(err, ErrClosed) || l.Ping(t.Context()) == nil {
+		if err := settle(l, c); !errors.Is(err, ErrClosed) || l.Ping(t.Context()) == nil {
 			t.Errorf("after Close: %v", err)
 		}
 	})

@@ -155,7 +155,7 @@ func TestMoneyAgainstModel(t *testing.T) {
 			"": func(t *rapid.T) {
 				for _, k := range all {
 					spent, held := a.of(k)
-					wantMoney(t, l.Reader, k, spent, held)
+					wantMoney(t, l, k, spent, held)
 				}
 			},
 		})
@@ -167,7 +167,7 @@ func TestMoneyAgainstModel(t *testing.T) {
 		for _, f := range a.flying {
 			sum += f.held
 		}
-		if got := total(t, l.Reader, Filter{}).Cost; got != sum {
+		if got := total(t, l, Filter{}).Cost; got != sum {
 			t.Fatalf("the records cost %d, the charges %d", got, sum)
 		}
 	})
@@ -212,7 +212,7 @@ func TestReadsAgainstModel(t *testing.T) {
 				if free {
 					*c.Cost = 0
 				}
-				must(t, l.Settle(c))
+				must(t, holdOf(l, new(keys.Key), c).Settle())
 				calls = slices.Insert(calls, 0, c)
 			}
 			if round < 2 {
@@ -236,11 +236,11 @@ func TestReadsAgainstModel(t *testing.T) {
 					f.Key != "" && f.Key != c.Key || f.Model != "" && f.Model != c.Model || f.Agent != "" && f.Agent != c.Agent ||
 					f.Turn != "" && f.Turn != c.Turn || c.StartedAt.Before(f.Since) || !f.Until.IsZero() && !c.StartedAt.Before(f.Until)
 			})
-			checkPages(t, l.Reader, f, want)
-			checkUsage(t, l.Reader, f, want)
-			checkRanking(t, l.Reader, f, want)
+			checkPages(t, reader(l), f, want)
+			checkUsage(t, reader(l), f, want)
+			checkRanking(t, reader(l), f, want)
 		}
-		if _, err := l.Call(t.Context(), "call_"+calls[0].ID.String()[5:7]); !errors.Is(err, ErrAmbiguous) {
+		if _, err := reader(l).Call(t.Context(), "call_"+calls[0].ID.String()[5:7]); !errors.Is(err, ErrAmbiguous) {
 			t.Fatalf("a shared prefix: %v", err)
 		}
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/finis/finis/internal/billing/keys"
 )
 
-func TestRetell(t *testing.T) {
+func TestOverrideEnding(t *testing.T) {
 	withheld := end.Ending{Reason: end.Error, Source: end.FromFinis, Code: end.InternalAccounting}.Fill()
 	for name, fault := range map[string]dbtest.Fault{"commit lost": dbtest.LoseCommit, "answer lost": dbtest.LoseAnswer} {
 		t.Run(name, func(t *testing.T) {
@@ -22,16 +22,16 @@ func TestRetell(t *testing.T) {
 			if settle(l, c) == nil {
 				t.Fatal("the settlement got through")
 			}
-			l.Retell(c, withheld)
+			holdOf(l, k, c).OverrideEnding(withheld)
 			proxy.Set(dbtest.Healthy)
-			eventually(t, "retelling", func() bool { return l.Ping(t.Context()) == nil && len(l.queue.peekOverrides()) == 0 })
+			eventually(t, "the override", func() bool { return l.Ping(t.Context()) == nil && len(l.queue.peekOverrides()) == 0 })
 
-			wantMoney(t, l.Reader, k, cent, 0)
-			found, err := l.Calls(t.Context(), Filter{Reason: end.Error}, 0, 9)
+			wantMoney(t, l, k, cent, 0)
+			found, err := reader(l).Calls(t.Context(), Filter{Reason: end.Error}, 0, 9)
 			if must(t, err); len(found) != 1 || found[0].Ending != withheld || !found[0].Attempts[0].Ending.Finished() {
 				t.Errorf("got %+v", found)
 			}
-			rows, err := l.Usage(t.Context(), Filter{}, ByReason)
+			rows, err := reader(l).Usage(t.Context(), Filter{}, ByReason)
 			if must(t, err); len(rows) != 1 || rows[0].Reason != end.Error || rows[0].Calls != 1 || rows[0].Cost != cent {
 				t.Errorf("got %+v", rows)
 			}
@@ -54,7 +54,7 @@ func TestLongBacklogAfterBeingTakenForDead(t *testing.T) {
 	must(t, err)
 	proxy.Set(dbtest.Far)
 	eventually(t, "catching up", func() bool { return l.Ping(t.Context()) == nil })
-	if sum := total(t, l.Reader, Filter{}); sum.Calls != calls {
+	if sum := total(t, l, Filter{}); sum.Calls != calls {
 		t.Errorf("got %+v", sum)
 	}
 }

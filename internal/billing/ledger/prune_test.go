@@ -26,21 +26,21 @@ func TestPruneKeepsTotals(t *testing.T) {
 		var marksBefore, marksAfter int
 		must(t, db.Query(t.Context(), "SELECT COUNT(*) FROM marks").Scan(&marksBefore))
 		must(t, db.Write(t.Context(), func(tx *sqldb.Tx) error { return storeCalls(tx, list.b) }))
-		before, err := l.Usage(t.Context(), Filter{}, ByDay, ByKey, ByReason)
+		before, err := reader(l).Usage(t.Context(), Filter{}, ByDay, ByKey, ByReason)
 		must(t, err)
 
 		n, err := Prune(t.Context(), db, time.Now().Add(-24*time.Hour))
 		must(t, err)
-		left, err := l.Calls(t.Context(), Filter{Key: "ci"}, 0, 9)
+		left, err := reader(l).Calls(t.Context(), Filter{Key: "ci"}, 0, 9)
 		must(t, err)
 		must(t, db.Query(t.Context(), "SELECT COUNT(*) FROM marks").Scan(&marksAfter))
 		if n != old || len(left) != 1 || left[0].ID != recent.ID || marksAfter != marksBefore {
 			t.Errorf("deleted %d, and left %d calls and %d marks in place of %d", n, len(left), marksAfter, marksBefore)
 		}
-		after, err := l.Usage(t.Context(), Filter{}, ByDay, ByKey, ByReason)
-		if must(t, err); !slices.Equal(before, after) || total(t, l.Reader, Filter{}).Cost != (old+1)*cent {
+		after, err := reader(l).Usage(t.Context(), Filter{}, ByDay, ByKey, ByReason)
+		if must(t, err); !slices.Equal(before, after) || total(t, l, Filter{}).Cost != (old+1)*cent {
 			t.Errorf("the totals changed to %+v", after)
 		}
-		wantMoney(t, l.Reader, k, cent, 0)
+		wantMoney(t, l, k, cent, 0)
 	})
 }

@@ -29,6 +29,7 @@ type Proxy struct {
 	// URL reaches the same database through the proxy.
 	URL   string
 	fault atomic.Int32
+	sends atomic.Int64
 }
 
 // NewProxy returns a healthy proxy to source, which [Postgres] returned.
@@ -62,6 +63,9 @@ func NewProxy(t testing.TB, source string) *Proxy {
 // Set changes the fault.
 func (p *Proxy) Set(f Fault) { p.fault.Store(int32(f)) }
 
+// Sends counts the times that clients have sent something. For small messages, those are the round trips.
+func (p *Proxy) Sends() int64 { return p.sends.Load() }
+
 func (p *Proxy) relay(client net.Conn, addr string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", addr)
@@ -76,6 +80,7 @@ func (p *Proxy) relay(client net.Conn, addr string) {
 	})
 	for buf := make([]byte, 1<<20); ; {
 		n, err := client.Read(buf)
+		p.sends.Add(1)
 		fault := Fault(p.fault.Load())
 		commit := bytes.Contains(buf[:n], []byte("COMMIT\x00")) && bytes.Contains(buf[:n], []byte("INSERT"))
 		switch {
