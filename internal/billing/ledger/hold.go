@@ -164,10 +164,10 @@ func (h *Hold) OverrideEnding(e end.Ending) {
 	h.ledger.queue.override(h.call)
 }
 
-// Precheck returns the refusal that even a free call by key is sure to get, or
-// nil. It looks only at what this replica last saw, so that a call can be turned
-// down before its body is read. It changes nothing.
-func (l *Ledger) Precheck(key *keys.Key) *Refusal {
+// Precheck returns the refusal that any call by key is sure to get if it needs at
+// least so much, or nil. It looks only at what this replica last saw, so that a call
+// can be turned down before its body is read. It changes nothing.
+func (l *Ledger) Precheck(key *keys.Key, least money.USD) *Refusal {
 	now := l.writer.now()
 	meters := meter.Set{}
 	for a := key; a != nil; a = a.Above() {
@@ -177,5 +177,5 @@ func (l *Ledger) Precheck(key *keys.Key) *Refusal {
 		m.Held, m.InFlight = 0, 0
 		meters[a.ID] = &m
 	}
-	return meters.Check(key, meter.Request{IsNewCall: true}, now)
+	return meters.Check(key, meter.Request{Amount: least, IsNewCall: true}, now)
 }

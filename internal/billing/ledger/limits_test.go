@@ -102,12 +102,12 @@ func TestTokensAMinute(t *testing.T) {
 		answer(c, end.EndTurn, 0)
 		c.Attempts[0].Usage.Output = 2280 // so 2400 are used in all
 		must(t, settle(l, c))
-		if r := l.Precheck(k); r == nil || r.Ending.RetryAfter() != time.Minute {
+		if r := l.Precheck(k, 0); r == nil || r.Ending.RetryAfter() != time.Minute {
 			t.Errorf("in debt by a minute: %+v", r)
 		}
 		clock.advance(2 * time.Minute)
 		_, err = admit(1201)
-		if r := refusal(t, err, end.TokensPerMinute); r.Ending.Next != end.Fix || l.Precheck(k) != nil {
+		if r := refusal(t, err, end.TokensPerMinute); r.Ending.Next != end.Fix || l.Precheck(k, 0) != nil {
 			t.Errorf("no wait can make room for this, yet got %+v", r)
 		}
 	})
