@@ -51,17 +51,8 @@ func (d directory) Lookup(provider, model string) (llm.Model, bool) {
 
 func (d directory) List(provider string) []llm.Model { return d.catalog.List(d.presets[provider]) }
 
-// like returns the catalog's model of that name, as the provider would serve it.
-// The name may begin with its vendor, as in azure/gpt-5.
 func (d directory) like(provider, name string) (llm.Model, bool) {
-	preset := d.presets[provider]
-	preset.Kind = catalog.Relay // the file asks for the model's figures, whatever the provider's own names mean
-	if vendor, model, _ := strings.Cut(name, "/"); d.catalog[vendor] != nil && d.catalog[preset.Vendor][name].Name == "" {
-		preset.Vendor = vendor
-		name = model
-	}
-	m, listed := d.catalog.Lookup(preset, name)
-	return m, listed || m.ContextWindow > 0 || m.Price != nil
+	return d.catalog.Like(d.presets[provider], name)
 }
 
 // modelNames lists the catalog's names, for a suggestion.

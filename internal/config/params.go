@@ -90,6 +90,12 @@ func (c *Config) params(at path, written Params) (route.Params, error) {
 	return params, err
 }
 
+// CheckParams reports whether a route could have these params.
+func CheckParams(written Params) error {
+	_, err := Default().params(root.at("params"), written)
+	return err
+}
+
 // takeCeiling returns a copy of object without its output ceiling.
 func (c *Config) takeCeiling(at path, object map[string]any, ceiling *int64) (map[string]any, error) {
 	rest := map[string]any{}

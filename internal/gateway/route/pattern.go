@@ -20,18 +20,12 @@ type Pattern struct {
 	Routes func(text string) []Entry
 }
 
-// match returns the text that the pattern's wildcard stands for in name. That is never empty.
-func match(pattern, name string) (text string, ok bool) {
+// Match returns the text that the pattern's wildcard stands for in name. That is never empty.
+func Match(pattern, name string) (text string, ok bool) {
 	prefix, suffix, isPattern := strings.Cut(pattern, Wildcard)
 	rest, hasPrefix := strings.CutPrefix(name, prefix)
 	text, hasSuffix := strings.CutSuffix(rest, suffix)
 	return text, isPattern && hasPrefix && hasSuffix && text != ""
-}
-
-// Fits reports whether pattern is one, and name fits it.
-func Fits(pattern, name string) bool {
-	_, ok := match(pattern, name)
-	return ok
 }
 
 // longestFirst sorts patterns in the order in which they are tried.
@@ -44,7 +38,7 @@ func longestFirst(patterns []Pattern) []Pattern {
 // byPattern returns the routes of the longest pattern that name fits, if there is one.
 func (t *Table) byPattern(name string) []*Route {
 	for _, p := range t.patterns {
-		if text, ok := match(p.Name, name); ok {
+		if text, ok := Match(p.Name, name); ok {
 			routes, _ := t.newRoutes(p.Routes(text)) // New has checked the providers
 			return routes
 		}
@@ -59,7 +53,7 @@ func (t *Table) patternNames() []string {
 		names = append(names, p.Name)
 		first := p.Routes(Wildcard)[0]
 		for _, m := range t.list(first.Provider) {
-			if text, ok := match(first.Model.Name, m.Name); ok {
+			if text, ok := Match(first.Model.Name, m.Name); ok {
 				names = append(names, strings.Replace(p.Name, Wildcard, text, 1))
 			}
 		}

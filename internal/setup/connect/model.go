@@ -39,9 +39,11 @@ func (d *draft) chooseModel(t tool) error {
 			return nil
 		}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return route.Fits(name, d.Model) }) {
-		d.gateway.Model.Name = d.Model
-		return nil
+	for _, name := range names {
+		if _, fits := route.Match(name, d.Model); fits {
+			d.gateway.Model.Name = d.Model
+			return nil
+		}
 	}
 	if !strings.Contains(d.Model, "/") {
 		return fmt.Errorf("the gateway lists no model %.60q%s", d.Model, suggest.Hint(d.Model, names))
