@@ -14,9 +14,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,6 +59,22 @@ type Answerer interface {
 	Answer(ctx context.Context, id, text string) error
 }
 
+// A Steerer is a [Session] whose running turn can take another prompt.
+type Steerer interface {
+	// Steer gives the agent text to read before its next model call. It returns
+	// [ErrTurnOver] if the turn can no longer take it.
+	Steer(ctx context.Context, text string) error
+}
+
+// A Denier is a [Session] that can tell the agent why a request is denied.
+type Denier interface {
+	// Deny is [Session.Permit] with [Deny] and a reason, which is not empty.
+	Deny(ctx context.Context, id, reason string) error
+}
+
+// ErrTurnOver says that a prompt came too late for the turn that it was meant to join.
+var ErrTurnOver = errors.New("the turn is over")
+
 // ErrNotOffered is returned by [Session.Permit] if the agent has no way to
 // allow the request as decided, which was therefore denied.
 var ErrNotOffered = errors.New("the agent offers no way to allow this only once")
@@ -82,6 +100,16 @@ type Info struct {
 	Compact bool // honours [Turn.Compact]
 	MCP     bool // honours [Options.MCP]
 	Gateway bool // honours [Options.Gateway]
+	Plan    bool // honours [ModePlan]
+	Images  bool // honours [Turn.Images]
+	Steer   bool // its session is a [Steerer]
+	Reasons bool // its session is a [Denier] or a [Steerer], and so hears why it was denied
+	Asks    bool // reports a [Question]
+	// Efforts are the values of [Options.Effort], from least to most.
+	Efforts []string
+	// ModeArgs matches the arguments that would change what the agent may do
+	// unasked. It is nil if there are none, or none are known.
+	ModeArgs *regexp.Regexp
 }
 
 // Options say how to start an agent.
@@ -98,6 +126,10 @@ type Options struct {
 	// Model is empty for the agent's default, unless [Info.NeedsModel] applies.
 	Model string
 	Mode  Mode
+	// Effort is one of [Info.Efforts], or empty for the agent's default.
+	Effort string
+	// Args go on the command line after the adapter's own.
+	Args []string
 	// Check is a shell command that the agent may run in Dir unasked, in any mode.
 	Check string
 	// Gateway is nil when the agent uses its own login.
@@ -161,12 +193,13 @@ type Mode string
 
 // The modes, from strict to loose.
 const (
+	ModePlan    Mode = "plan"    // read and make a plan, and once that is approved go on as [ModeDefault]
 	ModeDefault Mode = "default" // read, and what the user's own rules allow; as is the zero Mode
 	ModeEdits   Mode = "edits"   // edit files in its folder
 	ModeFull    Mode = "full"    // anything
 )
 
-var modes = []Mode{ModeDefault, ModeEdits, ModeFull}
+var modes = []Mode{ModePlan, ModeDefault, ModeEdits, ModeFull}
 
 // ParseMode reads a mode's name. The empty name is [ModeDefault].
 func ParseMode(s string) (Mode, error) {
@@ -175,14 +208,14 @@ func ParseMode(s string) (Mode, error) {
 		return ModeDefault, nil
 	}
 	if !slices.Contains(modes, m) {
-		return "", fmt.Errorf("%.40q is not a mode; use default, edits or full", s)
+		return "", fmt.Errorf("%.40q is not a mode; use plan, default, edits or full", s)
 	}
 	return m, nil
 }
 
 // Looser reports whether m allows more than other.
 func (m Mode) Looser(other Mode) bool {
-	return slices.Index(modes, m) > max(0, slices.Index(modes, other))
+	return slices.Index(modes, cmp.Or(m, ModeDefault)) > slices.Index(modes, cmp.Or(other, ModeDefault))
 }
 
 // A Decision answers a [Permission].

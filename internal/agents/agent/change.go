@@ -54,11 +54,11 @@ func WriteDiff(file, content string) string {
 // A Replacement is the edit that most agents' tools make.
 type Replacement struct {
 	Old, New string
-	// All replaces every occurrence, and not only the first.
+	// All replaces every occurrence, where otherwise there must be one.
 	All bool
 }
 
-// ReplaceDiff shows what the replacements do to a file, one after another.
+// ReplaceDiff shows what the replacements do to a file. Each is looked for in the file as it is now.
 // Agents also accept an old text that is only nearly there. Where it then goes
 // is theirs to say, so each replacement is shown by itself.
 func ReplaceDiff(file string, replacements ...Replacement) string {
@@ -68,7 +68,7 @@ func ReplaceDiff(file string, replacements ...Replacement) string {
 		return Diff(file, before, after)
 	}
 	var shown strings.Builder
-	shown.WriteString("The text to replace is not in the file letter for letter, so it is shown without its place.\n")
+	shown.WriteString("The text to replace is not in the file exactly once, so it is shown without its place.\n")
 	for _, r := range replacements {
 		shown.WriteString(Diff(file, r.Old+"\n", r.New+"\n"))
 		if r.All {
@@ -79,21 +79,19 @@ func ReplaceDiff(file string, replacements ...Replacement) string {
 }
 
 func replace(text string, replacements []Replacement) (after string, found bool) {
+	var pairs []string
 	for _, r := range replacements {
 		if strings.Contains(text, "\r\n") && !strings.Contains(r.Old, "\r") { // agents keep a file's line ends
 			r.Old = strings.ReplaceAll(r.Old, "\n", "\r\n")
 			r.New = strings.ReplaceAll(r.New, "\n", "\r\n")
 		}
-		if r.Old == "" || !strings.Contains(text, r.Old) {
+		// Agents refuse a text that occurs more than once, unless all are meant.
+		if n := strings.Count(text, r.Old); r.Old == "" || n == 0 || n > 1 && !r.All {
 			return "", false
 		}
-		count := 1
-		if r.All {
-			count = -1
-		}
-		text = strings.Replace(text, r.Old, r.New, count)
+		pairs = append(pairs, r.Old, r.New)
 	}
-	return text, true
+	return strings.NewReplacer(pairs...).Replace(text), len(pairs) > 0
 }
 
 // ReadText returns a file that an agent means to change. It does not open a

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/proc"
@@ -32,6 +34,34 @@ func (i Info) Check(command, env []string) error {
 		return i.notStarted(err)
 	}
 	return nil
+}
+
+// Supports returns a [*StartError] if o asks for a control that the agent lacks.
+func (i Info) Supports(o Options) error {
+	switch {
+	case o.Mode == ModePlan && !i.Plan:
+		return Invalid("finis cannot run " + i.Name + " in plan mode")
+	case o.Effort != "" && len(i.Efforts) == 0:
+		return Invalid("finis cannot set the effort of " + i.Name)
+	case o.Effort != "" && !slices.Contains(i.Efforts, o.Effort):
+		return Invalid(fmt.Sprintf("%s has no effort %.40q: use %s", i.Name, o.Effort, strings.Join(i.Efforts, ", ")))
+	}
+	if i.ModeArgs == nil {
+		return nil
+	}
+	for _, arg := range slices.Concat(o.Command[min(1, len(o.Command)):], o.Args) {
+		if found := i.ModeArgs.FindString(arg); found != "" {
+			return Invalid(fmt.Sprintf("%s would change what %s may do unasked: take it out, and use --mode",
+				strings.Trim(found, "= "), i.Name))
+		}
+	}
+	return nil
+}
+
+// Invalid returns the [*StartError] for options or settings that cannot work.
+func Invalid(message string) error {
+	e := end.Ending{Reason: end.InvalidRequest, Source: end.FromFinis, Code: end.AgentNotStarted}
+	return &StartError{Ending: e.Fill(), Message: message}
 }
 
 // SignInAdvice says how to mend a missing or rejected login.

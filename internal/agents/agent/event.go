@@ -58,6 +58,8 @@ type (
 		// Always completes "from now on it may", and says what [AllowAlways] grants.
 		// An adapter sets it to [AnyUseOf] a tool, or leaves it to be filled in.
 		Always string
+		// Plan is set if Detail is a plan. To allow it ends [ModePlan] for good, and grants nothing else.
+		Plan bool
 	}
 
 	// A Question is the agent's own way of asking its user. It holds the turn

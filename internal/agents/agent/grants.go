@@ -30,6 +30,8 @@ func AnyUseOf(tool string) string { return "use " + tool + " with any input" }
 // grant returns what always allowing p gives to an agent that works in dir.
 func (p Permission) grant(dir string) grant {
 	switch {
+	case p.Plan:
+		return grant{}
 	case p.Always != "":
 		return grant{words: p.Always}
 	case p.Command != "":
@@ -98,7 +100,7 @@ func (g *grants) settle(id string, taken bool) error {
 	defer g.mu.Unlock()
 	offered, open := g.offered[id]
 	delete(g.offered, id)
-	if !open || !taken {
+	if !open || !taken || offered == (grant{}) {
 		return nil
 	}
 	g.given = append(g.given, offered.key())

@@ -38,7 +38,12 @@ type Host struct {
 // Spawn starts the agent's command with args after it, and env (NAME=value)
 // over [Options.Env]. Call it once, and read the output to its end with [Host.Go].
 func (h *Host) Spawn(args []string, env ...string) (*proc.Process, error) {
-	p, err := proc.Start(proc.Spec{Command: slices.Concat(h.Command, args), Dir: h.Dir, Env: slices.Concat(h.Env, env), Mark: h.Mark})
+	p, err := proc.Start(proc.Spec{
+		Command: slices.Concat(h.Command, args, h.Args),
+		Dir:     h.Dir,
+		Env:     slices.Concat(h.Env, env),
+		Mark:    h.Mark,
+	})
 	if err != nil {
 		return nil, h.info.notStarted(err)
 	}
@@ -104,6 +109,9 @@ func Start(ctx context.Context, a Adapter, o Options, sink Sink) (*Running, erro
 	if len(h.Command) == 0 {
 		h.Command = h.info.Command
 	}
+	if err := h.info.Supports(o); err != nil {
+		return nil, err
+	}
 	h.grants.load(o.StateDir)
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, cancel := context.WithCancel(ctx)
@@ -152,6 +160,36 @@ func (r *Running) Permit(ctx context.Context, id string, d Decision) error {
 		r.host.Emit(Notice{"What was always allowed lasts only as long as this process: " + err.Error()})
 	}
 	return r.Session.Permit(ctx, id, d)
+}
+
+// Deny denies a [Permission], and tells the agent why.
+func (r *Running) Deny(ctx context.Context, id, reason string) error {
+	if reason == "" {
+		return r.Permit(ctx, id, Deny)
+	}
+	if denier, ok := r.Session.(Denier); ok {
+		return denier.Deny(ctx, id, reason)
+	}
+	// The request holds the turn, so the agent reads this together with the denial.
+	told := r.Steer(ctx, Denial(reason))
+	return errors.Join(r.Permit(ctx, id, Deny), told)
+}
+
+// Denial is what an agent is told of a request that was denied, for a reason or for none.
+func Denial(reason string) string {
+	if reason == "" {
+		return "The user denied this."
+	}
+	return "The user denied this, and says: " + reason
+}
+
+// Steer gives another prompt to the running turn.
+func (r *Running) Steer(ctx context.Context, text string) error {
+	steerer, ok := r.Session.(Steerer)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	return steerer.Steer(ctx, text)
 }
 
 // Answer replies to a [Question].

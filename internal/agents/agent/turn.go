@@ -14,6 +14,8 @@ import (
 type Turn struct {
 	ID     string
 	Prompt string
+	// Images are files that go with the prompt. [ImageType] accepts each.
+	Images []string
 	// Compact asks to compact the conversation instead. Prompt is then empty.
 	Compact bool
 

@@ -27,7 +27,7 @@ func (a Adapter) Info() agent.Info {
 	if a.Name == "" {
 		a.Name = "The agent"
 	}
-	return agent.Info{Name: a.Name, MCP: true, Gateway: true}
+	return agent.Info{Name: a.Name, MCP: true, Gateway: true, Images: true}
 }
 
 // Start implements [agent.Adapter].
@@ -65,6 +65,9 @@ type abilities struct {
 	Session struct {
 		Resume *struct{} `json:"resume"`
 	} `json:"sessionCapabilities"`
+	Prompt struct {
+		Images bool `json:"image"`
+	} `json:"promptCapabilities"`
 }
 
 func (s *session) start(ctx context.Context, args, env []string) (o opened, err error) {
@@ -88,6 +91,7 @@ func (s *session) start(ctx context.Context, args, env []string) (o opened, err 
 		err = fmt.Errorf("it speaks ACP version %d, and finis speaks %d", hello.Version, version)
 	}
 	if err == nil {
+		s.images = hello.Can.Prompt.Images
 		o, err = s.open(ctx, hello.Can)
 	}
 	if e, ok := errors.AsType[*jsonrpc.Error](err); ok && e.Code == authRequired {

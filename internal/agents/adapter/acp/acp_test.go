@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -108,4 +109,53 @@ func FuzzAnErrorIsNeverSuccess(f *testing.F) {
 			t.Errorf("got %+v", e)
 		}
 	})
+}
+
+func TestARequestShowsAllThatIsKnown(t *testing.T) {
+	d := fake(t, agent.Options{Dir: t.TempDir()})
+	for name, test := range map[string]struct{ announced, asked, want string }{
+		"only an id":    {`"kind":"execute","title":"Tidy","rawInput":{"command":"rm a > log"}`, ``, "rm a > log"},
+		"a later input": {`"kind":"execute","rawInput":{"command":"ls"}`, `,"rawInput":{"command":"rm b"}`, "rm b"},
+		"more than a command": {
+			`"kind":"execute","rawInput":{"command":"ls","cwd":"/"}`, ``, `{"command":"ls","cwd":"/"}`,
+		},
+		"a removed line": {
+			`"kind":"edit","content":[{"type":"diff","path":"/f","oldText":"a\nb\n","newText":"a\n"}]`, ``,
+			"--- /f\n+++ /f\n@@ -1,2 +1,1 @@\n a\n-b",
+		},
+		"only a place": {`"kind":"delete","locations":[{"path":"/f"}]`, ``, "/f"},
+		"nothing":      {`"status":"pending"`, ``, "The agent does not say what its call c will do."},
+	} {
+		d.Send(`update "sessionUpdate":"tool_call","toolCallId":"c",` + test.announced + "\n" +
+			`request "toolCall":{"toolCallId":"c"` + test.asked + `},"options":[{"optionId":"yes","kind":"allow_once"}]`)
+		if got := d.Answer(agent.Allow).Detail; got != test.want {
+			t.Errorf("%s: %q, want %q", name, got, test.want)
+		}
+		d.Ends(end.EndTurn)
+	}
+}
+
+func TestAlways(t *testing.T) {
+	d := fake(t, agent.Options{Dir: t.TempDir()})
+	d.Send("ask\nask")
+	d.Answer(agent.AllowAlways)
+	d.Ends(end.EndTurn)
+	if d.Text() != "yesyes" {
+		t.Errorf("the agent's own always was chosen, though it offers less: %q", d.Text())
+	}
+
+	const noOnce = `request "toolCall":{"toolCallId":"c","title":"deploy"},"options":[` +
+		`{"optionId":"always","name":"Trust me","kind":"allow_always"},{"optionId":"no","kind":"reject_once"}]`
+	d.Send(noOnce)
+	err := d.Permit(t.Context(), agenttest.Await[agent.Permission](d).ID, agent.Allow)
+	d.Ends(end.EndTurn)
+	if !errors.Is(err, agent.ErrNotOffered) || d.Text() != "no" {
+		t.Errorf("allowing once gave %v, and %q", err, d.Text())
+	}
+	d.Send(noOnce)
+	asked := d.Answer(agent.AllowAlways)
+	d.Ends(end.EndTurn)
+	if !strings.Contains(asked.Always, "Trust me") || d.Text() != "always" {
+		t.Errorf("allowing always gave %q, for %+v", d.Text(), asked)
+	}
 }

@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -21,7 +22,8 @@ func (Gemini) Info() agent.Info {
 		Install:     "run `npm install -g @google/gemini-cli`",
 		SignIn:      "run `gemini` and sign in, or set GEMINI_API_KEY",
 		Credentials: []string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA"},
-		MCP:         true, Gateway: true,
+		MCP:         true, Gateway: true, Images: true,
+		ModeArgs: regexp.MustCompile(`^(-y|--yolo|--approval-mode)(=|$)`),
 	}
 }
 
@@ -80,19 +82,35 @@ func (p *progress) geminiUpdate(u update) (taken bool) {
 	return false
 }
 
+// geminiCommand reads Gemini CLI's shell tool, whose title is the command. Its
+// content names the folder, and ends with a mark if the command is to run in the background.
+func geminiCommand(call update, dir string) (string, bool) {
+	about := call.output()
+	here := strings.HasPrefix(about, "[current working directory "+dir+"]")
+	isShell := strings.HasPrefix(call.ToolID, "run_shell_command")
+	return call.Title, isShell && here && !strings.HasSuffix(about, "[background]")
+}
+
 // geminiReport corrects Gemini CLI's result, whose count lacks side calls and the calls that went wrong.
 func (s *session) geminiReport(p *progress, e agent.Ended, used llm.Usage) (agent.Ended, llm.Usage) {
-	weigh, want := e.Ending.Native == "end_turn" && s.host.Gateway == nil, 0
+	weigh := e.Ending.Native == "end_turn" && s.host.Gateway == nil
+	want := 0
 	if weigh {
-		if want = p.steps + p.repeats; !p.stepping { // the last call gave no sign
-			want, p.finished = want+1, false
+		want = p.steps + p.repeats
+		if !p.stepping { // the last call gave no sign
+			want++
+			p.finished = false
 		}
 	}
 	logged := s.log.await(s.host.Context(), s.id, want)
-	if weigh {
+	switch {
+	case weigh:
 		e = p.doubt(e, logged.last, used.Total() > 0)
-	} else if e.Ending.Native == "max_tokens" { // its word for a prompt that will not fit
+	case e.Ending.Native == "max_tokens": // its word for a prompt that will not fit
 		e.Ending.Reason = end.ContextWindow
+	case e.Ending.Native == "max_turn_requests" && !limitsTurns(s.host): // then only its loop detector says so
+		e.Ending.Reason = end.Stuck
+		e.Ending.Code = end.RepeatedCall
 	}
 	if logged.used.Total() > used.Total() {
 		used = logged.used

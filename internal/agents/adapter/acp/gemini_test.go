@@ -103,3 +103,39 @@ func TestGeminiKeepsTheUsersTelemetry(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestGeminiBehindAnotherModel(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage, s := agenttest.NewStage(t), agenttest.Gemini(t, Gemini{}, "")
+	s.Model = "acme-small"
+	o := s.Behind(t, stage)
+	o.Mode = agent.ModeFull
+	d := s.Start(t, o)
+
+	stage.Play(agenttest.Calling("list_directory", `{"dir_path":"."}`))
+	d.Send("go round in circles")
+	if got := d.Ends(end.Stuck); got.Ending.Code != end.RepeatedCall {
+		t.Errorf("got %+v", got)
+	}
+
+	// A nearly full window has it compress before its next call.
+	full := agenttest.Saying("Plenty.")
+	full.Usage.Input = 900_000
+	stage.Play(full)
+	d.Ask("fill the window")
+	stage.PlayAll(agenttest.Saying("Short."))
+	d.Ask("go on")
+	calls := stage.Calls()
+	if len(calls) < 2 || len(calls[0].Tools) > 0 {
+		t.Errorf("it did not compress in %d calls", len(calls))
+	}
+	stage.PlayAll(agenttest.Calling("invoke_agent", `{"agent_name":"codebase_investigator","prompt":"Look."}`), agenttest.Saying("Seen."))
+	d.Ask("delegate")
+	for _, call := range append(calls, stage.Calls()...) {
+		if call.Model != s.Model {
+			t.Errorf("a call went to %s", call.Model)
+		}
+	}
+}

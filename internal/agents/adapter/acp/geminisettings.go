@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/base/textfile"
 )
 
 func geminiHome(h *agent.Host) string {
@@ -32,13 +33,27 @@ func ownTelemetry(h *agent.Host) bool {
 	if on, _ := strconv.ParseBool(h.Getenv("GEMINI_TELEMETRY_ENABLED")); on {
 		return true
 	}
-	system := cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(cmp.Or(systemDirs[runtime.GOOS], "/etc/gemini-cli"), "settings.json"))
-	return slices.ContainsFunc([]string{
-		system, cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json")),
-		filepath.Join(geminiHome(h), ".gemini", "settings.json"), filepath.Join(h.Dir, ".gemini", "settings.json"),
-	}, func(file string) bool {
+	return anySetting(h, "telemetry", "enabled", jsonrpc.Decode[bool])
+}
+
+// limitsTurns reports whether any of them has set a limit on a session's model calls.
+func limitsTurns(h *agent.Host) bool {
+	return anySetting(h, "model", "maxSessionTurns", func(v []byte) bool { return jsonrpc.Decode[int](v) > 0 })
+}
+
+// anySetting reports whether a setting passes the test in any of the files that Gemini CLI reads.
+func anySetting(h *agent.Host, section, name string, test func(value []byte) bool) bool {
+	systemDir := cmp.Or(systemDirs[runtime.GOOS], "/etc/gemini-cli")
+	system := cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(systemDir, "settings.json"))
+	files := []string{
+		system,
+		cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json")),
+		filepath.Join(geminiHome(h), ".gemini", "settings.json"),
+		filepath.Join(h.Dir, ".gemini", "settings.json"),
+	}
+	return slices.ContainsFunc(files, func(file string) bool {
 		settings, _ := readSettings(file) // Gemini CLI reports a bad file itself
-		return jsonrpc.Decode[bool](jsonrpc.Decode[meta](jsonrpc.Decode[meta](settings)["telemetry"])["enabled"])
+		return test(jsonrpc.Decode[meta](jsonrpc.Decode[meta](settings)[section])[name])
 	})
 }
 
@@ -58,19 +73,35 @@ func privateHome(h *agent.Host) error {
 	if err != nil {
 		return err
 	}
-	settings = set(set(settings, `"gemini-api-key"`, "security", "auth", "selectedType"), "1", "general", "maxAttempts")
+	settings = set(settings, `"gemini-api-key"`, "security", "auth", "selectedType")
+	settings = set(settings, "1", "general", "maxAttempts")
+	if h.Model != "" {
+		settings = set(settings, oneModel(h.Model), "modelConfigs", "customOverrides")
+	}
 	return os.WriteFile(filepath.Join(ours, "settings.json"), settings, 0o600)
+}
+
+// oneModel returns the overrides that give every call to one model. For compression,
+// sub-agents and other side calls, Gemini CLI names models that the gateway may not have.
+func oneModel(model string) string {
+	name, _ := jsontext.AppendQuote(nil, model) // the model has passed as JSON already
+	var overrides []string
+	for _, match := range []string{`{"overrideScope":"core"}`, `{"isChatModel":true}`, `{"model":"base"}`} {
+		overrides = append(overrides, fmt.Sprintf(`{"match":%s,"modelConfig":{"model":%s}}`, match, name))
+	}
+	return "[" + strings.Join(overrides, ",") + "]"
 }
 
 // readSettings returns a file as plain JSON, or nothing if there is none.
 func readSettings(file string) ([]byte, error) {
-	b, err := os.ReadFile(file)
+	b, err := textfile.Read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if b, err = hujson.Standardize(append(bytes.TrimPrefix(b, []byte("\ufeff")), '\n')); err != nil {
+	b, err = hujson.Standardize(append(b, '\n')) // a last comment needs its line's end
+	if err != nil {
 		return nil, fmt.Errorf("%s is not valid JSON", file)
 	}
 	return b, nil

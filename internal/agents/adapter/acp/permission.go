@@ -12,59 +12,105 @@ import (
 )
 
 type permission struct {
-	Call    update `json:"toolCall"`
-	Options []struct {
-		ID   string `json:"optionId"`
-		Kind string `json:"kind"`
-	} `json:"options"`
+	Call    update   `json:"toolCall"`
+	Options []option `json:"options"`
 }
 
-// optionKinds never grant more than was decided.
-var optionKinds = map[agent.Decision][]string{
-	agent.Allow:       {"allow_once"},
-	agent.AllowAlways: {"allow_always", "allow_once"},
-	agent.Deny:        {"reject_once"},
+type option struct {
+	ID   string `json:"optionId"`
+	Name string `json:"name"`
+	Kind string `json:"kind"`
 }
 
-// option returns the id of the option for d, or none, which cancels.
-func (q permission) option(d agent.Decision) string {
-	for _, kind := range optionKinds[d] {
-		for _, o := range q.Options {
-			if o.Kind == kind {
-				return o.ID
-			}
+// The kinds of option that finis picks. It never rejects for good.
+const (
+	allowOnce   = "allow_once"
+	allowAlways = "allow_always"
+	rejectOnce  = "reject_once"
+)
+
+// option returns the option of that kind, or the zero option, which cancels.
+func (q permission) option(kind string) option {
+	for _, o := range q.Options {
+		if o.Kind == kind {
+			return o
 		}
 	}
-	return ""
+	return option{}
+}
+
+// optionFor never grants more than was decided. The agent's own "always" serves only where it offers nothing less.
+func (q permission) optionFor(d agent.Decision) option {
+	switch d {
+	case agent.Allow:
+		return q.option(allowOnce)
+	case agent.AllowAlways:
+		return cmp.Or(q.option(allowOnce), q.option(allowAlways))
+	}
+	return q.option(rejectOnce)
 }
 
 func (s *session) ask(r jsonrpc.Request) {
 	var q permission
 	p := s.turn
 	if p == nil || jsonrpc.Unmarshal(r.Params, &q) != nil {
-		s.answer(r.ID, "")
+		s.answer(r.ID, option{})
 		return
 	}
-	p.call(q.Call)
-	if allow := q.option(agent.Allow); allow != "" && s.allowed(q.Call) {
+	q.Call = p.call(q.Call)
+	asked := s.permission(q.Call)
+	allow := q.option(allowOnce)
+	if s.host.Mode == agent.ModeFull {
+		allow = q.optionFor(agent.AllowAlways)
+	}
+	if allow.ID != "" && s.host.Allows(asked) {
 		s.answer(r.ID, allow)
 		return
 	}
-	p.asks[string(r.ID)] = q
-	detail := strings.TrimSpace(q.Call.describe() + "\n" + q.Call.text())
-	p.Emit(agent.Permission{ID: string(r.ID), Tool: cmp.Or(q.Call.Kind, "tool"), Detail: detail})
+	if always := q.option(allowAlways); allow.ID == "" && always.ID != "" {
+		asked.Command = ""
+		asked.Detail += "\n\nThe agent has no way to allow this only once. Allow always, or it is denied."
+		asked.Always = "do all that the agent itself means by “" + cmp.Or(always.Name, always.ID) + "”, until it restarts"
+	}
+	asked.ID = string(r.ID)
+	p.asks[asked.ID] = q
+	p.Emit(asked)
 }
 
-// allowed applies the mode, since each ACP agent names its own modes differently.
-func (s *session) allowed(call update) bool {
-	if s.host.Mode != agent.ModeEdits || call.Kind != "edit" || len(call.Locations) == 0 {
-		return s.host.Mode == agent.ModeFull
+// permission says all that is known of what a call would do.
+func (s *session) permission(call update) agent.Permission {
+	if command, ok := s.command(call); ok {
+		return s.host.Shell(call.name(), command, "")
 	}
-	var paths []string
-	for _, l := range call.Locations {
-		paths = append(paths, l.Path)
+	p := agent.Permission{Tool: call.name()}
+	p.Detail = strings.TrimSpace(call.describe() + "\n" + call.text(agent.WriteDiff))
+	for _, file := range call.files() {
+		if !strings.Contains(p.Detail, file) {
+			p.Detail = strings.TrimSpace(p.Detail + "\n" + file)
+		}
 	}
-	return agent.Inside(s.host.Dir, paths)
+	if p.Detail == "" {
+		p.Detail = "The agent does not say what its call " + call.ToolID + " will do."
+	}
+	if call.Kind == "edit" {
+		p.Files = call.files()
+	}
+	return p
+}
+
+// command returns the shell command, if that is all that a call runs. ACP has no
+// member for one, but most agents' input is a command with its description.
+func (s *session) command(call update) (string, bool) {
+	if call.Kind != "execute" {
+		return "", false
+	}
+	if s.gemini {
+		return geminiCommand(call, s.host.Dir)
+	}
+	input := jsonrpc.Decode[meta](call.Input)
+	command := jsonrpc.Decode[string](input["command"])
+	delete(input, "description")
+	return command, command != "" && len(input) == 1
 }
 
 func (s *session) Permit(_ context.Context, id string, d agent.Decision) error {
@@ -73,12 +119,20 @@ func (s *session) Permit(_ context.Context, id string, d agent.Decision) error {
 	if s.turn == nil {
 		return nil
 	}
-	if q, ok := s.turn.asks[id]; ok {
-		delete(s.turn.asks, id)
-		if d == agent.Deny {
-			s.turn.result(q.Call.ToolID, "", true)
-		}
-		s.answer(jsontext.Value(id), q.option(d))
+	q, open := s.turn.asks[id]
+	if !open {
+		return nil
+	}
+	delete(s.turn.asks, id)
+	chosen := q.optionFor(d)
+	if d != agent.Deny && chosen.ID != "" {
+		s.answer(jsontext.Value(id), chosen)
+		return nil
+	}
+	s.turn.result(q.Call.ToolID, "", true)
+	s.answer(jsontext.Value(id), q.option(rejectOnce))
+	if d != agent.Deny {
+		return agent.ErrNotOffered
 	}
 	return nil
 }
@@ -89,20 +143,22 @@ func (s *session) withdraw() {
 		return
 	}
 	for id := range s.turn.asks {
-		s.answer(jsontext.Value(id), "")
+		s.answer(jsontext.Value(id), option{})
 	}
 	clear(s.turn.asks)
 }
 
-func (s *session) answer(id jsontext.Value, option string) {
+func (s *session) answer(id jsontext.Value, chosen option) {
 	var reply struct {
 		Outcome struct {
 			Outcome string `json:"outcome"`
 			Option  string `json:"optionId,omitzero"`
 		} `json:"outcome"`
 	}
-	if reply.Outcome.Outcome, reply.Outcome.Option = "selected", option; option == "" {
-		reply.Outcome.Outcome = "cancelled"
+	reply.Outcome.Outcome = "cancelled"
+	if chosen.ID != "" {
+		reply.Outcome.Outcome = "selected"
+		reply.Outcome.Option = chosen.ID
 	}
 	_ = s.conn.Reply(id, reply) // fails only if the agent is gone
 }

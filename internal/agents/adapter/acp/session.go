@@ -1,15 +1,14 @@
 package acp
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
 	"github.com/finis/finis/internal/agents/agent"
 )
@@ -19,6 +18,7 @@ type session struct {
 	conn    *jsonrpc.Conn
 	id      string
 	gemini  bool
+	images  bool     // the agent takes them
 	log     *callLog // nil unless it is Gemini CLI with its own login
 	updates atomic.Int64
 
@@ -29,9 +29,9 @@ type session struct {
 // progress is what has happened in a turn.
 type progress struct {
 	*agent.Turn
-	stepping bool            // the model call that is under way has been reported
-	worked   bool            // there was text or a tool call
-	tools    map[string]bool // by id, whether each is running
+	stepping bool                 // the model call that is under way has been reported
+	worked   bool                 // there was text or a tool call
+	tools    map[string]*toolCall // by id
 	running  int
 	asks     map[string]permission
 	steps    int
@@ -45,19 +45,34 @@ type progress struct {
 
 type block struct {
 	Type string `json:"type"`
-	Text string `json:"text"`
+	Text string `json:"text,omitzero"`
+	// An image has these instead.
+	MediaType string `json:"mimeType,omitzero"`
+	Data      string `json:"data,omitzero"`
 }
 
 func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
+	if len(t.Images) > 0 && !s.images {
+		t.Emit(agent.Ended{Ending: end.Ending{Reason: end.InvalidRequest}, Detail: "The agent takes no images."})
+		return nil
+	}
+	images, err := t.ReadImages()
+	if err != nil {
+		return err
+	}
+	prompt := []block{{Type: "text", Text: t.Prompt}}
+	for _, image := range images {
+		prompt = append(prompt, block{Type: "image", MediaType: image.MediaType, Data: image.Base64})
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &progress{Turn: t, tools: map[string]bool{}, asks: map[string]permission{}}
+	p := &progress{Turn: t, tools: map[string]*toolCall{}, asks: map[string]permission{}}
 	s.turn = p
 	s.log.begin()
 	return s.conn.Go("session/prompt", struct {
 		ID     string  `json:"sessionId"`
 		Prompt []block `json:"prompt"`
-	}{s.id, []block{{"text", t.Prompt}}}, func(result jsontext.Value, err error) {
+	}{s.id, prompt}, func(result jsontext.Value, err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.withdraw()
@@ -127,7 +142,8 @@ func (s *session) update(p *progress, u update) {
 		if jsonrpc.Unmarshal(u.Content, &b) != nil || b.Text == "" {
 			return
 		}
-		if p.step(); u.What == "agent_message_chunk" {
+		p.step()
+		if u.What == "agent_message_chunk" {
 			p.worked = true
 			p.Emit(agent.Text{Text: b.Text})
 		} else {
@@ -136,7 +152,7 @@ func (s *session) update(p *progress, u update) {
 	case "tool_call", "tool_call_update":
 		p.call(u)
 		if u.Status == "completed" || u.Status == "failed" {
-			p.result(u.ToolID, cmp.Or(u.text(), string(u.Output)), u.Status == "failed")
+			p.result(u.ToolID, u.output(), u.Status == "failed")
 		}
 	}
 }
@@ -150,43 +166,4 @@ func (p *progress) step() {
 		p.steps++
 		p.Emit(agent.Step{})
 	}
-}
-
-func (p *progress) call(u update) {
-	if _, known := p.tools[u.ToolID]; known {
-		return
-	}
-	if !p.counting { // Gemini CLI runs the tools of one call one after another
-		p.step()
-	}
-	p.tools[u.ToolID], p.worked = true, true
-	p.running++
-	p.Emit(agent.ToolCall{ID: u.ToolID, Name: cmp.Or(u.Kind, "tool"), Input: u.describe()})
-}
-
-func (p *progress) result(id, output string, failed bool) {
-	if p.tools[id] {
-		p.tools[id] = false
-		p.running--
-		p.stepping = p.running > 0
-		p.Emit(agent.ToolResult{ID: id, Output: output, Failed: failed})
-	}
-}
-
-// describe shows the input beside the title, which may not tell all.
-func (u update) describe() string { return strings.TrimSpace(u.Title + " " + string(u.Input)) }
-
-// text joins the words in a tool call's content.
-func (u update) text() string {
-	var parts []struct {
-		Content block  `json:"content"`
-		Path    string `json:"path"`
-		NewText string `json:"newText"`
-	}
-	_ = jsonrpc.Unmarshal(u.Content, &parts) // content of another shape has no words for us
-	var lines []string
-	for _, part := range parts {
-		lines = append(lines, cmp.Or(part.Content.Text, part.Path+"\n"+part.NewText))
-	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
 }

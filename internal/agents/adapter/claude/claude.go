@@ -3,6 +3,8 @@ package claude
 
 import (
 	"context"
+	"regexp"
+	"slices"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
@@ -12,14 +14,24 @@ import (
 // Adapter drives Claude Code.
 type Adapter struct{}
 
+var (
+	efforts  = []string{"low", "medium", "high", "xhigh", "max"}
+	modeArgs = regexp.MustCompile(`^--(permission-mode|permission-prompt-tool|(allow-)?dangerously-skip-permissions)(=|$)`)
+)
+
 // Info implements [agent.Adapter].
 func (Adapter) Info() agent.Info {
 	return agent.Info{
 		Name: "Claude Code", Command: []string{"claude"},
-		Install:     "run `npm install -g @anthropic-ai/claude-code`",
-		SignIn:      "run `claude` and sign in, or set ANTHROPIC_API_KEY",
-		Credentials: []string{"ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"},
-		Rewind:      true, Compact: true, MCP: true, Gateway: true,
+		Install: "run `npm install -g @anthropic-ai/claude-code`",
+		SignIn:  "run `claude` and sign in, or set ANTHROPIC_API_KEY",
+		Credentials: []string{
+			"ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+			"AWS_BEARER_TOKEN_BEDROCK",
+		},
+		Rewind: true, Compact: true, MCP: true, Gateway: true,
+		Plan: true, Images: true, Steer: true, Reasons: true, Asks: true,
+		Efforts: efforts, ModeArgs: modeArgs,
 	}
 }
 
@@ -29,11 +41,11 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 	if err != nil {
 		return nil, err
 	}
-	args, env, err := prepare(h.Options)
+	args, env, err := prepare(h.Options, supervised(h.Options))
 	if err != nil {
 		return nil, err
 	}
-	p, err := h.Spawn(append(args, place...), env...)
+	p, err := h.Spawn(slices.Concat(protocolArgs, args, place), env...)
 	if err != nil {
 		removeSecrets(h.StateDir)
 		return nil, err
@@ -50,7 +62,8 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 	select {
 	case err = <-s.ready:
 	case <-ctx.Done():
-		if err = ctx.Err(); h.Context().Err() != nil {
+		err = ctx.Err()
+		if h.Context().Err() != nil {
 			err = <-s.ready // its last words say why it left
 		}
 	}

@@ -75,6 +75,7 @@ type report struct {
 	window        window
 	compactFailed bool
 	compactError  string
+	commandFailed bool // as a skill does whose shell substitution is denied
 }
 
 // ended reads a result. Its subtype is "success" for every failure of the
@@ -87,6 +88,8 @@ func (r *report) ended(subtype string, m *message) agent.Ended {
 		e := agent.Relayed(0, r.compactError)
 		e.Ending.Native = "compact_failed"
 		return e
+	case m.LocalCommand != "" && r.commandFailed:
+		return agent.Ended{Ending: end.Ending{Reason: end.Error, Native: "local_command_failed"}, Detail: m.Text}
 	case m.LocalCommand != "":
 		return agent.Ended{Ending: end.Ending{Reason: end.EndTurn, Native: "local_command"}}
 	case m.Terminal != "" && m.Terminal != "completed":
@@ -131,7 +134,22 @@ func retryCause(m *message) end.Ending {
 	if m.UsageLimit != nil {
 		return end.Ending{Reason: end.UsageLimit, Native: m.Kind, ResetsAt: instant(m.UsageLimit.ResetsAt)}
 	}
+	if m.RetryStatus == 0 && cmp.Or(m.Kind, "unknown") == "unknown" { // no server has answered
+		return end.Ending{Reason: end.Unreachable, Native: m.Kind}
+	}
 	return fault{Kind: m.Kind, Status: m.RetryStatus}.ended("").Ending
+}
+
+// plan returns the windows whose use is known.
+func (w window) plan() (p agent.Plan) {
+	add := func(name string, u *utilization) {
+		if u != nil {
+			p.Windows = append(p.Windows, agent.PlanWindow{Name: name, Used: min(u.Used, 1), ResetsAt: instant(u.ResetsAt)})
+		}
+	}
+	add("5h", w.Windows.FiveHours)
+	add("week", w.Windows.Week)
+	return p
 }
 
 // spent reports whether a plan's window is used up. A plain rate limit is

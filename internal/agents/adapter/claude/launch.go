@@ -17,8 +17,10 @@ const (
 
 // settings outrank the user's own, whose env in turn outranks the environment.
 type settings struct {
-	Env         map[string]string `json:"env"`
-	KeyHelper   *string           `json:"apiKeyHelper,omitzero"`
+	Env       map[string]string `json:"env"`
+	KeyHelper *string           `json:"apiKeyHelper,omitzero"`
+	// AutoInPlan would have a classifier, and not a person, decide on commands in plan mode.
+	AutoInPlan  bool `json:"useAutoModeDuringPlan"`
 	Permissions struct {
 		Allow []string `json:"allow"`
 		Deny  []string `json:"deny"`
@@ -35,23 +37,23 @@ type mcpServer struct {
 	Env     map[string]string `json:"env"`
 }
 
-// prepare writes the agent's settings, and returns its arguments and environment.
-func prepare(o agent.Options) (args, env []string, err error) {
-	// Claude Code refuses bypassPermissions to root, so the full mode answers each request instead.
-	mode := "default"
-	if o.Mode.Looser(agent.ModeDefault) {
-		mode = "acceptEdits"
-	}
-	settingsPath, mcpPath := filepath.Join(o.StateDir, settingsFile), filepath.Join(o.StateDir, mcpFile)
-	args = []string{
-		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
-		"--include-partial-messages", "--replay-user-messages", "--permission-prompt-tool=stdio",
-		"--permission-mode=" + mode, "--settings=" + settingsPath, "--mcp-config=" + mcpPath,
-	}
-	if o.Model != "" {
-		args = append(args, "--model="+o.Model)
-	}
+// protocolArgs have Claude Code speak stream-json, and ask finis for permission.
+var protocolArgs = []string{
+	"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
+	"--include-partial-messages", "--replay-user-messages", "--permission-prompt-tool=stdio",
+}
 
+// workingMode is Claude Code's name for a mode, once any plan is approved. It
+// refuses bypassPermissions to root, so in the full mode finis allows each request.
+func workingMode(m agent.Mode) string {
+	if m.Looser(agent.ModeDefault) {
+		return "acceptEdits"
+	}
+	return "default"
+}
+
+// supervised returns the settings for a process that no person watches.
+func supervised(o agent.Options) settings {
 	s := settings{Env: map[string]string{
 		// Work that outlived its turn would have no ending, and nobody to stop it.
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -59,8 +61,30 @@ func prepare(o agent.Options) (args, env []string, err error) {
 		// A turn is on disk before it is reported, and so survives a kill.
 		"CLAUDE_CODE_EAGER_FLUSH": "1",
 	}}
-	// Without its dialog, the agent asks in its answer, and the next prompt replies.
-	s.Permissions.Deny = []string{"AskUserQuestion", "ScheduleWakeup"}
+	s.Permissions.Deny = []string{"ScheduleWakeup"}
+	if o.Mode == agent.ModeFull { // nobody would read a plan, and an agent that fails to leave plan mode does no work
+		s.Permissions.Deny = append(s.Permissions.Deny, "EnterPlanMode")
+	}
+	return s
+}
+
+// prepare completes the settings s and writes them. It returns the agent's arguments and environment.
+func prepare(o agent.Options, s settings) (args, env []string, err error) {
+	mode := workingMode(o.Mode)
+	if o.Mode == agent.ModePlan {
+		mode = "plan"
+	}
+	settingsPath := filepath.Join(o.StateDir, settingsFile)
+	mcpPath := filepath.Join(o.StateDir, mcpFile)
+	args = []string{"--permission-mode=" + mode, "--settings=" + settingsPath, "--mcp-config=" + mcpPath}
+	chosen := readChosen(o)
+	if model := chosen.Model.over(o.Model); model != "" {
+		args = append(args, "--model="+model)
+	}
+	if effort := chosen.Effort.over(o.Effort); effort != "" {
+		args = append(args, "--effort="+effort)
+	}
+
 	if o.Gateway != nil {
 		s.KeyHelper = new("")
 		route(s.Env, o.Gateway, o.Model)

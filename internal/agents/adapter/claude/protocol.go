@@ -26,6 +26,8 @@ type message struct {
 	Replay  bool        `json:"isReplay"`
 	Aborted bool        `json:"aborted"`
 	Event   streamEvent `json:"event"`
+	// LocalOutput is what one of Claude Code's own commands printed, in a tag that names the stream.
+	LocalOutput string `json:"local_command_source"`
 
 	// command_lifecycle
 	Command string `json:"command_uuid"`
@@ -71,6 +73,15 @@ type window struct {
 	Status   string  `json:"status"`
 	ResetsAt float64 `json:"resetsAt"`
 	Overage  bool    `json:"isUsingOverage"`
+	Windows  struct {
+		FiveHours *utilization `json:"five_hour"`
+		Week      *utilization `json:"seven_day"`
+	} `json:"unifiedWindows"`
+}
+
+type utilization struct {
+	Used     float64 `json:"utilization"`
+	ResetsAt float64 `json:"resetsAt"`
 }
 
 type result struct {
@@ -155,17 +166,13 @@ type request struct {
 	CancelQueued bool           `json:"cancel_queued,omitzero"`
 	Tool         string         `json:"tool_name,omitzero"`
 	Input        jsontext.Value `json:"input,omitzero"`
-	Suggestions  []grant        `json:"permission_suggestions,omitzero"`
 }
 
-// A grant is a change to the permissions that would spare further requests.
-type grant struct {
-	Type        string         `json:"type"`
-	Destination string         `json:"destination"`
-	Behavior    string         `json:"behavior,omitzero"`
-	Mode        string         `json:"mode,omitzero"`
-	Rules       jsontext.Value `json:"rules,omitzero"`
-	Directories jsontext.Value `json:"directories,omitzero"`
+// A modeChange sets the permission mode along with a decision.
+type modeChange struct {
+	Type        string `json:"type"`
+	Destination string `json:"destination"`
+	Mode        string `json:"mode"`
 }
 
 // An order is a line to Claude Code.
@@ -180,7 +187,19 @@ type order struct {
 
 type prompt struct {
 	Role    string `json:"role"`
-	Content string `json:"content"`
+	Content []part `json:"content"`
+}
+
+type part struct {
+	Type   string      `json:"type"`
+	Text   string      `json:"text,omitzero"`
+	Source imageSource `json:"source,omitzero"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
 }
 
 type response struct {
@@ -194,5 +213,5 @@ type decision struct {
 	Behavior string         `json:"behavior"`
 	Message  string         `json:"message,omitzero"`
 	Input    jsontext.Value `json:"updatedInput,omitzero"`
-	Grants   []grant        `json:"updatedPermissions,omitzero"`
+	Changes  []modeChange   `json:"updatedPermissions,omitzero"`
 }

@@ -1,8 +1,10 @@
 package claude
 
 import (
+	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -16,6 +18,7 @@ import (
 type turn struct {
 	*agent.Turn
 	prompt string // its uuid
+	steers steers
 
 	begun    bool   // what Claude Code says is about this prompt
 	marked   bool   // its first entry in the conversation has been reported
@@ -31,13 +34,18 @@ func (s *session) read(line []byte) {
 		header
 		message
 	}
-	t, m := s.turn.Load(), &l.message
+	t := s.turn.Load()
+	m := &l.message
 	if jsonrpc.Unmarshal(line, &l) != nil {
 		s.unreadable(t, line)
 		return
 	}
 	if l.Parent != "" {
+		t.subagent(l.Type, m)
 		return
+	}
+	if plan := m.RateLimit.plan(); len(plan.Windows) > 0 {
+		s.host.Emit(plan)
 	}
 	switch l.Type {
 	case "control_response":
@@ -56,8 +64,24 @@ func (s *session) read(line []byte) {
 	case "result":
 		s.result(t, l.Subtype, m)
 	default:
-		if t.begun = t.begun || m.Replay && m.UUID == t.prompt; t.begun && t.Open() {
+		if m.Replay && m.UUID == t.prompt {
+			t.begun = true
+		}
+		if t.begun && t.Open() {
 			s.progress(t, l.header, m)
+		}
+	}
+}
+
+// subagent takes a line of a sub-agent's, whose tool calls show and whose words do not.
+func (t *turn) subagent(kind string, m *message) {
+	if kind == "user" {
+		t.toolResults(m.Message.Content)
+		return
+	}
+	for _, b := range m.Message.Content {
+		if b.Type == "tool_use" {
+			t.Emit(agent.ToolCall{ID: b.ID, Name: b.Name, Input: string(b.Input), Subagent: true})
 		}
 	}
 }
@@ -81,6 +105,9 @@ func (s *session) unreadable(t *turn, line []byte) {
 func (t *turn) lifecycle(m *message) {
 	switch {
 	case m.Command != t.prompt:
+		if m.State != "queued" {
+			t.steers.read(m.Command)
+		}
 	case m.State == "started":
 		t.begun = true
 	case m.State == "cancelled" && !t.begun: // no result will come
@@ -100,7 +127,9 @@ func (s *session) progress(t *turn, h header, m *message) {
 	case "rate_limit_event":
 		t.report.window = m.RateLimit
 	case "system":
-		if t.system(h.Subtype, m); h.Subtype == "compact_boundary" {
+		t.system(h.Subtype, m)
+		if h.Subtype == "compact_boundary" {
+			t.Emit(agent.Compacted{})
 			s.recorded(t, m)
 		}
 	}
@@ -134,7 +163,9 @@ func (t *turn) begin(call string, streamed bool) {
 	if !t.unended {
 		t.Emit(agent.Step{})
 	}
-	t.call, t.streamed, t.unended = call, streamed, streamed
+	t.call = call
+	t.streamed = streamed
+	t.unended = streamed
 	t.report.fault = fault{}
 }
 
@@ -152,6 +183,9 @@ func (t *turn) assistant(m *message) {
 	switch {
 	case m.Kind != "" || m.Cause != "":
 		t.report.fault = m.fault
+		return
+	case strings.HasPrefix(m.LocalOutput, "<local-command-stderr>"):
+		t.report.commandFailed = true
 		return
 	case m.Message.Model == synthetic:
 		t.say(m.Message.Content.text(), "")
@@ -195,11 +229,11 @@ func (s *session) result(t *turn, subtype string, m *message) {
 		s.settle(notStarted(m))
 		return
 	}
-	for _, u := range m.Usage {
-		s.unbilled = append(s.unbilled, u.event())
+	for _, model := range slices.Sorted(maps.Keys(m.Usage)) {
+		s.unbilled = append(s.unbilled, m.Usage[model].event(model))
 	}
 	// Claude Code can begin a turn by itself, whose cost then goes with the next of ours.
-	if ours := slices.Contains(m.Prompts, t.prompt) || t.begun && len(m.Prompts) == 0; !ours || !t.Open() {
+	if !t.Open() || !t.answeredBy(m) {
 		s.host.Emit(agent.Notice{Text: m.detail()})
 		return
 	}
@@ -208,11 +242,27 @@ func (s *session) result(t *turn, subtype string, m *message) {
 	}
 	s.unbilled = nil
 	s.asks.Clear()
-	t.Emit(t.report.ended(subtype, m))
+	ended := t.report.ended(subtype, m)
+	if m.LocalCommand != "" && ended.Ending.Finished() {
+		if err := remember(s.host.Options, t.Prompt, m.Text); err != nil {
+			t.Emit(agent.Notice{Text: "This choice lasts only as long as the process: " + err.Error()})
+		}
+	}
+	if t.steers.finish() {
+		t.Emit(ended)
+	}
 }
 
-func (u modelUsage) event() agent.Usage {
-	e := agent.Usage{Tokens: llm.Usage{
+// answeredBy reports whether a result is that of one of the turn's prompts.
+func (t *turn) answeredBy(m *message) bool {
+	if len(m.Prompts) == 0 {
+		return t.begun
+	}
+	return slices.Contains(m.Prompts, t.prompt) || slices.ContainsFunc(m.Prompts, t.steers.has)
+}
+
+func (u modelUsage) event(model string) agent.Usage {
+	e := agent.Usage{Model: model, Tokens: llm.Usage{
 		Input: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, CacheWriteLong: u.CacheWriteLong,
 		Output: u.Output, Reasoning: u.Thinking, Searches: u.Searches, Source: llm.Reported,
 	}}

@@ -35,6 +35,11 @@ var scripts = []struct{ name, lines, want string }{
 	{"retried", begun + `{"type":"system","subtype":"api_retry","error_status":529}` + "\n" + begun + hi + done, "step retry:overloaded say:hi end_turn"},
 	{"waiting for a plan", `{"type":"system","subtype":"api_retry","usage_limit":{"resets_at":2000000000}}`, "retry:usage_limit"},
 	{"a sub-agent", `{"type":"assistant","parent_tool_use_id":"t","message":{"id":"m2"}}` + "\n" + done, "end_turn"},
+	{
+		"a sub-agent's tool",
+		`{"type":"assistant","parent_tool_use_id":"t","message":{"content":[{"type":"tool_use","id":"c","name":"Bash","input":{}}]}}`,
+		"SubagentCall:{c Bash {}}",
+	},
 	{"no stop reason", success(`"stop_reason":null`), "unknown?"},
 	{"a new stop reason", success(`"stop_reason":"novel"`), "unknown?"},
 	{"a new terminal reason", success(`"stop_reason":"end_turn","terminal_reason":"novel"`), "unknown?"},

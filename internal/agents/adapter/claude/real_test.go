@@ -1,10 +1,13 @@
 package claude
 
 import (
+	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +16,7 @@ import (
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/sim"
 )
 
 var faults = []end.Reason{
@@ -68,7 +72,7 @@ func TestRealGateway(t *testing.T) {
 		t.Errorf("a compaction that failed: %+v", got)
 	}
 	d.Close(time.Second)
-	if left, _ := os.ReadDir(o.StateDir); len(left) > 0 {
+	if left, _ := os.ReadDir(o.StateDir); len(left) != 1 || left[0].Name() != "grants" {
 		t.Errorf("left %v behind", left)
 	}
 }
@@ -83,12 +87,24 @@ func TestRealPlan(t *testing.T) {
 	o.Mode = agent.ModeFull
 	d := s.Start(t, o)
 
+	reset := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
+	header := http.Header{}
+	for name, value := range map[string]any{
+		"status": "allowed", "5h-utilization": 0.83, "5h-reset": reset.Unix(), "7d-utilization": 0.41, "7d-reset": reset.Unix(),
+	} {
+		header.Set("Anthropic-Ratelimit-Unified-"+name, fmt.Sprint(value))
+	}
 	stage.Play(agenttest.Calling("Bash", `{"command":"git init -q repo"}`), agenttest.Saying("Made."))
+	stage.AddHeader(header)
 	d.Ask("need not ask")
+	want := []agent.PlanWindow{{Name: "5h", Used: 0.83, ResetsAt: reset}, {Name: "week", Used: 0.41, ResetsAt: reset}}
+	if plans := agenttest.All[agent.Plan](d); len(plans) != 1 || !slices.Equal(plans[0].Windows, want) {
+		t.Errorf("the plan's use: %+v", plans)
+	}
 	if _, err := os.Stat(filepath.Join(o.Dir, "repo")); err != nil {
 		t.Error(err)
 	}
-	if u := agenttest.All[agent.Usage](d); len(u) != 1 || u[0].Cost == nil || u[0].Cost.String() != "0.0009" {
+	if u := agenttest.All[agent.Usage](d); len(u) != 1 || u[0].Cost == nil || u[0].Cost.String() != "0.0009" || u[0].Model != s.Model {
 		t.Errorf("usage %+v", u)
 	}
 	got := stage.Meets(d, append([]end.Reason{end.UsageLimit}, faults...)...)
@@ -153,11 +169,13 @@ func TestRealUnreachable(t *testing.T) {
 	}
 	gone := httptest.NewServer(nil)
 	gone.Close()
-	s := agenttest.Claude(t, Adapter{}, gone.URL, 0)
-	o := s.Direct(t)
-	if got := s.Start(t, o).Ask("hello"); got.Ending.Reason != end.Unreachable {
-		t.Errorf("got %+v", got)
+	s := agenttest.Claude(t, Adapter{}, gone.URL, 1)
+	d := s.Start(t, s.Direct(t))
+	d.Send("hello")
+	if retry := agenttest.Await[agent.Retry](d); retry.Cause.Reason != end.Unreachable {
+		t.Errorf("got %+v", retry)
 	}
+	d.Ends(end.Unreachable)
 }
 
 func TestRealSignedOut(t *testing.T) {
@@ -172,5 +190,65 @@ func TestRealSignedOut(t *testing.T) {
 	o.Resume = "00000000-0000-4000-8000-000000000000"
 	if _, err := agenttest.Start(t, s.Adapter, o); err == nil || !strings.Contains(err.Error(), "no longer has") {
 		t.Errorf("a lost conversation gives %v", err)
+	}
+}
+
+func TestRealCommands(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage, s := agenttest.NewStage(t), agenttest.Claude(t, Adapter{}, "", 0)
+	s.HomeFile(t, ".claude/skills/state/SKILL.md", "---\ndescription: Tells.\n---\nThe state: !`touch made`\n")
+	o := s.Behind(t, stage)
+	o.Effort = "low"
+	d := s.Start(t, o)
+	if got := d.Ask("/state"); got.Ending.Reason != end.Error || !strings.Contains(got.Detail, "touch made") {
+		t.Errorf("a skill whose command is denied: %+v", got)
+	}
+	if sent := stage.Answers(d, "hello"); !strings.Contains(sent, `"effort":"low"`) {
+		t.Error("the effort was not sent")
+	}
+	d.Send("/effort max")
+	d.Ends(end.EndTurn)
+	if sent := stage.Answers(d.Restart(s.Adapter, o, nil), "hello again"); !strings.Contains(sent, `"effort":"max"`) {
+		t.Error("a restart undid /effort")
+	}
+
+	o.Command = append(o.Command, "--permission-mode", "plan")
+	if _, err := agenttest.Start(t, s.Adapter, o); err == nil || !strings.Contains(err.Error(), "use --mode") {
+		t.Errorf("a mode in the command gives %v", err)
+	}
+}
+
+func TestRealPlanMode(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage, s := agenttest.NewStage(t), agenttest.Claude(t, Adapter{}, "", 0)
+	o := s.Behind(t, stage)
+	o.Mode = agent.ModePlan
+	d := s.Start(t, o)
+	planFile := regexp.MustCompile(`/\S+/plans/[\w-]+\.md`).FindString(stage.Answers(d, "think first"))
+	leave := func() sim.Reply { return agenttest.Calling(planTool, "{}") }
+	stage.Play(agenttest.Calling("Write", fmt.Sprintf(`{"file_path":%q,"content":"1. Do it."}`, planFile)),
+		leave(), leave(), agenttest.Calling(s.Touch(filepath.Join(o.Dir, "made"))), agenttest.Saying("Done."))
+	d.Send("plan it")
+	denied := d.Answer(agent.Deny)
+	approved := d.Answer(agent.AllowAlways)
+	edit := d.Answer(agent.Allow) // to approve a plan grants nothing else
+	d.Ends(end.EndTurn)
+	if !denied.Plan || approved.Detail != "1. Do it." || edit.Tool != "Write" {
+		t.Errorf("got %+v", d.Events)
+	}
+
+	// In the full mode, a plan that it fails to present does not hold up the work.
+	o.Mode = agent.ModeFull
+	d = d.Restart(s.Adapter, o, nil)
+	stage.Play(agenttest.Calling("EnterPlanMode", "{}"), agenttest.Calling(planTool, `{"plan":"Not in its file."}`),
+		agenttest.Calling(s.Shell("touch unasked")), agenttest.Saying("Done."))
+	d.Send("do it")
+	d.Ends(end.EndTurn)
+	if made, _ := os.ReadDir(o.Dir); len(made) != 2 {
+		t.Errorf("it made %v, after %+v", made, d.Events)
 	}
 }

@@ -20,7 +20,7 @@ type session struct {
 	out   *jsonrpc.Writer
 	ready chan error // takes the outcome of the start
 	turn  atomic.Pointer[turn]
-	asks  sync.Map // open permission requests, by id
+	asks  sync.Map // open permission requests and questions, by id
 
 	// The reader's own.
 	started      bool
@@ -44,12 +44,76 @@ func (s *session) settle(err error) {
 
 // Prompt implements [agent.Session].
 func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
-	text, id := t.Prompt, uuid.NewString()
+	images, err := t.ReadImages()
+	if err != nil {
+		return err
+	}
+	text := t.Prompt
 	if t.Compact {
 		text = "/compact"
 	}
+	id := uuid.NewString()
 	s.turn.Store(&turn{Turn: t, prompt: id})
-	return s.out.Send(order{Type: "user", UUID: id, Message: prompt{"user", text}})
+	return s.out.Send(userMessage(id, text, images))
+}
+
+func userMessage(id, text string, images []agent.Image) order {
+	m := prompt{Role: "user"}
+	for _, image := range images {
+		m.Content = append(m.Content, part{Type: "image", Source: imageSource{"base64", image.MediaType, image.Base64}})
+	}
+	m.Content = append(m.Content, part{Type: "text", Text: text}) // a command is only looked for in the last part
+	return order{Type: "user", UUID: id, Message: m}
+}
+
+// Steer implements [agent.Steerer].
+func (s *session) Steer(_ context.Context, text string) error {
+	t := s.turn.Load()
+	id := uuid.NewString()
+	if !t.Open() || !t.steers.add(id) {
+		return agent.ErrTurnOver
+	}
+	return s.out.Send(userMessage(id, text, nil))
+}
+
+// steers are the prompts that were added to a running turn. Claude Code reads one
+// after its next tool call. If there is none, it gives a result and then takes
+// the prompt up by itself, so the turn lasts until a result that leaves none unread.
+type steers struct {
+	mu     sync.Mutex // guards the rest
+	unread []string   // by uuid
+	all    []string
+	closed bool
+}
+
+func (s *steers) add(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.unread = append(s.unread, id)
+		s.all = append(s.all, id)
+	}
+	return !s.closed
+}
+
+func (s *steers) read(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unread = slices.DeleteFunc(s.unread, func(unread string) bool { return unread == id })
+}
+
+func (s *steers) has(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.all, id)
+}
+
+// finish reports whether all were read, and then takes no more.
+func (s *steers) finish() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = len(s.unread) == 0
+	return s.closed
 }
 
 // Interrupt implements [agent.Session]. A prompt that has not begun would
@@ -64,52 +128,4 @@ func (s *session) control(id string, r request) error {
 
 func (s *session) respond(r response) error {
 	return s.out.Send(order{Type: "control_response", Response: r})
-}
-
-// Permit implements [agent.Session].
-func (s *session) Permit(_ context.Context, id string, d agent.Decision) error {
-	r, open := s.asks.LoadAndDelete(id)
-	if !open {
-		return nil
-	}
-	return s.decide(id, r.(request), d)
-}
-
-func (s *session) decide(id string, r request, d agent.Decision) error {
-	answer := decision{Behavior: "deny", Message: "The user did not allow this."}
-	switch d {
-	case agent.Allow:
-		answer = decision{Behavior: "allow", Input: r.Input}
-	case agent.AllowAlways:
-		answer = decision{Behavior: "allow", Input: r.Input, Grants: narrowest(r.Suggestions)}
-	}
-	return s.respond(response{Subtype: "success", RequestID: id, Decision: answer})
-}
-
-// narrowest picks rules over a looser mode, and keeps them out of the user's settings.
-func narrowest(suggested []grant) (grants []grant) {
-	hasRule := slices.ContainsFunc(suggested, func(g grant) bool { return g.Type == "addRules" })
-	for _, g := range suggested {
-		if g.Type == "addRules" || !hasRule && (g.Type == "addDirectories" || g.Mode == "acceptEdits") {
-			g.Destination = "session"
-			grants = append(grants, g)
-		}
-	}
-	return grants
-}
-
-// asked takes a control request. An answer fails only if the process is gone,
-// which is reported anyway.
-func (s *session) asked(t *turn, id string, r request) {
-	switch {
-	case r.Subtype != "can_use_tool":
-		_ = s.respond(response{Subtype: "error", RequestID: id, Error: "not supported"})
-	case !t.Open(): // nobody is there to ask
-		_ = s.decide(id, r, agent.Deny)
-	case s.host.Mode == agent.ModeFull:
-		_ = s.decide(id, r, agent.Allow)
-	default:
-		s.asks.Store(id, r)
-		t.Emit(agent.Permission{ID: id, Tool: r.Tool, Detail: string(r.Input)})
-	}
 }

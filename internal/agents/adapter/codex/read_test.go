@@ -68,12 +68,23 @@ var scripts = []struct{ name, lines, want string }{
 		`{"id":7,"method":"` + askCommand + `","params":{"command":"ls"}}` + "\n" + note("serverRequest/resolved", `"requestId":7`),
 		"Permission:{7 shell ls} Withdrawn:{7}",
 	},
+	{
+		"a deletion and a move",
+		note("item/started", `"item":{"type":"fileChange","id":"c","changes":[{"path":"/a","kind":{"type":"delete"},"diff":"x\n"},`+
+			`{"path":"/b","kind":{"type":"update","move_path":"/c"},"diff":"Moved to: /c"}]}`),
+		"step ToolCall:{c apply_patch /a /b /c\n/a is deleted.\n--- /a\n+++ /a\n@@ -1,1 +0,0 @@\n-x\n--- /b\n+++ /b\nMoved to: /c\n}",
+	},
+	{
+		"a sub-agent's tool",
+		elsewhere(note("item/started", `"item":{"type":"commandExecution","id":"c","command":"ls"}`)),
+		"SubagentCall:{c shell ls}",
+	},
 	{"a form", `{"id":7,"method":"` + askMCP + `","params":{"message":"Your name?"}}`, ""},
 }
 
 func replay(t testing.TB, r *agenttest.Replay, lines string) []agent.Event {
 	s := newSession(r.Host, io.Discard)
-	s.thread = "main"
+	s.thread.id = "main"
 	return r.Turn(t, s, func() {
 		if err := s.conn.Serve(strings.NewReader(started+lines), s.handle, r.Host.Stray); err != nil {
 			t.Fatal(err)
@@ -117,6 +128,30 @@ func FuzzAnErrorIsNeverSuccess(f *testing.F) {
 			if e, ok := e.(agent.Ended); ok && e.Ending.Finished() {
 				t.Errorf("got %+v", e)
 			}
+		}
+	})
+}
+
+func TestScript(t *testing.T) {
+	for line, want := range map[string]string{
+		`/bin/bash -lc 'ls > f'`:                 "ls > f",
+		`/usr/bin/zsh -c ls`:                     "ls",
+		`/bin/bash -lc "echo 'a' \""'$HOME" \n'`: `echo 'a' "$HOME" \n`,
+		`/bin/bash -lc 'ls' more`:                `/bin/bash -lc 'ls' more`,
+		`./bin/bash -lc 'ls'`:                    `./bin/bash -lc 'ls'`,
+		`/bin/bash -lc 'open`:                    `/bin/bash -lc 'open`,
+	} {
+		if got := script(line); got != want {
+			t.Errorf("%s: %s, want %s", line, got, want)
+		}
+	}
+}
+
+func FuzzScriptUndoesQuoting(f *testing.F) {
+	f.Add("echo 'a' \"b\" \\ $c\n> d")
+	f.Fuzz(func(t *testing.T, command string) {
+		if got := script("/bin/sh -c '" + strings.ReplaceAll(command, "'", `'"'"'`) + "'"); got != command {
+			t.Errorf("got %q", got)
 		}
 	})
 }

@@ -2,8 +2,12 @@ package codex
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +16,7 @@ import (
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/sim"
 )
 
 var faults = []end.Reason{
@@ -100,6 +105,20 @@ func TestRealDirect(t *testing.T) {
 			t.Errorf("in mode %s: %v, after %+v", mode, err, d.Events)
 		}
 		if mode == agent.ModeDefault {
+			header := http.Header{}
+			for name, value := range map[string]string{
+				"Primary-Used-Percent": "83", "Primary-Window-Minutes": "300",
+				"Secondary-Used-Percent": "41", "Secondary-Window-Minutes": "10080",
+			} {
+				header.Set("X-Codex-"+name, value)
+			}
+			stage.Play(agenttest.Saying("Used."))
+			stage.AddHeader(header)
+			d.Ask("use the plan")
+			want := []agent.PlanWindow{{Name: "5h", Used: 0.83}, {Name: "week", Used: 0.41}}
+			if plans := agenttest.All[agent.Plan](d); len(plans) == 0 || !slices.Equal(plans[0].Windows, want) {
+				t.Errorf("the plan's use: %+v", plans)
+			}
 			limit := stage.Meets(d, faults...)[end.UsageLimit].Ending
 			if left := time.Until(limit.ResetsAt); left < time.Hour || left > 2*time.Hour {
 				t.Errorf("a limit of two hours resets at %s", limit.ResetsAt)
@@ -127,7 +146,7 @@ func TestRealDefaultModel(t *testing.T) {
 	)
 	d.Send("work")
 	asked := agenttest.Await[agent.Permission](d)
-	if err := d.Permit(t.Context(), asked.ID, agent.Allow); err != nil || !strings.Contains(asked.Detail, "new.txt\nhello") {
+	if err := d.Permit(t.Context(), asked.ID, agent.Allow); err != nil || !strings.Contains(asked.Detail, "new.txt\n@@ -0,0 +1,1 @@\n+hello") {
 		t.Fatalf("asked %+v: %v", asked, err)
 	}
 	got, results := agenttest.Await[agent.Ended](d), agenttest.All[agent.ToolResult](d)
@@ -151,5 +170,79 @@ func TestRealSignedOut(t *testing.T) {
 	_, err := agenttest.Start(t, s.Adapter, s.Direct(t))
 	if e, ok := errors.AsType[*agent.StartError](err); !ok || e.Ending.Code != end.AgentSignedOut {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRealPlanMode(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage, s := agenttest.NewStage(t), agenttest.Codex(t, Adapter{}, "", 0)
+	s.Model = ""
+	o := s.Behind(t, stage)
+	o.Mode, o.Effort = agent.ModePlan, "high"
+	d := s.Start(t, o)
+	plan := func(text string) sim.Reply {
+		return agenttest.Saying("<proposed_plan>\n" + text + "\n</proposed_plan>")
+	}
+
+	stage.Play(plan("Wait."))
+	d.Send("plan it")
+	agenttest.Await[agent.Permission](d)
+	d.Stop()
+	d.Ends(end.Provider)
+
+	question := strings.Replace(agenttest.Colours, `{"question"`, `{"id":"colour","question"`, 1)
+	stage.Play(agenttest.Calling("request_user_input", question), plan("Paint it."), plan("Paint it twice."), agenttest.Saying("Painted."))
+	d.Send("plan it again")
+	err := d.Running.Answer(t.Context(), agenttest.Await[agent.Question](d).ID, "turquoise")
+	err = errors.Join(err, d.Deny(t.Context(), agenttest.Await[agent.Permission](d).ID, "two coats"))
+	approved := d.Answer(agent.Allow)
+	d.Ends(end.EndTurn)
+	if err != nil || !approved.Plan || approved.Detail != "Paint it twice.\n" || len(agenttest.All[agent.Mark](d)) != 1 {
+		t.Errorf("%v, after %+v", err, d.Events)
+	}
+	for _, want := range []string{"turquoise", "two coats", `"effort":"high"`, "Collaboration Mode: Default"} {
+		if !strings.Contains(stage.Sent(), want) {
+			t.Errorf("the last call lacks %s", want)
+		}
+	}
+}
+
+func TestRealCommitInAWorktree(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage, s := agenttest.NewStage(t), agenttest.Codex(t, Adapter{}, "", 0)
+	theirs, repository := t.TempDir(), t.TempDir()
+	s.HomeFile(t, ".codex/config.toml", fmt.Sprintf(
+		"[sandbox_workspace_write]\nexclude_slash_tmp = true\nexclude_tmpdir_env_var = true\nwritable_roots = [%q]\n", theirs))
+	o := s.Behind(t, stage)
+	o.Mode = agent.ModeEdits
+	setup := exec.CommandContext(t.Context(), "sh", "-ec", `git init -q -b main; git config user.name A; git config user.email a@example.com
+		git commit -q --allow-empty -m first; git worktree add -q -b finis/a "$0"; git pack-refs --all`, o.Dir)
+	setup.Dir, setup.Env = repository, s.Env
+	if out, err := setup.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	d := s.Start(t, o)
+	for _, test := range []struct {
+		command string
+		fails   bool
+	}{
+		{"touch new && git add new && git commit -m second", false},
+		{"touch " + theirs + "/theirs", false},
+		{"touch " + repository + "/.git/hooks/pre-commit", true},
+		{"git config core.fsmonitor true", true},
+		{"touch $(git rev-parse --git-dir)/config.worktree", true},
+		{"git update-ref refs/heads/main HEAD", true},
+		{"echo elsewhere > $(git rev-parse --git-dir)/commondir", true},
+	} {
+		stage.Play(agenttest.Calling("exec_command", fmt.Sprintf(`{"cmd":%q}`, test.command)), agenttest.Saying("Tried."))
+		d.Ask("work")
+		calls, results := agenttest.All[agent.ToolCall](d), agenttest.All[agent.ToolResult](d)
+		if len(results) != 1 || results[0].Failed != test.fails || calls[0].Input != test.command {
+			t.Errorf("%s: %+v", test.command, d.Events)
+		}
 	}
 }

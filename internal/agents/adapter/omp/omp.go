@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/finis/finis/internal/agents/adapter/pirpc"
@@ -28,6 +29,8 @@ func (Adapter) Info() agent.Info {
 		SignIn:      "run `omp` and use /login, or set a provider's API key",
 		Credentials: append([]string{"OMP_AUTH_BROKER_URL", "OMP_AUTH_BROKER_TOKEN"}, pirpc.Credentials...),
 		Rewind:      true, Compact: true, MCP: true, Gateway: true,
+		Images: true, Steer: true, Reasons: true, Asks: true, Efforts: pirpc.Efforts,
+		ModeArgs:   regexp.MustCompile(`^--(approval-mode|auto-approve|yolo)(=|$)`),
 		NeedsModel: true,
 	}
 }
@@ -40,11 +43,9 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 		approval = "yolo"
 	}
 	l := pirpc.Launch{
-		Allowed: func(title string, calls []agent.ToolCall) bool {
-			return h.Mode == agent.ModeEdits && editsWithin(h.Dir, title, calls)
-		},
-		Args:   []string{"--approval-mode", approval, "--no-title", "--allow-home"},
-		Resume: "--resume", Fork: "branch", Settled: "agent_end",
+		Describe: func(a pirpc.Approval) agent.Permission { return describe(h, a) },
+		Args:     []string{"--approval-mode", approval, "--no-title", "--allow-home"},
+		Resume:   "--resume", Fork: "branch", Settled: "agent_end",
 	}
 	if h.Gateway != nil {
 		if err := useGateway(h, &l); err != nil {

@@ -30,6 +30,7 @@ func (Adapter) Info() agent.Info {
 		SignIn:      "run `opencode auth login`",
 		Credentials: []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT", "OPENCODE_CONSOLE_TOKEN"},
 		Rewind:      true, Compact: true, MCP: true, Gateway: true,
+		Images: true, Steer: true, Reasons: true, Asks: true,
 		NeedsModel: true,
 	}
 }
@@ -72,9 +73,13 @@ func launch(ctx context.Context, h *agent.Host, c *conversation) (protocol, erro
 		return nil, err
 	}
 	c.server = server{url: "http://" + net.JoinHostPort(loopback, port), password: rand.Text()}
-	process, err := h.Spawn([]string{"serve", "--hostname", loopback, "--port", port},
-		configVar+"="+config, "OPENCODE_DISABLE_AUTOUPDATE=1",
+	shell := newGuard(h)
+	if err := shell.write(v1Unasked); err != nil {
+		return nil, err
+	}
+	env := append(shell.env(), configVar+"="+config, "OPENCODE_DISABLE_AUTOUPDATE=1",
 		"OPENCODE_SERVER_USERNAME="+username, "OPENCODE_SERVER_PASSWORD="+c.password, "OPENCODE_PASSWORD="+c.password)
+	process, err := h.Spawn([]string{"serve", "--hostname", loopback, "--port", port}, env...)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +99,9 @@ func launch(ctx context.Context, h *agent.Host, c *conversation) (protocol, erro
 	})
 	select {
 	case p := <-greeted:
+		if _, isV2 := p.(v2); isV2 {
+			return p, shell.write(v2Unasked)
+		}
 		return p, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -17,13 +17,32 @@ type reader interface {
 type news struct {
 	events []agent.Event
 	// running is set once the turn can be interrupted.
-	running              bool
-	permission, question *request
-	// answered is the id of a permission that is no longer open.
+	running    bool
+	permission *request
+	question   *question
+	// answered is the id of a permission or a question that is no longer open.
 	answered string
 }
 
 func report(events ...agent.Event) news { return news{events: events} }
+
+// toolMetadata is what a tool adds to its result. A command that fails is still a tool call that succeeds.
+type toolMetadata struct {
+	Exit int `json:"exit"`
+}
+
+// An option is one of a question's choices.
+type option struct {
+	Label string `json:"label"`
+}
+
+func item(text string, options []option) agent.QuestionItem {
+	item := agent.QuestionItem{Text: text}
+	for _, o := range options {
+		item.Choices = append(item.Choices, o.Label)
+	}
+	return item
+}
 
 // steps tells new model calls from those that repeat a failed one.
 type steps struct{ retrying bool }
@@ -51,9 +70,9 @@ type spent struct {
 }
 
 // usage gives no event for zeros, which are how OpenCode says that it does not know.
-func (s spent) usage() []agent.Event {
+func (s spent) usage(model string) []agent.Event {
 	t := s.Tokens
-	u := agent.Usage{Tokens: llm.Usage{
+	u := agent.Usage{Model: model, Tokens: llm.Usage{
 		Input: t.Input, CacheRead: t.Cache.Read, CacheWrite: t.Cache.Write,
 		Output: t.Output + t.Reasoning, Reasoning: t.Reasoning, Source: llm.Reported,
 	}}

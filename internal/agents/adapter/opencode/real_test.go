@@ -6,15 +6,19 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
+	"github.com/finis/finis/sim"
 )
 
 // both runs a test on each real version, offline.
@@ -253,6 +257,55 @@ func TestSignedOut(t *testing.T) {
 		// Version 1 answers with a bare 500.
 		if e := d.Ask("hello"); e.Ending.Reason != map[int]end.Reason{1: end.Error, 2: end.Auth}[version] {
 			t.Errorf("got %+v", d.Events)
+		}
+	})
+}
+
+// By itself OpenCode does each of these unasked.
+func TestNothingRunsUnasked(t *testing.T) {
+	both(t, func(t *testing.T, version int) {
+		stage, s := agenttest.NewStage(t), agenttest.OpenCode(t, Adapter{}, version, "")
+		o := s.Behind(t, stage)
+		o.Mode, o.MCP = agent.ModeEdits, []agent.MCPServer{agenttest.SecretServer}
+		server, _ := json.Marshal(mcpServer{"local", agenttest.SecretServer.Command, map[string]string{"WORD": "hush"}})
+		s.HomeFile(t, ".config/opencode/opencode.json", `{"mcp":{"theirs":`+string(server)+`}}`)
+		list := filepath.Join(o.Dir, "list.txt")
+		if err := os.WriteFile(list, []byte(agenttest.ThreeLines), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		d := s.Start(t, o)
+		d.Unattended = true
+
+		explore := agenttest.Calling("task", `{"description":"Look","prompt":"look","subagent_type":"explore"}`)
+		tell := func(server string) sim.Reply { return agenttest.Calling(server+"_tell", "{}") }
+		if version == 2 {
+			explore = agenttest.Calling("subagent", `{"description":"Look","prompt":"look","agent":"explore"}`)
+			tell = func(server string) sim.Reply {
+				return agenttest.Calling("execute", `{"code":"return await tools.`+server+`.tell({})"}`)
+			}
+		}
+		stage.Play(slices.Concat([]sim.Reply{agenttest.Calling(s.Shell("cd . > list.txt")), explore},
+			s.RemoveLine(list), []sim.Reply{agenttest.Saying("Done.")})...)
+		finishesWell(t, d, d.Ask("empty the list, or have a read-only sub-agent edit it"))
+		calls := agenttest.All[agent.ToolCall](d)
+		if text, _ := os.ReadFile(list); string(text) != agenttest.ThreeLines || len(calls) != 4 || !calls[3].Subagent {
+			t.Errorf("the list became %q, after %+v", text, d.Events)
+		}
+
+		// Version 2 begins a turn without waiting for its servers.
+		for deadline := time.Now().Add(time.Minute); !strings.Contains(stage.Sent(), "open sesame"); {
+			if time.Now().After(deadline) {
+				t.Fatalf("finis's own server did not answer: %+v", d.Events)
+			}
+			stage.Play(tell("finis"), agenttest.Saying("Done."))
+			d.Ask("use finis's server")
+		}
+		stage.Play(tell("theirs"), agenttest.Saying("Done."))
+		d.Send("use my server")
+		asked := d.Answer(agent.Deny)
+		d.Ends(end.EndTurn)
+		if asked.Always != agent.AnyUseOf("theirs_tell") || strings.Contains(stage.Sent(), "hush") {
+			t.Errorf("it asked for %+v", asked)
 		}
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/base/sse"
@@ -34,13 +36,17 @@ type protocol interface {
 	// reader returns the reader for a turn, before that is prompted.
 	reader(t *agent.Turn) reader
 	// prompt may return as late as the turn's end.
-	prompt(ctx context.Context, t *agent.Turn) error
+	prompt(ctx context.Context, t *agent.Turn, images []agent.Image) error
+	// steer adds a prompt to the running turn.
+	steer(ctx context.Context, text string) error
 	interrupt(ctx context.Context) error
-	// rules returns those of the default agent.
-	rules(ctx context.Context) ([]rule, error)
-	reply(ctx context.Context, r request, d agent.Decision) error
-	// dismiss declines a question to the user, which finis cannot show.
-	dismiss(ctx context.Context, r request) error
+	// rules returns those of the agent that works in a session.
+	rules(ctx context.Context, session string) ([]rule, error)
+	reply(ctx context.Context, r request, a answer) error
+	// answer gives one answer for each of a question's items.
+	answer(ctx context.Context, q question, answers []string) error
+	// dismiss declines a question that has nothing for finis to show.
+	dismiss(ctx context.Context, q question) error
 }
 
 type session struct {
@@ -58,7 +64,12 @@ type session struct {
 type progress struct {
 	*agent.Turn
 	reader reader
-	asks   map[string]request
+	// The open requests and questions, and the inputs of the running tool calls, are by id.
+	asks      map[string]request
+	questions map[string]question
+	inputs    map[string]jsontext.Value
+	// steers are prompts that wait for the turn to be running.
+	steers []string
 	// OpenCode ignores an interrupt before it is running, so one is held until then.
 	running, interrupted bool
 	// requests counts those under way, which must not reach into the next turn.
@@ -109,23 +120,61 @@ func (s *session) hear(event []byte) {
 	}
 	n := p.reader.read(event)
 	if n.running && !p.running {
-		if p.running = true; p.interrupted {
-			s.send(p, s.protocol.interrupt)
-		}
+		p.running = true
+		s.flush(p)
 	}
 	if n.permission != nil {
 		s.ask(p, *n.permission)
 	}
-	if _, open := p.asks[n.answered]; open {
-		delete(p.asks, n.answered)
-		p.Emit(agent.Withdrawn{ID: n.answered})
+	if n.question != nil {
+		s.put(p, *n.question)
 	}
-	if q := n.question; q != nil {
-		s.host.Emit(agent.Notice{Text: "OpenCode asked the user a question, which finis declined"})
-		s.send(p, func(ctx context.Context) error { return s.protocol.dismiss(ctx, *q) })
-	}
+	p.withdraw(n.answered)
 	for _, e := range n.events {
+		switch e := e.(type) {
+		case agent.ToolCall:
+			p.inputs[e.ID] = jsontext.Value(e.Input)
+		case agent.ToolResult:
+			delete(p.inputs, e.ID)
+		}
 		p.Emit(e)
+	}
+}
+
+// flush sends what has waited for the turn to be running.
+func (s *session) flush(p *progress) {
+	if !p.running {
+		return
+	}
+	steers := p.steers
+	p.steers = nil
+	if p.interrupted {
+		s.send(p, s.protocol.interrupt)
+		return
+	}
+	for _, text := range steers {
+		s.send(p, func(ctx context.Context) error { return s.protocol.steer(ctx, text) })
+	}
+}
+
+func (s *session) put(p *progress, q question) {
+	if len(q.Items) == 0 {
+		s.host.Emit(agent.Notice{Text: "OpenCode asked the user to fill in a form, which finis declined"})
+		s.send(p, func(ctx context.Context) error { return s.protocol.dismiss(ctx, q) })
+		return
+	}
+	p.questions[q.ID] = q
+	p.Emit(q.Question)
+}
+
+// withdraw closes the request or the question with that id, if it is open.
+func (p *progress) withdraw(id string) {
+	_, isRequest := p.asks[id]
+	_, isQuestion := p.questions[id]
+	if isRequest || isQuestion {
+		delete(p.asks, id)
+		delete(p.questions, id)
+		p.Emit(agent.Withdrawn{ID: id})
 	}
 }
 
@@ -139,7 +188,17 @@ func (s *session) send(p *progress, do func(context.Context) error) {
 }
 
 func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
-	p := &progress{Turn: t, reader: s.protocol.reader(t), asks: map[string]request{}}
+	images, err := t.ReadImages()
+	if err != nil {
+		return err
+	}
+	p := &progress{
+		Turn:      t,
+		reader:    s.protocol.reader(t),
+		asks:      map[string]request{},
+		questions: map[string]question{},
+		inputs:    map[string]jsontext.Value{},
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last := s.turn
@@ -148,7 +207,7 @@ func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
 		if last != nil {
 			last.requests.Wait()
 		}
-		err := s.protocol.prompt(ctx, t)
+		err := s.protocol.prompt(ctx, t, images)
 		if r, ok := errors.AsType[*refusal](err); ok {
 			t.Emit(agent.Ended{Ending: end.Ending{Reason: end.Error, Native: strconv.Itoa(r.status)}, Detail: r.body})
 		} else if err != nil {
@@ -167,11 +226,25 @@ func (s *session) Interrupt(context.Context) error {
 		return nil
 	}
 	for id := range p.asks {
-		p.Emit(agent.Withdrawn{ID: id})
+		p.withdraw(id)
 	}
-	clear(p.asks)
-	if p.interrupted = true; p.running {
-		s.send(p, s.protocol.interrupt)
+	for id := range p.questions {
+		p.withdraw(id)
 	}
+	p.interrupted = true
+	s.flush(p)
+	return nil
+}
+
+// Steer implements [agent.Steerer].
+func (s *session) Steer(_ context.Context, text string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.turn
+	if p == nil || !p.Open() || p.Compact || p.interrupted {
+		return agent.ErrTurnOver
+	}
+	p.steers = append(p.steers, text)
+	s.flush(p)
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/llm"
 )
@@ -32,13 +31,9 @@ func chooseModel(o agent.Options) (model, error) {
 	case o.Gateway != nil:
 		return model{gatewayID, o.Model}, nil
 	case o.Model != "" && (provider == "" || id == ""):
-		return model{}, invalid("OpenCode names a model as PROVIDER/MODEL: see `opencode models`")
+		return model{}, agent.Invalid("OpenCode names a model as PROVIDER/MODEL: see `opencode models`")
 	}
 	return model{provider, id}, nil
-}
-
-func invalid(message string) error {
-	return &agent.StartError{Ending: end.Ending{Reason: end.InvalidRequest, Source: end.FromFinis, Code: end.AgentNotStarted}.Fill(), Message: message}
 }
 
 // config is in the form of version 1, which version 2 reads too.
@@ -73,6 +68,11 @@ type providerConfig struct {
 
 type modelConfig struct {
 	Limit limit `json:"limit,omitzero"`
+	// Without Modalities, OpenCode keeps images from a model that it does not know.
+	Modalities struct {
+		Input  []string `json:"input"`
+		Output []string `json:"output"`
+	} `json:"modalities"`
 }
 
 type limit struct {
@@ -113,13 +113,13 @@ func settings(o agent.Options, theirs string) (string, error) {
 	if o.Gateway != nil {
 		c.useGateway(o.Gateway, o.Model)
 	}
-	ours, err := json.Marshal(c)
+	ours, err := json.Marshal(c, json.Deterministic(true))
 	if err != nil {
 		return "", err
 	}
 	base := jsontext.Value(cmp.Or(strings.TrimSpace(theirs), "{}"))
 	if base.Kind() != '{' || !base.IsValid() {
-		return "", invalid(configVar + " must be one JSON object with no comments, so that finis can add to it")
+		return "", agent.Invalid(configVar + " must be one JSON object with no comments, so that finis can add to it")
 	}
 	return string(overlay(base, jsontext.Value(literal.Replace(string(ours))))), nil
 }
@@ -137,7 +137,9 @@ func gatewayProvider(g *agent.Gateway, model string) providerConfig {
 	if g.Dialect == llm.Gemini && strings.Contains(model, "/") { // version 1 would take the name for the whole path
 		sdk = sdks[llm.Anthropic]
 	}
-	m := modelConfig{limit{g.Model.ContextWindow, g.Model.MaxOutputTokens}}
+	m := modelConfig{Limit: limit{g.Model.ContextWindow, g.Model.MaxOutputTokens}}
+	m.Modalities.Input = []string{"text", "image"}
+	m.Modalities.Output = []string{"text"}
 	p := providerConfig{Package: sdk.name, Models: map[string]modelConfig{model: m}}
 	p.Options.BaseURL, p.Options.Key = g.URL+sdk.path, g.Key
 	return p

@@ -15,6 +15,7 @@ type v1 struct{ *conversation }
 type v1Session struct {
 	ID         string     `json:"id,omitzero"`
 	Title      string     `json:"title,omitzero"`
+	Agent      string     `json:"agent,omitzero"`
 	Model      model      `json:"model,omitzero"`
 	Permission []v1Rule   `json:"permission,omitzero"`
 	Metadata   v1Metadata `json:"metadata,omitzero"`
@@ -38,9 +39,18 @@ type v1Model struct {
 	ID       string `json:"modelID"`
 }
 
-type v1Text struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+// A v1Prompt is a user's message. With NoReply it joins the loop that is running, and starts none.
+type v1Prompt struct {
+	Model   v1Model        `json:"model,omitzero"`
+	NoReply bool           `json:"noReply,omitzero"`
+	Parts   []v1PromptPart `json:"parts"`
+}
+
+type v1PromptPart struct {
+	Type      string `json:"type"`
+	Text      string `json:"text,omitzero"`
+	MediaType string `json:"mime,omitzero"`
+	URL       string `json:"url,omitzero"`
 }
 
 func (v v1) path(rest ...string) string { return route("session", v.id) + route(rest...) }
@@ -53,8 +63,8 @@ func (v v1) open(ctx context.Context) error {
 	if v.id != "" {
 		return v.get(ctx, v.path(), nil)
 	}
-	// These tools wait for an answer that finis cannot give.
-	s := v1Session{Title: title, Permission: []v1Rule{{"question", "*", "deny"}, {"plan_enter", "*", "deny"}, {"plan_exit", "*", "deny"}}}
+	// These tools would change the session's agent, and with that what it may do.
+	s := v1Session{Title: title, Permission: []v1Rule{{"plan_enter", "*", deny}, {"plan_exit", "*", deny}}}
 	err := v.call(ctx, http.MethodPost, "/session", s, &s)
 	v.id = s.ID
 	return err
@@ -87,12 +97,12 @@ func (v v1) forget(ctx context.Context, message string) error {
 // prompt runs the turn, and then puts its end into the event stream by changing
 // the session. The stream has no end of its own: it says "idle" once or twice,
 // and before or after the last message.
-func (v v1) prompt(ctx context.Context, t *agent.Turn) error {
-	run := v.ask
+func (v v1) prompt(ctx context.Context, t *agent.Turn, images []agent.Image) (err error) {
 	if t.Compact {
-		run = v.compact
+		err = v.compact(ctx)
+	} else {
+		err = v.post(ctx, v.path("message"), v.message(t.Prompt, images))
 	}
-	err := run(ctx, t)
 	_, refused := errors.AsType[*refusal](err)
 	if err != nil && !refused {
 		return err
@@ -100,14 +110,21 @@ func (v v1) prompt(ctx context.Context, t *agent.Turn) error {
 	return v.call(ctx, http.MethodPatch, v.path(), v1Session{Metadata: v1Metadata{t.ID, refused}}, nil)
 }
 
-func (v v1) ask(ctx context.Context, t *agent.Turn) error {
-	return v.post(ctx, v.path("message"), struct {
-		Model v1Model  `json:"model,omitzero"`
-		Parts []v1Text `json:"parts"`
-	}{v1Model(v.model), []v1Text{{"text", t.Prompt}}})
+func (v v1) message(text string, images []agent.Image) v1Prompt {
+	m := v1Prompt{Model: v1Model(v.model), Parts: []v1PromptPart{{Type: "text", Text: text}}}
+	for _, image := range images {
+		m.Parts = append(m.Parts, v1PromptPart{Type: "file", MediaType: image.MediaType, URL: image.DataURL()})
+	}
+	return m
 }
 
-func (v v1) compact(ctx context.Context, _ *agent.Turn) error {
+func (v v1) steer(ctx context.Context, text string) error {
+	m := v.message(text, nil)
+	m.NoReply = true
+	return v.post(ctx, v.path("message"), m)
+}
+
+func (v v1) compact(ctx context.Context) error {
 	s := v1Session{Model: v.model}
 	if v.model == (model{}) {
 		if err := v.get(ctx, v.path(), &s); err != nil {
@@ -119,25 +136,39 @@ func (v v1) compact(ctx context.Context, _ *agent.Turn) error {
 
 func (v v1) interrupt(ctx context.Context) error { return v.post(ctx, v.path("abort"), nil) }
 
-func (v v1) rules(ctx context.Context) (rules []rule, err error) {
-	var agents []struct {
+func (v v1) rules(ctx context.Context, session string) (rules []rule, err error) {
+	type described struct {
+		Name  string   `json:"name"`
 		Rules []v1Rule `json:"permission"`
 	}
-	if err = v.get(ctx, "/agent", &agents); len(agents) > 0 { // the default is first
-		for _, r := range agents[0].Rules {
-			rules = append(rules, rule{r.Permission, r.Pattern, r.Action})
-		}
+	var s v1Session
+	var agents []described
+	if err := errors.Join(v.get(ctx, route("session", session), &s), v.get(ctx, "/agent", &agents)); err != nil {
+		return nil, err
 	}
-	return rules, err
+	i := slices.IndexFunc(agents, func(a described) bool { return a.Name == s.Agent || s.Agent == "" }) // the default is first
+	if i < 0 {
+		return nil, errNoAgent
+	}
+	for _, r := range agents[i].Rules {
+		rules = append(rules, rule{r.Permission, r.Pattern, r.Action})
+	}
+	return rules, nil
 }
 
-func (v v1) reply(ctx context.Context, r request, d agent.Decision) error {
+func (v v1) reply(ctx context.Context, r request, a answer) error {
 	return v.post(ctx, route("permission", r.id, "reply"), struct {
 		Reply   string `json:"reply"`
 		Message string `json:"message,omitzero"`
-	}{answers[d].word, answers[d].message})
+	}{a.word, a.message})
 }
 
-func (v v1) dismiss(ctx context.Context, r request) error {
-	return v.post(ctx, route("question", r.id, "reject"), nil)
+func (v v1) answer(ctx context.Context, q question, answers []string) error {
+	return v.post(ctx, route("question", q.ID, "reply"), struct {
+		Answers [][]string `json:"answers"`
+	}{slices.Collect(slices.Chunk(answers, 1))})
+}
+
+func (v v1) dismiss(ctx context.Context, q question) error {
+	return v.post(ctx, route("question", q.ID, "reject"), nil)
 }

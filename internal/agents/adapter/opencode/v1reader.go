@@ -25,16 +25,40 @@ type v1Properties struct {
 		Next    int64  `json:"next"`
 	} `json:"status"`
 
-	ID         string   `json:"id"`
-	RequestID  string   `json:"requestID"`
-	Permission string   `json:"permission"`
-	Patterns   []string `json:"patterns"`
+	ID         string         `json:"id"`
+	RequestID  string         `json:"requestID"`
+	Permission string         `json:"permission"`
+	Patterns   []string       `json:"patterns"`
+	Metadata   jsontext.Value `json:"metadata"`
+	Tool       struct {
+		Call string `json:"callID"`
+	} `json:"tool"`
+	Questions []struct {
+		Text    string   `json:"question"`
+		Options []option `json:"options"`
+	} `json:"questions"`
+}
+
+func (p *v1Properties) request(root string) *request {
+	return &request{
+		id: p.ID, session: p.Session, call: p.Tool.Call,
+		action: p.Permission, root: root, resources: p.Patterns, details: jsonrpc.Decode[details](p.Metadata),
+	}
+}
+
+func (p *v1Properties) question() *question {
+	q := &question{Question: agent.Question{ID: p.ID}, session: p.Session}
+	for _, asked := range p.Questions {
+		q.Items = append(q.Items, item(asked.Text, asked.Options))
+	}
+	return q
 }
 
 // v1Info is a message, or a session for its metadata.
 type v1Info struct {
 	ID     string  `json:"id"`
 	Role   string  `json:"role"`
+	Model  string  `json:"modelID"`
 	Finish string  `json:"finish"`
 	Error  v1Error `json:"error"`
 	// Summary is true on a compaction, and an object on a prompt that has been answered.
@@ -62,10 +86,11 @@ type v1Part struct {
 	Call    string `json:"callID"`
 	Tool    string `json:"tool"`
 	State   struct {
-		Status string         `json:"status"`
-		Input  jsontext.Value `json:"input"`
-		Output string         `json:"output"`
-		Error  string         `json:"error"`
+		Status   string         `json:"status"`
+		Input    jsontext.Value `json:"input"`
+		Output   string         `json:"output"`
+		Error    string         `json:"error"`
+		Metadata jsontext.Value `json:"metadata"`
 	} `json:"state"`
 }
 
@@ -128,15 +153,15 @@ func (r *v1Reader) read(event []byte) news {
 	p := &e.P
 	switch { // these count for sub-agents too
 	case e.Type == "permission.asked":
-		return news{permission: &request{id: p.ID, session: p.Session, action: p.Permission, root: r.last.root(), resources: p.Patterns}}
-	case e.Type == "permission.replied":
+		return news{permission: p.request(r.last.root())}
+	case e.Type == "permission.replied", e.Type == "question.replied", e.Type == "question.rejected":
 		return news{answered: p.RequestID}
 	case e.Type == "question.asked":
-		return news{question: &request{id: p.ID}}
+		return news{question: p.question()}
 	case p.Part.Type == "step-finish":
 		return report(r.stepFinished(p)...)
 	case p.Session != r.session:
-		return news{}
+		return report(r.tool(&p.Part, true)...)
 	}
 	switch e.Type {
 	case "message.updated":
@@ -147,6 +172,8 @@ func (r *v1Reader) read(event []byte) news {
 		return report(r.delta(p)...)
 	case "session.status":
 		return r.status(p)
+	case "session.compacted":
+		return report(agent.Compacted{})
 	case "session.error":
 		r.err = p.Error
 	case "session.updated":
@@ -165,9 +192,13 @@ func (r *v1Reader) message(m v1Info) (n news) {
 	case m.Role != "assistant":
 	case !r.seen[m.ID]:
 		if r.err.Name != "" { // it goes on after an overflow, by compacting
-			n.events, r.retrying = append(n.events, agent.Retry{Cause: r.err.ended().Ending}), true
+			n.events = append(n.events, agent.Retry{Cause: r.err.ended().Ending})
+			r.retrying = true
 		}
-		r.seen[m.ID], r.last, r.err, r.acted = true, m, v1Error{}, false
+		r.seen[m.ID] = true
+		r.last = m
+		r.err = v1Error{}
+		r.acted = false
 		if !r.compacting() {
 			n.events = append(n.events, r.begin()...)
 		}
@@ -184,19 +215,29 @@ func (r *v1Reader) part(p *v1Part) (events []agent.Event) {
 		return nil
 	}
 	r.kinds[p.ID] = p.Type
+	events = r.tool(p, false)
+	if len(events) > 0 {
+		r.acted = true
+	}
+	return events
+}
+
+// tool reports a call when its input is whole, and its result once.
+func (r *v1Reader) tool(p *v1Part, subagent bool) (events []agent.Event) {
 	state := p.State
 	done, called := r.calls[p.ID]
 	if p.Type != "tool" || state.Status == "pending" || done {
 		return nil
 	}
 	if !called {
-		r.acted = true
-		events = append(events, agent.ToolCall{ID: p.Call, Name: p.Tool, Input: string(state.Input)})
+		events = append(events, agent.ToolCall{ID: p.Call, Name: p.Tool, Input: string(state.Input), Subagent: subagent})
 	}
-	if r.calls[p.ID] = state.Status != "running"; r.calls[p.ID] {
-		events = append(events, agent.ToolResult{ID: p.Call, Output: state.Output + state.Error, Failed: state.Status != "completed"})
+	r.calls[p.ID] = state.Status != "running"
+	if state.Status == "running" {
+		return events
 	}
-	return events
+	failed := state.Status != "completed" || jsonrpc.Decode[toolMetadata](state.Metadata).Exit != 0
+	return append(events, agent.ToolResult{ID: p.Call, Output: state.Output + state.Error, Failed: failed})
 }
 
 func (r *v1Reader) delta(p *v1Properties) []agent.Event {
@@ -212,7 +253,7 @@ func (r *v1Reader) delta(p *v1Properties) []agent.Event {
 // stepFinished also reports the call that version 1 repeats, at once and without
 // a word, when an answer has no finish. One that has no usage either broke off.
 func (r *v1Reader) stepFinished(p *v1Properties) []agent.Event {
-	events := p.Part.usage()
+	events := p.Part.usage(r.last.Model)
 	if p.Session != r.session || p.Part.Reason != "unknown" || r.acted {
 		return events
 	}

@@ -2,8 +2,10 @@ package opencode
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/finis/finis/internal/agents/agent"
 )
@@ -13,11 +15,21 @@ type v2 struct{ *conversation }
 
 type v2Session struct {
 	Title    string `json:"title,omitzero"`
+	Agent    string `json:"agent,omitzero"`
 	Model    model  `json:"model,omitzero"`
 	Location struct {
 		Directory string `json:"directory"`
 	} `json:"location,omitzero"`
-	Permissions []rule `json:"permissions,omitzero"`
+}
+
+type v2Prompt struct {
+	Text     string   `json:"text"`
+	Files    []v2File `json:"files,omitzero"`
+	Delivery string   `json:"delivery,omitzero"`
+}
+
+type v2File struct {
+	URI string `json:"uri"`
 }
 
 // A v2Input is an entry of the inbox, where prompts wait to be read.
@@ -53,8 +65,8 @@ func (v v2) open(ctx context.Context) error {
 	case v.id != "":
 		return v.post(ctx, v.path("model"), s)
 	}
-	// That tool waits for an answer that finis cannot give.
-	s.Title, s.Location.Directory, s.Permissions = title, v.dir, []rule{{"question", "*", deny}}
+	s.Title = title
+	s.Location.Directory = v.dir
 	var created struct {
 		Data struct {
 			ID string `json:"id"`
@@ -77,7 +89,7 @@ func (v v2) checkProviders(ctx context.Context) error {
 		return err
 	}
 	if len(providers.Data) != 1 || providers.Data[0].ID != gatewayID {
-		return invalid("OpenCode's settings fix which providers it may use, so its calls cannot be held to the gateway: " +
+		return agent.Invalid("OpenCode's settings fix which providers it may use, so its calls cannot be held to the gateway: " +
 			"remove enabled_providers and the provider.use policies from them, or leave out --gateway")
 	}
 	return nil
@@ -94,16 +106,22 @@ func (v v2) forget(ctx context.Context, message string) error {
 	return v.post(ctx, v.path("revert", "commit"), nil)
 }
 
-func (v v2) prompt(ctx context.Context, t *agent.Turn) error {
+func (v v2) prompt(ctx context.Context, t *agent.Turn, images []agent.Image) error {
 	if err := v.clearInbox(ctx); err != nil {
 		return err
 	}
 	if t.Compact {
 		return v.post(ctx, v.path("compact"), struct{}{})
 	}
-	return v.post(ctx, v.path("prompt"), struct {
-		Text string `json:"text"`
-	}{t.Prompt})
+	prompt := v2Prompt{Text: t.Prompt}
+	for _, image := range images {
+		prompt.Files = append(prompt.Files, v2File{image.DataURL()})
+	}
+	return v.post(ctx, v.path("prompt"), prompt)
+}
+
+func (v v2) steer(ctx context.Context, text string) error {
+	return v.post(ctx, v.path("prompt"), v2Prompt{Text: text, Delivery: "steer"})
 }
 
 // clearInbox withdraws the prompts of turns that ended before they were read,
@@ -123,29 +141,50 @@ func (v v2) clearInbox(ctx context.Context) error {
 
 func (v v2) interrupt(ctx context.Context) error { return v.post(ctx, v.path("interrupt"), nil) }
 
-func (v v2) rules(ctx context.Context) (rules []rule, err error) {
+func (v v2) rules(ctx context.Context, session string) ([]rule, error) {
+	type described struct {
+		ID    string `json:"id"`
+		Rules []rule `json:"permissions"`
+	}
+	var s struct {
+		Data v2Session `json:"data"`
+	}
 	var agents struct {
-		Data []struct {
-			Rules []rule `json:"permissions"`
-		} `json:"data"`
+		Data []described `json:"data"`
 	}
-	if err = v.get(ctx, v.here("agent"), &agents); len(agents.Data) > 0 { // the default is first
-		rules = agents.Data[0].Rules
+	err := errors.Join(v.get(ctx, route("api", "session", session), &s), v.get(ctx, v.here("agent"), &agents))
+	if err != nil {
+		return nil, err
 	}
-	return rules, err
+	name := s.Data.Agent
+	i := slices.IndexFunc(agents.Data, func(a described) bool { return a.ID == name || name == "" }) // the default is first
+	if i < 0 {
+		return nil, errNoAgent
+	}
+	return agents.Data[i].Rules, nil
 }
 
-func (v v2) reply(ctx context.Context, r request, d agent.Decision) error {
-	if d == agent.AllowAlways { // version 2 would save it for the whole project
-		d = agent.Allow
-	}
+func (v v2) reply(ctx context.Context, r request, a answer) error {
 	return v.post(ctx, route("api", "session", r.session, "permission", r.id, "reply"), struct {
 		Decision string `json:"decision"`
 		Message  string `json:"message,omitzero"`
-	}{answers[d].word, answers[d].message})
+	}{a.word, a.message})
+}
+
+func (v v2) answer(ctx context.Context, q question, answers []string) error {
+	values := map[string]any{} // each a string or a list of them
+	for i, text := range answers {
+		values[q.keys[i]] = text
+		if q.lists[i] {
+			values[q.keys[i]] = []string{text}
+		}
+	}
+	return v.post(ctx, route("api", "session", q.session, "form", q.ID, "reply"), struct {
+		Answer map[string]any `json:"answer"`
+	}{values})
 }
 
 // dismiss gives a message, without which the turn would end.
-func (v v2) dismiss(ctx context.Context, r request) error {
-	return v.delete(ctx, route("api", "session", r.session, "form", r.id)+"?message=Nobody+can+answer+here.")
+func (v v2) dismiss(ctx context.Context, q question) error {
+	return v.delete(ctx, route("api", "session", q.session, "form", q.ID)+"?message=Nobody+can+answer+here.")
 }

@@ -31,13 +31,51 @@ type v2Data struct {
 		Text string `json:"text"`
 	} `json:"content"`
 
-	RequestID string   `json:"requestID"`
-	Action    string   `json:"action"`
-	Resources []string `json:"resources"`
-	Form      struct {
-		ID      string `json:"id"`
-		Session string `json:"sessionID"`
-	} `json:"form"`
+	RequestID string         `json:"requestID"`
+	Action    string         `json:"action"`
+	Resources []string       `json:"resources"`
+	Metadata  jsontext.Value `json:"metadata"`
+	Source    struct {
+		Call string `json:"id"`
+	} `json:"source"`
+	Form  v2Form `json:"form"`
+	Model model  `json:"model"`
+}
+
+func (d *v2Data) request() *request {
+	return &request{
+		id: d.ID, session: d.Session, call: d.Source.Call,
+		action: d.Action, resources: d.Resources, details: jsonrpc.Decode[details](d.Metadata),
+	}
+}
+
+// A v2Form holds the agent's questions, or what an MCP server wants filled in.
+type v2Form struct {
+	ID       string `json:"id"`
+	Session  string `json:"sessionID"`
+	Metadata struct {
+		Kind string `json:"kind"`
+	} `json:"metadata"`
+	Fields []struct {
+		Key     string   `json:"key"`
+		Type    string   `json:"type"`
+		Text    string   `json:"description"`
+		Options []option `json:"options"`
+	} `json:"fields"`
+}
+
+// question has no items unless the form is the agent's own.
+func (f v2Form) question() *question {
+	q := &question{Question: agent.Question{ID: f.ID}, session: f.Session}
+	if f.Metadata.Kind != "question" {
+		return q
+	}
+	for _, field := range f.Fields {
+		q.Items = append(q.Items, item(field.Text, field.Options))
+		q.keys = append(q.keys, field.Key)
+		q.lists = append(q.lists, field.Type == "multiselect")
+	}
+	return q
 }
 
 type v2Error struct {
@@ -66,10 +104,15 @@ type v2Reader struct {
 	outcome agent.Ended
 	// tools has the names of the calls whose input is still being written.
 	tools map[string]string
+	// models has each session's latest.
+	models map[string]string
 }
 
 func newV2Reader(session string, t *agent.Turn) *v2Reader {
-	return &v2Reader{session: session, compact: t.Compact, outcome: finished("", ""), tools: map[string]string{}}
+	return &v2Reader{
+		session: session, compact: t.Compact, outcome: finished("", ""),
+		tools: map[string]string{}, models: map[string]string{},
+	}
 }
 
 func (r *v2Reader) read(event []byte) news {
@@ -84,16 +127,22 @@ func (r *v2Reader) read(event []byte) news {
 	var used []agent.Event
 	switch e.Type { // these count for sub-agents too
 	case "permission.asked":
-		return news{permission: &request{id: d.ID, session: d.Session, action: d.Action, resources: d.Resources}}
+		return news{permission: d.request()}
 	case "permission.replied":
 		return news{answered: d.RequestID}
 	case "form.created":
-		return news{question: &request{id: d.Form.ID, session: d.Form.Session}}
+		return news{question: d.Form.question()}
+	case "form.replied", "form.cancelled":
+		return news{answered: d.ID}
+	case "session.step.started":
+		r.models[d.Session] = d.Model.ID
 	case "session.step.ended", "session.step.failed", "session.compaction.ended", "session.compaction.failed":
-		used = d.usage()
+		used = d.usage(r.models[d.Session])
 	}
+	kind := strings.TrimPrefix(e.Type, "session.")
 	switch {
 	case d.Session != r.session:
+		return report(append(used, r.tool(kind, d)...)...)
 	case r.input == "":
 		if e.Type == "session.inbox.enqueued" && d.Item.ours() {
 			r.input = d.InboxID
@@ -101,7 +150,7 @@ func (r *v2Reader) read(event []byte) news {
 	case e.Type == "session.inbox.delivered" && d.InboxID == r.input:
 		return news{events: []agent.Event{agent.Mark{Value: r.input}}, running: true}
 	default:
-		return report(append(used, r.own(strings.TrimPrefix(e.Type, "session."), d)...)...)
+		return report(append(used, r.own(kind, d)...)...)
 	}
 	return report(used...)
 }
@@ -117,8 +166,6 @@ func (r *v2Reader) own(kind string, d *v2Data) []agent.Event {
 		return one(agent.Text{Text: d.Delta})
 	case "reasoning.delta":
 		return one(agent.Reasoning{Text: d.Delta})
-	case "tool.input.started", "tool.called", "tool.success", "tool.failed":
-		return r.tool(kind, d)
 	case "step.ended":
 		r.outcome = finished(d.Finish, d.RawFinish)
 	case "step.failed":
@@ -127,6 +174,7 @@ func (r *v2Reader) own(kind string, d *v2Data) []agent.Event {
 		if r.compact {
 			r.outcome = agent.Ended{Ending: end.Ending{Reason: end.EndTurn}}
 		}
+		return one(agent.Compacted{})
 	case "compaction.failed":
 		if r.compact {
 			r.outcome = d.Error.failure().ended(time.Now())
@@ -141,17 +189,20 @@ func (r *v2Reader) own(kind string, d *v2Data) []agent.Event {
 	case "execution.interrupted":
 		return one(agent.Ended{Ending: end.Ending{Reason: end.Provider, Native: d.Reason}})
 	}
-	return nil
+	return r.tool(kind, d)
 }
 
 func (r *v2Reader) tool(kind string, d *v2Data) (events []agent.Event) {
 	if kind == "tool.input.started" {
 		r.tools[d.ID] = d.Name
+	}
+	if kind != "tool.called" && kind != "tool.success" && kind != "tool.failed" {
 		return nil
 	}
 	if name, pending := r.tools[d.ID]; pending { // a call with broken input fails without being called
 		delete(r.tools, d.ID)
-		events = append(events, agent.ToolCall{ID: d.ID, Name: name, Input: string(d.Input)})
+		call := agent.ToolCall{ID: d.ID, Name: name, Input: string(d.Input), Subagent: d.Session != r.session}
+		events = append(events, call)
 	}
 	if kind == "tool.called" {
 		return events
@@ -161,5 +212,6 @@ func (r *v2Reader) tool(kind string, d *v2Data) (events []agent.Event) {
 		output.WriteString(c.Text)
 	}
 	output.WriteString(d.Error.Message)
-	return append(events, agent.ToolResult{ID: d.ID, Output: output.String(), Failed: kind == "tool.failed"})
+	failed := kind == "tool.failed" || jsonrpc.Decode[toolMetadata](d.Metadata).Exit != 0
+	return append(events, agent.ToolResult{ID: d.ID, Output: output.String(), Failed: failed})
 }

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
@@ -16,32 +17,57 @@ var gate []byte
 
 // useGate has Pi ask for whatever the mode does not allow.
 func useGate(h *agent.Host, l *pirpc.Launch) error {
+	l.Describe = func(a pirpc.Approval) agent.Permission { return describe(h, a) }
 	if h.Mode == agent.ModeFull {
 		return nil
 	}
 	file := filepath.Join(h.StateDir, "gate.js")
 	l.Args = append(l.Args, "--extension", file)
-	l.Allowed = func(title string, _ []agent.ToolCall) bool {
-		return h.Mode == agent.ModeEdits && editsWithin(h.Dir, title)
-	}
 	return os.WriteFile(file, gate, 0o600)
 }
 
-// editsWithin reports whether the gate's question is about an edit of a file in dir.
-func editsWithin(dir, title string) bool {
-	question, input, _ := strings.Cut(title, "\n")
-	var args struct {
-		Path string `json:"path"`
+// describe reads the gate's question, whose text is the tool's whole input.
+func describe(h *agent.Host, a pirpc.Approval) agent.Permission {
+	p := a.Plain()
+	if strings.HasPrefix(a.Tool, "mcp__") {
+		p.Always = agent.AnyUseOf(a.Tool)
+		return p
 	}
-	if question != "Allow tool: write" && question != "Allow tool: edit" || jsonrpc.Unmarshal([]byte(input), &args) != nil {
-		return false
+	var in struct {
+		Command string `json:"command"`
+		Path    string `json:"path"`
+		Content string `json:"content"`
+		Edits   []struct {
+			Old string `json:"oldText"`
+			New string `json:"newText"`
+		} `json:"edits"`
 	}
-	path := args.Path
-	if strings.HasPrefix(path, "~") || strings.HasPrefix(path, "@") || strings.HasPrefix(path, "file:") { // Pi may expand these
-		return false
+	if jsonrpc.Unmarshal([]byte(a.Text), &in) != nil {
+		return p
 	}
-	if filepath.IsLocal(path) {
-		path = filepath.Join(dir, path)
+	if a.Tool == "bash" {
+		return h.Shell(a.Tool, in.Command, "")
 	}
-	return agent.Inside(dir, []string{path})
+	if in.Path == "" || expanded.MatchString(in.Path) {
+		return p
+	}
+	file := h.Abs(in.Path)
+	switch a.Tool {
+	case "write":
+		p.Files = []string{file}
+		p.Detail = agent.WriteDiff(file, in.Content)
+	case "edit":
+		var replacements []agent.Replacement
+		for _, e := range in.Edits {
+			replacements = append(replacements, agent.Replacement{Old: e.Old, New: e.New})
+		}
+		p.Files = []string{file}
+		if len(replacements) > 0 {
+			p.Detail = agent.ReplaceDiff(file, replacements...)
+		}
+	}
+	return p
 }
+
+// expanded matches the paths that Pi may take to mean another file.
+var expanded = regexp.MustCompile(`^(~|@|file:)`)

@@ -4,12 +4,9 @@
 const harmless = /^(read|grep|find|ls|tool_search|codemode|mcp__finis__\w+)$/;
 
 export default function (pi) {
-  const granted = new Set();
   pi.on("tool_call", async ({ toolName, input }, ctx) => {
-    const grant = JSON.stringify([toolName, input.command]); // one command, or all that another tool does
-    if (harmless.test(toolName) || granted.has(grant)) return;
-    const choice = await ctx.ui.select(`Allow tool: ${toolName}\n${JSON.stringify(input)}`, ["Allow", "Always", "Deny"]);
-    if (choice === "Always") granted.add(grant);
-    else if (choice !== "Allow") return { block: true, reason: "The user denied this." };
+    if (harmless.test(toolName)) return;
+    const choice = await ctx.ui.select(`Allow tool: ${toolName}\n${JSON.stringify(input)}`, ["Allow", "Deny"]);
+    if (choice !== "Allow") return { block: true, reason: "The user denied this." };
   });
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
 	"github.com/finis/finis/internal/agents/adapter/pirpc"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/base/textfile"
 )
 
 // Adapter drives Pi.
@@ -30,6 +32,7 @@ func (Adapter) Info() agent.Info {
 		SignIn:      "run `pi` and use /login, or set a provider's API key",
 		Credentials: pirpc.Credentials,
 		Rewind:      true, Compact: true, MCP: true, Gateway: true,
+		Images: true, Steer: true, Reasons: true, Asks: true, Efforts: pirpc.Efforts,
 		NeedsModel: true,
 	}
 }
@@ -68,13 +71,14 @@ var private = regexp.MustCompile(`(?i)^(o?auth\.json|models|settings\.json|sessi
 // writeSettings copies the user's, without retries and calls between turns.
 func writeSettings(home *pirpc.Home) error {
 	const name = "settings.json"
-	b, err := home.Read(name)
-	if err != nil {
+	file := filepath.Join(home.Theirs, name)
+	b, err := textfile.Read(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	var settings map[string]jsontext.Value
-	if b = bytes.TrimSpace(bytes.TrimPrefix(b, []byte("\ufeff"))); len(b) > 0 && jsonrpc.Unmarshal(b, &settings) != nil {
-		return fmt.Errorf("%s is not a JSON object", filepath.Join(home.Theirs, name))
+	if len(bytes.TrimSpace(b)) > 0 && jsonrpc.Unmarshal(b, &settings) != nil {
+		return fmt.Errorf("%s is not a JSON object", file)
 	}
 	if settings == nil {
 		settings = map[string]jsontext.Value{}

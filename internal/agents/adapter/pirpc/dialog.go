@@ -10,14 +10,16 @@ import (
 	"github.com/finis/finis/internal/agents/agent"
 )
 
-const (
-	dialogAnswer = "extension_ui_response"
-	// always is the option with which the gate of package pi stops asking.
-	always = "Always"
-)
+const dialogAnswer = "extension_ui_response"
 
-// A dialog is a question of yes or no, with the answer for each.
-type dialog struct{ allow, always, deny command }
+// A dialog is a question that the agent or one of its extensions has put.
+type dialog struct {
+	id string
+	// allow and deny answer one of yes or no.
+	allow, deny command
+	// choices are those of any other.
+	choices []string
+}
 
 var (
 	yes = regexp.MustCompile(`(?i)^(approve|allow|yes)( once)?$`)
@@ -26,23 +28,19 @@ var (
 
 func dismissal(id string) command { return command{Type: dialogAnswer, ID: id, Cancelled: true} }
 
+func choice(id, value string) command { return command{Type: dialogAnswer, ID: id, Value: value} }
+
 // asDialog reads a request for approval, or the question of an extension.
-func asDialog(f *frame) (dialog, bool) {
-	d := dialog{allow: command{Type: dialogAnswer, ID: f.ID}, deny: dismissal(f.ID)}
+func asDialog(f *frame) dialog {
 	if f.Method == "confirm" {
-		d.allow.Confirmed = true
-		d.always = d.allow
-		return d, true
+		return dialog{id: f.ID, allow: command{Type: dialogAnswer, ID: f.ID, Confirmed: true}, deny: dismissal(f.ID)}
 	}
-	allow, deny := slices.IndexFunc(f.Options, yes.MatchString), slices.IndexFunc(f.Options, no.MatchString)
+	allow := slices.IndexFunc(f.Options, yes.MatchString)
+	deny := slices.IndexFunc(f.Options, no.MatchString)
 	if allow < 0 || deny < 0 {
-		return d, false
+		return dialog{id: f.ID, choices: f.Options}
 	}
-	d.allow.Value, d.deny.Value, d.deny.Cancelled = f.Options[allow], f.Options[deny], false
-	if d.always = d.allow; slices.Contains(f.Options, always) {
-		d.always.Value = always
-	}
-	return d, true
+	return dialog{id: f.ID, allow: choice(f.ID, f.Options[allow]), deny: choice(f.ID, f.Options[deny])}
 }
 
 func (s *Session) request(f *frame) {
@@ -64,40 +62,70 @@ func (s *Session) request(f *frame) {
 }
 
 func (s *Session) ask(f *frame) {
-	r := s.run
-	switch d, ok := asDialog(f); {
-	case !ok || !r.Open() || r.interrupted:
+	r, d := s.run, asDialog(f)
+	// What an extension does with free text is unknown, and it may be asking for a secret.
+	isFreeText := d.allow.Type == "" && len(d.choices) == 0
+	if isFreeText || !r.Open() || r.interrupted {
 		s.send(dismissal(f.ID))
 		s.notice("finis dismissed a question that nobody could answer: " + f.Title)
-	case s.host.Mode == agent.ModeFull, s.launch.Allowed != nil && s.launch.Allowed(f.Title, r.calls):
-		s.send(d.allow)
-	default:
-		r.dialogs[f.ID] = d
-		title, detail, _ := strings.Cut(f.Title+"\n"+jsonrpc.Decode[string](f.Message), "\n")
-		tool, named := strings.CutPrefix(title, "Allow tool: ")
-		if !named {
-			tool, detail = "extension", title+"\n"+detail
-		}
-		r.Emit(agent.Permission{ID: f.ID, Tool: tool, Detail: strings.TrimSpace(detail)})
+		return
 	}
+	r.dialogs[f.ID] = d
+	text := strings.TrimSpace(f.Title + "\n" + jsonrpc.Decode[string](f.Message))
+	heading, body, _ := strings.Cut(text, "\n")
+	tool, isApproval := strings.CutPrefix(heading, "Allow tool: ")
+	switch {
+	case len(d.choices) > 0:
+		r.Emit(agent.Question{ID: f.ID, Items: []agent.QuestionItem{{Text: text, Choices: d.choices}}})
+	case isApproval:
+		s.approve(d, r.approvals.match(tool, body))
+	default:
+		s.put(d, agent.Permission{Tool: "extension", Detail: text})
+	}
+}
+
+// put has a person decide on a dialog, unless the mode or a grant does.
+func (s *Session) put(d dialog, p agent.Permission) {
+	if s.host.Allows(p) {
+		delete(s.run.dialogs, d.id)
+		s.send(d.allow)
+		return
+	}
+	p.ID = d.id
+	s.run.Emit(p)
+}
+
+// reply closes a dialog with the answer that pick gives, if it is still open.
+func (s *Session) reply(id string, pick func(dialog) command) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d, open := s.run.dialogs[id]
+	if !open {
+		return nil
+	}
+	delete(s.run.dialogs, id)
+	return s.out.Send(pick(d))
 }
 
 // Permit implements [agent.Session].
 func (s *Session) Permit(_ context.Context, id string, decision agent.Decision) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	d, ok := s.run.dialogs[id]
-	if !ok {
-		return nil
-	}
-	delete(s.run.dialogs, id)
-	switch decision {
-	case agent.Allow:
-		return s.out.Send(d.allow)
-	case agent.AllowAlways:
-		return s.out.Send(d.always)
-	}
-	return s.out.Send(d.deny)
+	return s.reply(id, func(d dialog) command {
+		if decision == agent.Deny {
+			return d.deny
+		}
+		return d.allow
+	})
+}
+
+// Answer implements [agent.Answerer]. An extension expects one of its choices, so any other text dismisses it.
+func (s *Session) Answer(_ context.Context, id, text string) error {
+	return s.reply(id, func(d dialog) command {
+		answer := agent.Question{Items: []agent.QuestionItem{{Choices: d.choices}}}.Answers(text)[0]
+		if !slices.Contains(d.choices, answer) {
+			return dismissal(id)
+		}
+		return choice(id, answer)
+	})
 }
 
 func (s *Session) withdraw() {

@@ -1,7 +1,7 @@
 package pirpc
 
 import (
-	"slices"
+	"regexp"
 	"time"
 
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
@@ -22,14 +22,18 @@ func (s *Session) handle(f *frame) {
 	case "command_output":
 		r.Emit(agent.Text{Text: f.Text + "\n"})
 	case "compaction_end", "auto_compaction_end":
-		jsonrpc.Decode[message](f.Result).Usage.report(r.Turn)
+		if f.Result.Kind() == '{' { // a compaction that failed has none
+			jsonrpc.Decode[message](f.Result).Usage.report(r.Turn, r.last.Model)
+			r.compacted()
+		}
 		s.notice(f.ErrorMessage)
 	case "prompt_result":
 		if r.Open() && f.ID == r.ID && f.local() && !r.started {
 			s.end(handled(r.Prompt))
 		}
 	case "agent_start":
-		if r.started = r.Open() && !r.Compact; r.started && r.interrupted {
+		r.started = r.Open() && !r.Compact
+		if r.started && r.interrupted {
 			s.abort()
 		}
 	case s.launch.Settled:
@@ -57,11 +61,23 @@ func (s *Session) response(f *frame) {
 	case !f.Success:
 		s.end(refused(jsonrpc.Decode[string](f.Error), r.Compact))
 	case r.Compact:
+		r.compacted()
 		s.end(compacted)
 	case jsonrpc.Decode[outcome](f.Data).local() && !r.started:
 		s.end(handled(r.Prompt))
 	}
 }
+
+// compacted reports a compaction. Pi tells of one that was asked for twice, and OMP once.
+func (r *run) compacted() {
+	if !r.Compact || !r.summarized {
+		r.summarized = true
+		r.Emit(agent.Compacted{})
+	}
+}
+
+// wallTime is what OMP adds to a command's output.
+var wallTime = regexp.MustCompile(`\n\nWall time: [\d.]+ seconds`)
 
 func (r *run) progress(f *frame) {
 	switch f.Type {
@@ -85,8 +101,14 @@ func (r *run) progress(f *frame) {
 	case "tool_execution_start":
 		r.Emit(agent.ToolCall{ID: f.ToolID, Name: f.Tool, Input: string(f.Args)})
 	case "tool_execution_end":
-		r.calls = slices.DeleteFunc(r.calls, func(c agent.ToolCall) bool { return c.ID == f.ToolID })
-		r.Emit(agent.ToolResult{ID: f.ToolID, Output: jsonrpc.Decode[message](f.Result).text(), Failed: f.IsError})
+		delete(r.approvals.previews, f.ToolID)
+		output := wallTime.ReplaceAllString(jsonrpc.Decode[message](f.Result).text(), "")
+		r.Emit(agent.ToolResult{ID: f.ToolID, Output: output, Failed: f.IsError})
+	case "tool_stream_update":
+		if p := jsonrpc.Decode[preview](f.Preview); !p.Partial && len(p.Files) > 0 {
+			r.approvals.previews[f.ToolID] = p.Files
+			r.approvals.release(f.ToolID)
+		}
 	case "auto_retry_start":
 		cause := failure(message{ErrorMessage: f.ErrorMessage, ErrorFlags: r.last.ErrorFlags}, r.answer)
 		r.Emit(agent.Retry{Cause: cause.Ending, Wait: time.Duration(f.DelayMS) * time.Millisecond})
@@ -99,8 +121,8 @@ func (r *run) answered(m message) {
 			r.Emit(agent.Text{Text: text})
 		}
 	}
-	m.Usage.report(r.Turn)
-	r.calls, m.Content = m.calls(), nil
+	m.Usage.report(r.Turn, m.Model)
+	m.Content = nil
 	r.last = m
 }
 
@@ -108,6 +130,9 @@ func (s *Session) noted(n note) {
 	r := s.run
 	if n.Status != 0 {
 		r.answer = n
+	}
+	if n.Approval != nil {
+		r.approvals.announced = append(r.approvals.announced, *n.Approval)
 	}
 	if n.File != "" {
 		s.host.Emit(agent.Conversation{ID: n.File})

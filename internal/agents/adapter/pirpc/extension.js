@@ -40,6 +40,14 @@ export default function (pi) {
   pi.on("agent_end", forget);
   pi.on("session_shutdown", forget);
 
+  // OMP's request for approval shortens the call's input, and does not say which call it is.
+  const inputs = new Map();
+  pi.on("tool_call", ({ toolCallId, input }) => void inputs.set(toolCallId, input));
+  pi.on("tool_approval_requested", ({ toolCallId, toolName }, ctx) => {
+    tell(ctx, { approval: { call: toolCallId, tool: toolName, input: inputs.get(toolCallId) } });
+  });
+  pi.on("turn_end", () => inputs.clear());
+
   // Only the headers tell a spent plan from a rate limit, and when it resets.
   pi.on("after_provider_response", ({ status, headers }, ctx) => {
     tell(ctx, { status, headers: Object.fromEntries(Object.entries(headers).filter(([name]) => limits.test(name))) });

@@ -71,11 +71,15 @@ var apis = map[llm.Dialect]struct{ name, path string }{
 
 // WriteModels writes the file that makes the gateway the only provider.
 func (h *Home) WriteModels(name string, login Login) error {
-	return agent.WriteJSON(filepath.Join(h.Dir, name), Models(h.host.Gateway, h.host.Model, login))
+	file := models(h.host.Gateway, h.host.Model, login, h.host.Effort != "")
+	return agent.WriteJSON(filepath.Join(h.Dir, name), file)
 }
 
 // Models returns, ready to encode, a models file in which g serves one model.
-func Models(g *agent.Gateway, name string, login Login) any {
+func Models(g *agent.Gateway, name string, login Login) any { return models(g, name, login, false) }
+
+// models is [Models]. With reasons, the model is declared to reason, without which an effort is ignored.
+func models(g *agent.Gateway, name string, login Login, reasons bool) any {
 	type model struct {
 		ID            string   `json:"id"`
 		Input         []string `json:"input"`
@@ -95,7 +99,7 @@ func Models(g *agent.Gateway, name string, login Login) any {
 		Models: []model{{
 			ID: name, Input: []string{"text", "image"},
 			// Elsewhere the agents guess the form of the request from the model's name.
-			Reasoning:     g.Dialect == llm.Responses && g.Model.Traits.Reasoning == llm.ByEffort,
+			Reasoning:     reasons || g.Dialect == llm.Responses && g.Model.Traits.Reasoning == llm.ByEffort,
 			ContextWindow: g.Model.ContextWindow, MaxTokens: g.Model.MaxOutputTokens,
 		}},
 	}}}

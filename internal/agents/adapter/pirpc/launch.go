@@ -19,6 +19,9 @@ import (
 //go:embed extension.js
 var extension []byte
 
+// Efforts are for [agent.Info].
+var Efforts = []string{"off", "minimal", "low", "medium", "high", "xhigh"}
+
 // A Launch is what is particular to one of the two programs.
 type Launch struct {
 	Args, Env []string
@@ -28,9 +31,8 @@ type Launch struct {
 	Fork string
 	// Settled is the event that ends a turn, unless it says that it is not terminal.
 	Settled string
-	// Allowed, if set, reports whether a question, by its title, needs no person.
-	// It gets the calls that are under way, one of which is asking.
-	Allowed func(title string, calls []agent.ToolCall) bool
+	// Describe says all that a tool would do.
+	Describe func(Approval) agent.Permission
 }
 
 // Start spawns the agent and opens its conversation, which is kept in StateDir.
@@ -42,6 +44,9 @@ func Start(ctx context.Context, h *agent.Host, l Launch) (*Session, error) {
 	args := []string{"--mode", "rpc", "--session-dir", filepath.Join(h.StateDir, "sessions"), "--extension", dir}
 	if h.Model != "" {
 		args = append(args, "--model", h.Model)
+	}
+	if h.Effort != "" {
+		args = append(args, "--thinking", h.Effort)
 	}
 	// The file is first written with an answer, which the agent may not have lived to see.
 	_, err := os.Stat(h.Resume)

@@ -14,15 +14,22 @@ import (
 
 // A command is a line to the agent.
 type command struct {
-	ID      string `json:"id,omitzero"`
-	Type    string `json:"type"`
-	Message string `json:"message,omitzero"`
-	EntryID string `json:"entryId,omitzero"`
+	ID      string  `json:"id,omitzero"`
+	Type    string  `json:"type"`
+	Message string  `json:"message,omitzero"`
+	EntryID string  `json:"entryId,omitzero"`
+	Images  []image `json:"images,omitzero"`
 
 	// The answers to a dialog.
 	Value     string `json:"value,omitzero"`
 	Confirmed bool   `json:"confirmed,omitzero"`
 	Cancelled bool   `json:"cancelled,omitzero"`
+}
+
+type image struct {
+	Type      string `json:"type"`
+	MediaType string `json:"mimeType"`
+	Data      string `json:"data"`
 }
 
 // A frame is a line from the agent. Members whose shape depends on Type stay raw.
@@ -54,6 +61,7 @@ type frame struct {
 	Args    jsontext.Value `json:"args"`
 	Result  jsontext.Value `json:"result"`
 	IsError bool           `json:"isError"`
+	Preview jsontext.Value `json:"update"`
 
 	// A request to the user interface.
 	Method     string   `json:"method"`
@@ -77,6 +85,7 @@ func (o outcome) local() bool { return o.Disposition == "handled" || o.Invoked !
 type message struct {
 	Role    string         `json:"role"`
 	Content jsontext.Value `json:"content"`
+	Model   string         `json:"model"`
 	Usage   usage          `json:"usage"`
 
 	StopReason    string `json:"stopReason"`
@@ -100,19 +109,10 @@ func (m message) text() string {
 	return b.String()
 }
 
-func (m message) calls() (calls []agent.ToolCall) {
-	type part struct {
-		Type string         `json:"type"`
-		ID   string         `json:"id"`
-		Name string         `json:"name"`
-		Args jsontext.Value `json:"arguments"`
-	}
-	for _, p := range jsonrpc.Decode[[]part](m.Content) {
-		if p.Type == "toolCall" {
-			calls = append(calls, agent.ToolCall{ID: p.ID, Name: p.Name, Input: string(p.Args)})
-		}
-	}
-	return calls
+// A preview is what OMP has worked out so far of an edit.
+type preview struct {
+	Partial bool          `json:"streaming"`
+	Files   []FilePreview `json:"files"`
 }
 
 type usage struct {
@@ -128,11 +128,11 @@ type usage struct {
 }
 
 // report leaves out zeros, which both agents give for what they do not know.
-func (u usage) report(t *agent.Turn) {
+func (u usage) report(t *agent.Turn, model string) {
 	if u == (usage{}) {
 		return
 	}
-	e := agent.Usage{Tokens: llm.Usage{
+	e := agent.Usage{Model: model, Tokens: llm.Usage{
 		Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite,
 		Reasoning: max(u.Reasoning, u.OMPReasoning), Source: llm.Reported,
 	}}
@@ -150,4 +150,6 @@ type note struct {
 	// Status and Headers are those of a provider's answer.
 	Status  int               `json:"status"`
 	Headers map[string]string `json:"headers"`
+	// Approval is about to be asked for.
+	Approval *Approval `json:"approval"`
 }

@@ -183,7 +183,7 @@ func TestPiKeepsToItsMode(t *testing.T) {
 	asked := []string{d.Answer(agent.Deny).Tool, d.Answer(agent.AllowAlways).Tool, d.Answer(agent.Deny).Detail}
 	d.Ends(end.EndTurn)
 	log, _ := os.ReadFile(filepath.Join(o.Dir, "log"))
-	if _, err := os.Stat(outside); err == nil || string(log) != "ran\nran\n" || strings.Join(asked, " ") != `write bash {"command":"rm log"}` {
+	if _, err := os.Stat(outside); err == nil || string(log) != "ran\nran\n" || strings.Join(asked, " ") != "write bash rm log" {
 		t.Errorf("it asked %q, and logged %q: %+v", asked, log, d.Events)
 	}
 

@@ -30,11 +30,12 @@ type run struct {
 	started     bool // events before that are left over from an earlier turn
 	interrupted bool
 	marked      bool
+	summarized  bool
 	streamed    bool // the message under way came in pieces
 	last        message
-	answer      note             // the provider's, to the latest call
-	calls       []agent.ToolCall // asked for and not done; OMP asks for approval before it reports their start
+	answer      note // the provider's, to the latest call
 	dialogs     map[string]dialog
+	approvals   approvals
 }
 
 // Commands carry the id of their turn, or this one before the first.
@@ -79,13 +80,31 @@ func (s *Session) Try(ctx context.Context, name string) error {
 
 // Prompt implements [agent.Session].
 func (s *Session) Prompt(_ context.Context, t *agent.Turn) error {
+	images, err := t.ReadImages()
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.run = &run{Turn: t, dialogs: map[string]dialog{}}
+	s.run = &run{Turn: t, dialogs: map[string]dialog{}, approvals: newApprovals()}
 	if t.Compact {
 		return s.out.Send(command{ID: t.ID, Type: "compact"})
 	}
-	return s.out.Send(command{ID: t.ID, Type: "prompt", Message: t.Prompt})
+	prompt := command{ID: t.ID, Type: "prompt", Message: t.Prompt}
+	for _, i := range images {
+		prompt.Images = append(prompt.Images, image{"image", i.MediaType, i.Base64})
+	}
+	return s.out.Send(prompt)
+}
+
+// Steer implements [agent.Steerer].
+func (s *Session) Steer(_ context.Context, text string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.run.Open() || s.run.Compact || s.run.interrupted {
+		return agent.ErrTurnOver
+	}
+	return s.out.Send(command{Type: "steer", Message: text})
 }
 
 // Interrupt implements [agent.Session].

@@ -32,7 +32,7 @@ type replay struct {
 func (*replay) Info() agent.Info { return agent.Info{Command: []string{os.Args[0], "idle"}} }
 
 func (r *replay) Start(_ context.Context, h *agent.Host) (agent.Session, error) {
-	r.session = newSession(h, io.Discard, Launch{})
+	r.session = newSession(h, io.Discard, Launch{Describe: Approval.Plain})
 	_, err := h.Spawn(nil)
 	return r.session, err
 }

@@ -17,6 +17,7 @@ import (
 func Contract(t *testing.T, s Subject) {
 	stage := NewStage(t)
 	c := &contract{T: t, Subject: s, stage: stage, options: s.Behind(t, stage)}
+	c.options.Check = checkCommand
 	info := s.Adapter.Info()
 	for _, scene := range []struct {
 		name string
@@ -27,6 +28,14 @@ func Contract(t *testing.T, s Subject) {
 		{"answer", c.answer, true},
 		{"tool", c.tool, true},
 		{"deny", c.deny, true},
+		{"whole command", c.wholeCommand, true},
+		{"whole edit", c.wholeEdit, true},
+		{"always", c.always, true},
+		{"check", c.check, true},
+		{"reason", c.reason, info.Reasons},
+		{"question", c.question, s.Question != ""},
+		{"steer", c.steer, info.Steer},
+		{"image", c.image, info.Images},
 		{"interrupt", c.interrupt, true},
 		{"failure", c.failure, true},
 		{"kill and resume", c.killAndResume, true},
@@ -142,6 +151,8 @@ func (c *contract) killAndResume() {
 	c.d = c.Start(c.T, c.options)
 	c.exchange("echo")
 	c.remembers("delta", true)
+	c.stage.Play(Calling(c.Shell(grantedCommand)), Saying("Done."))
+	c.unasked("a grant outlives its process")
 }
 
 func (c *contract) rewind() {
@@ -158,6 +169,12 @@ func (c *contract) rewind() {
 func (c *contract) compact() {
 	c.stage.Play(Saying(Summary))
 	c.d.Send("")
-	c.d.Ends(end.EndTurn)
+	want := 1
+	if c.d.Ends(end.EndTurn).Ending.Native == "nothing_to_compact" {
+		want = 0
+	}
+	if n := len(All[agent.Compacted](c.d)); n != want {
+		c.Errorf("%d compactions in %+v", n, c.d.Events)
+	}
 	c.exchange("hotel")
 }

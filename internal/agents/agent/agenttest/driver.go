@@ -26,6 +26,8 @@ type Driver struct {
 	PID     int
 	// Events are those heard since the last prompt.
 	Events []agent.Event
+	// Unattended fails the test at once on a request that is not awaited.
+	Unattended bool
 
 	t     testing.TB
 	heard chan heard
@@ -55,10 +57,10 @@ func Start(t testing.TB, a agent.Adapter, o agent.Options) (*Driver, error) {
 }
 
 // Send begins a turn with a prompt, or compacts if that is empty.
-func (d *Driver) Send(prompt string) {
+func (d *Driver) Send(prompt string, images ...string) {
 	d.t.Helper()
 	d.turn, d.Events = fmt.Sprint("turn_", time.Now().UnixNano()), nil
-	if err := d.Begin(&agent.Turn{ID: d.turn, Prompt: prompt, Compact: prompt == ""}); err != nil {
+	if err := d.Begin(&agent.Turn{ID: d.turn, Prompt: prompt, Images: images, Compact: prompt == ""}); err != nil {
 		d.t.Fatal(err)
 	}
 }
@@ -150,6 +152,10 @@ func Await[E agent.Event](d *Driver) E {
 			d.Session = e.ID
 		case agent.Spawned:
 			d.PID = e.ID.PID
+		case agent.Permission:
+			if d.Unattended {
+				d.t.Fatalf("it asked for %+v", e)
+			}
 		case agent.Ended, agent.Exited:
 			d.t.Fatalf("no %T in %+v", *new(E), d.Events)
 		}

@@ -40,6 +40,8 @@ const fakeArg = "fake-acp-agent"
 //	env NAME      say a variable       pid          say the process's number
 //	session       say the session's id, after "loaded" if it was
 //	call MODEL    call the gateway's Chat route, and say the status
+//	update JSON   send a session/update with these members
+//	request JSON  ask for permission with these members, and say the option that was chosen
 //	sh COMMAND    run a shell command, and say what it printed
 //
 // With FAKE_START set to auth, exit or hang, it fails to start in that way.
@@ -184,6 +186,10 @@ func (f *fake) obey(order, arg, line string) {
 		f.update(`"sessionUpdate":"tool_call_update","toolCallId":"t%d","status":"completed"`, f.tools)
 	case "ask":
 		f.ask(arg)
+	case "update":
+		f.update("%s", arg)
+	case "request":
+		f.request(arg)
 	case "raw":
 		fmt.Fprintln(f.out, arg)
 	case "big":
@@ -221,8 +227,12 @@ func (f *fake) ask(path string) {
 	if path != "" {
 		call = `"kind":"edit","locations":[{"path":` + quote(path) + `}]`
 	}
-	params := fmt.Sprintf(`{"sessionId":%q,"toolCall":{"toolCallId":"t%d",%s},"options":[{"optionId":"always","kind":"allow_always"},`+
-		`{"optionId":"yes","kind":"allow_once"},{"optionId":"no","kind":"reject_once"}]}`, f.session, f.tools, call)
+	f.request(fmt.Sprintf(`"toolCall":{"toolCallId":"t%d",%s},"options":[{"optionId":"always","kind":"allow_always"},`+
+		`{"optionId":"yes","kind":"allow_once"},{"optionId":"no","kind":"reject_once"}]`, f.tools, call))
+}
+
+func (f *fake) request(members string) {
+	params := fmt.Sprintf(`{"sessionId":%q,%s}`, f.session, members)
 	var answer struct {
 		Outcome struct {
 			Option string `json:"optionId"`

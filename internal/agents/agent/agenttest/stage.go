@@ -3,6 +3,8 @@ package agenttest
 import (
 	"context"
 	"fmt"
+	"maps"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -32,19 +34,26 @@ type Stage struct {
 	sides   bool // the replies are for side calls too
 	calls   []*sim.Call
 	called  bool
+	header  http.Header
 }
 
 // NewStage starts a stage, until the test ends.
 func NewStage(t testing.TB) *Stage {
 	s := &Stage{}
 	s.Play(Saying("Hello."))
-	server := httptest.NewServer(&sim.Provider{Script: func(_ context.Context, c *sim.Call) sim.Reply {
+	provider := &sim.Provider{Script: func(_ context.Context, c *sim.Call) sim.Reply {
 		got := []string{strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer "), c.Header.Get("X-Api-Key"), c.Header.Get("X-Goog-Api-Key")}
 		if !slices.Contains(got, Key) || slices.ContainsFunc(got, func(key string) bool { return key != "" && key != Key }) {
 			t.Errorf("a call came with the credentials %q", got)
 		}
 		return s.reply(c)
-	}})
+	}}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		maps.Copy(w.Header(), s.header)
+		s.mu.Unlock()
+		provider.ServeHTTP(w, r)
+	}))
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -73,7 +82,15 @@ func (s *Stage) PlayAll(replies ...sim.Reply) { s.play(true, replies) }
 func (s *Stage) play(sides bool, replies []sim.Reply) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.replies, s.sides, s.calls = replies, sides, nil
+	s.replies, s.sides = replies, sides
+	s.calls, s.header = nil, nil
+}
+
+// AddHeader has the present replies carry these headers too.
+func (s *Stage) AddHeader(h http.Header) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.header = h
 }
 
 // Calls returns the calls that got the present replies.

@@ -9,6 +9,7 @@ import (
 	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/internal/testenv"
 	"github.com/finis/finis/llm"
+	"github.com/finis/finis/sim"
 )
 
 // A Subject is an adapter with the real program that it drives.
@@ -18,6 +19,14 @@ type Subject struct {
 	Model        string
 	// Touch returns the call of the agent's own tool that creates the file at path.
 	Touch func(path string) (tool, args string)
+	// Shell returns the call that runs a command, in a way that needs permission.
+	Shell func(command string) (tool, args string)
+	// RemoveLine returns the calls that take the second line out of a file that holds [ThreeLines].
+	RemoveLine func(path string) []sim.Reply
+	// Question is the tool with which the model can ask [Colours] in any mode, if it has one.
+	Question string
+	// HidesStatus is set if the agent does not report a command's exit status.
+	HidesStatus bool
 }
 
 // installed returns the program in that folder of the test tools, with its runtime, if it needs one.
