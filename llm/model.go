@@ -1,5 +1,7 @@
 package llm
 
+import "slices"
+
 // A Model is what is known of one model at one provider. A zero field is
 // unknown, and an unknown limit is not enforced.
 type Model struct {
@@ -20,11 +22,13 @@ type Model struct {
 }
 
 // Traits are the ways in which a model or its server differs from others of its
-// dialect. They shape the requests that finis writes, never those it passes through.
+// dialect. They shape the requests that finis writes, and those that it passes through.
 type Traits struct {
 	Reasoning ReasoningStyle `json:"reasoning,omitzero"`
 	// Efforts lists the levels that a [ByEffort] model takes. Empty takes any.
 	Efforts []Effort `json:"efforts,omitzero"`
+	// AlsoByBudget is set if a [ByEffort] model takes a budget too.
+	AlsoByBudget bool `json:"also_by_budget,omitzero"`
 	// FixedSampling is set if temperature, top_p and top_k are rejected.
 	FixedSampling bool `json:"fixed_sampling,omitzero"`
 	// NoForcedTool is set if a required tool choice is rejected.
@@ -35,12 +39,57 @@ type Traits struct {
 	MaxCompletionTokens bool `json:"max_completion_tokens,omitzero"`
 	// ReasoningBeyondCeiling is set if the output ceiling does not cover reasoning.
 	ReasoningBeyondCeiling bool `json:"reasoning_beyond_ceiling,omitzero"`
+	// LegacyMaxTokens is set if it goes by max_tokens only.
+	LegacyMaxTokens bool `json:"legacy_max_tokens,omitzero"`
 	// NoStreamOptions is set if Chat's stream_options is rejected and usage comes unasked.
 	NoStreamOptions bool `json:"no_stream_options,omitzero"`
 	// ShortCallIDs is set if a tool call's id must be nine letters or digits.
 	ShortCallIDs bool `json:"short_call_ids,omitzero"`
 	// ReasoningContent is set if Chat's assistant turns must all carry reasoning_content.
 	ReasoningContent bool `json:"reasoning_content,omitzero"`
+	// PrefillPrefix is set if a last assistant message must be marked with Chat's prefix field.
+	PrefillPrefix bool `json:"prefill_prefix,omitzero"`
+	// NoDeveloperRole is set if a developer's message must come as a system message.
+	NoDeveloperRole bool `json:"no_developer_role,omitzero"`
+	// SystemFirst is set if there may be only one system message, at the start.
+	SystemFirst bool `json:"system_first,omitzero"`
+	// NoSystemRole is set if there may be none.
+	NoSystemRole bool `json:"no_system_role,omitzero"`
+	// AlternatingRoles is set if, after that message, the user's and the assistant's must alternate.
+	AlternatingRoles bool `json:"alternating_roles,omitzero"`
+	// RejectedFields are left out of every request. Each is a path, such as "store" or "messages.name".
+	RejectedFields []string `json:"rejected_fields,omitzero"`
+}
+
+// Over returns the traits of both t and base. Where they cannot both hold, t's do.
+func (t Traits) Over(base Traits) Traits {
+	if t.Reasoning == "" {
+		t.Reasoning = base.Reasoning
+		t.AlsoByBudget = base.AlsoByBudget
+	}
+	if t.Efforts == nil && t.Reasoning == base.Reasoning {
+		t.Efforts = base.Efforts
+	}
+	if !t.MaxCompletionTokens && !t.LegacyMaxTokens {
+		t.MaxCompletionTokens = base.MaxCompletionTokens
+		t.LegacyMaxTokens = base.LegacyMaxTokens
+	}
+	t.FixedSampling = t.FixedSampling || base.FixedSampling
+	t.NoForcedTool = t.NoForcedTool || base.NoForcedTool
+	t.NoPrefill = t.NoPrefill || base.NoPrefill
+	t.NoStreamOptions = t.NoStreamOptions || base.NoStreamOptions
+	t.ShortCallIDs = t.ShortCallIDs || base.ShortCallIDs
+	t.ReasoningContent = t.ReasoningContent || base.ReasoningContent
+	t.ReasoningBeyondCeiling = t.ReasoningBeyondCeiling || base.ReasoningBeyondCeiling
+	t.PrefillPrefix = t.PrefillPrefix || base.PrefillPrefix
+	t.NoDeveloperRole = t.NoDeveloperRole || base.NoDeveloperRole
+	t.SystemFirst = t.SystemFirst || base.SystemFirst
+	t.NoSystemRole = t.NoSystemRole || base.NoSystemRole
+	t.AlternatingRoles = t.AlternatingRoles || base.AlternatingRoles
+	t.RejectedFields = slices.Concat(t.RejectedFields, base.RejectedFields)
+	slices.Sort(t.RejectedFields)
+	t.RejectedFields = slices.Compact(t.RejectedFields)
+	return t
 }
 
 // A ReasoningStyle says how a model's reasoning is controlled.

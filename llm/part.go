@@ -77,8 +77,8 @@ type ToolResult struct {
 type State struct {
 	Provider string  `json:"provider"`
 	Dialect  Dialect `json:"dialect"`
-	// Data means something only to the dialect. It is empty for reasoning
-	// that the provider did not sign.
+	// Data means something only to the dialect. It may be empty for
+	// reasoning that the provider did not sign.
 	Data string `json:"data,omitzero"`
 }
 
@@ -115,6 +115,7 @@ const (
 	CacheMarked        NoteCode = "cache_marked"         // cache markers were added
 	StateDropped       NoteCode = "state_dropped"        // reasoning from another provider, or unsigned, was left out
 	ToolCallWithheld   NoteCode = "tool_call_withheld"   // a cut-off tool call was not passed on
+	Retried            NoteCode = "retried"              // the provider rejected the request, and it was sent again in another form
 	EndingInferred     NoteCode = "ending_inferred"      // the evidence overruled the provider's finish value
 	ExtraCharge        NoteCode = "extra_charge"         // the cost includes something that is not at the route's rates for text
 	CostStated         NoteCode = "cost_stated"          // the cost is the provider's own figure

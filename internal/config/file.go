@@ -87,7 +87,7 @@ type Route struct {
 	MaxOutputTokens  Positive `json:"max_output_tokens,omitzero"`
 	MaxStopSequences *int64   `json:"max_stop_sequences,omitzero"`
 	Price            *Price   `json:"price,omitzero" jsonschema:"In dollars for a million tokens."`
-	Traits           Traits   `json:"traits,omitzero" jsonschema:"How the model differs from others, for the requests that finis translates."`
+	Traits           Traits   `json:"traits,omitzero" jsonschema:"How the model differs from others of its dialect."`
 }
 
 // Rates are dollars for a million tokens.
@@ -125,6 +125,14 @@ type Traits struct {
 	NoStreamOptions     *bool              `json:"no_stream_options,omitzero"`
 	ShortCallIDs        *bool              `json:"short_call_ids,omitzero"`
 	ReasoningContent    *bool              `json:"reasoning_content,omitzero"`
+	AlsoByBudget        *bool              `json:"also_by_budget,omitzero"`
+	LegacyMaxTokens     *bool              `json:"legacy_max_tokens,omitzero"`
+	PrefillPrefix       *bool              `json:"prefill_prefix,omitzero"`
+	NoDeveloperRole     *bool              `json:"no_developer_role,omitzero"`
+	SystemFirst         *bool              `json:"system_first,omitzero"`
+	NoSystemRole        *bool              `json:"no_system_role,omitzero"`
+	AlternatingRoles    *bool              `json:"alternating_roles,omitzero"`
+	RejectedFields      []string           `json:"rejected_fields,omitzero"`
 }
 
 // An Agent is a program that finis can supervise.

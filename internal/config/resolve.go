@@ -188,18 +188,35 @@ func (r Route) over(m llm.Model, d llm.Dialect) llm.Model {
 }
 
 func (t Traits) over(base llm.Traits) llm.Traits {
+	base.Reasoning = cmp.Or(t.Reasoning, base.Reasoning)
 	if t.Efforts != nil {
 		base.Efforts = t.Efforts
 	}
-	return llm.Traits{
-		Reasoning:           cmp.Or(t.Reasoning, base.Reasoning),
-		Efforts:             base.Efforts,
-		FixedSampling:       *cmp.Or(t.FixedSampling, &base.FixedSampling),
-		NoForcedTool:        *cmp.Or(t.NoForcedTool, &base.NoForcedTool),
-		NoPrefill:           *cmp.Or(t.NoPrefill, &base.NoPrefill),
-		MaxCompletionTokens: *cmp.Or(t.MaxCompletionTokens, &base.MaxCompletionTokens),
-		NoStreamOptions:     *cmp.Or(t.NoStreamOptions, &base.NoStreamOptions),
-		ShortCallIDs:        *cmp.Or(t.ShortCallIDs, &base.ShortCallIDs),
-		ReasoningContent:    *cmp.Or(t.ReasoningContent, &base.ReasoningContent),
+	if t.RejectedFields != nil {
+		base.RejectedFields = t.RejectedFields
 	}
+	if t.MaxCompletionTokens != nil && *t.MaxCompletionTokens {
+		base.LegacyMaxTokens = false
+	}
+	for trait, written := range map[*bool]*bool{
+		&base.FixedSampling:       t.FixedSampling,
+		&base.NoForcedTool:        t.NoForcedTool,
+		&base.NoPrefill:           t.NoPrefill,
+		&base.MaxCompletionTokens: t.MaxCompletionTokens,
+		&base.NoStreamOptions:     t.NoStreamOptions,
+		&base.ShortCallIDs:        t.ShortCallIDs,
+		&base.ReasoningContent:    t.ReasoningContent,
+		&base.AlsoByBudget:        t.AlsoByBudget,
+		&base.LegacyMaxTokens:     t.LegacyMaxTokens,
+		&base.PrefillPrefix:       t.PrefillPrefix,
+		&base.NoDeveloperRole:     t.NoDeveloperRole,
+		&base.SystemFirst:         t.SystemFirst,
+		&base.NoSystemRole:        t.NoSystemRole,
+		&base.AlternatingRoles:    t.AlternatingRoles,
+	} {
+		if written != nil {
+			*trait = *written
+		}
+	}
+	return base
 }

@@ -103,6 +103,8 @@ func parseFact(fact string, p *llm.Price, t *llm.Traits) (err error) {
 		}
 	case name == "budget":
 		t.Reasoning = llm.ByBudget
+	case name == "alsobudget":
+		t.AlsoByBudget = true
 	case name == "plain":
 		t.Reasoning = llm.NoReasoning
 	case name == "fixed":

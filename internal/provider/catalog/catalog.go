@@ -107,22 +107,6 @@ func overlay(old, m llm.Model) llm.Model {
 	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, old.MaxOutputTokens)
 	m.ImageTokens = cmp.Or(m.ImageTokens, old.ImageTokens)
 	m.Price = Reprice(old.Price, m.Price)
-	m.Traits = join(old.Traits, m.Traits)
+	m.Traits = old.Traits.Over(m.Traits)
 	return m
-}
-
-// join returns the traits of both. On reasoning, the first that knows decides.
-func join(a, b llm.Traits) llm.Traits {
-	if a.Reasoning == "" {
-		a.Reasoning, a.Efforts = b.Reasoning, b.Efforts
-	}
-	a.FixedSampling = a.FixedSampling || b.FixedSampling
-	a.NoForcedTool = a.NoForcedTool || b.NoForcedTool
-	a.NoPrefill = a.NoPrefill || b.NoPrefill
-	a.MaxCompletionTokens = a.MaxCompletionTokens || b.MaxCompletionTokens
-	a.ReasoningBeyondCeiling = a.ReasoningBeyondCeiling || b.ReasoningBeyondCeiling
-	a.NoStreamOptions = a.NoStreamOptions || b.NoStreamOptions
-	a.ShortCallIDs = a.ShortCallIDs || b.ShortCallIDs
-	a.ReasoningContent = a.ReasoningContent || b.ReasoningContent
-	return a
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -56,6 +57,12 @@ func Presets() []Preset {
 			Vendor: name, Kind: OwnPrices, Traits: traits, Starter: starter, StatesCost: name == "openrouter" || name == "xai",
 		}
 	}
+	// as is for a provider whose list or variable is not named after it.
+	as := func(vendor, keyEnv string, p Preset) Preset {
+		p.Vendor = vendor
+		p.KeyEnv = []string{keyEnv}
+		return p
+	}
 	return []Preset{
 		{
 			Name: "anthropic", Dialect: llm.Anthropic, BaseURL: "https://api.anthropic.com", URLEnv: "ANTHROPIC_BASE_URL",
@@ -76,24 +83,43 @@ func Presets() []Preset {
 		},
 		hosted("openrouter", "https://openrouter.ai/api/v1", "openai/gpt-6-luna", llm.Traits{}),
 		hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-20b", llm.Traits{}),
-		hosted("deepseek", "https://api.deepseek.com", "deepseek-flash", llm.Traits{ReasoningContent: true}),
-		hosted("mistral", "https://api.mistral.ai/v1", "mistral-small-latest", llm.Traits{NoStreamOptions: true, ShortCallIDs: true}),
+		hosted("deepseek", "https://api.deepseek.com", "deepseek-flash", llm.Traits{
+			ReasoningContent: true, LegacyMaxTokens: true, NoDeveloperRole: true,
+		}),
+		hosted("mistral", "https://api.mistral.ai/v1", "mistral-small-latest", llm.Traits{
+			NoStreamOptions: true, ShortCallIDs: true, LegacyMaxTokens: true, NoDeveloperRole: true, PrefillPrefix: true,
+			RejectedFields: []string{"seed", "store", "user"},
+		}),
+		as("moonshotai", "MOONSHOT_API_KEY", hosted("moonshot", "https://api.moonshot.ai/v1", "", llm.Traits{
+			NoDeveloperRole: true,
+		})),
+		hosted("zai", "https://api.z.ai/api/paas/v4", "", llm.Traits{LegacyMaxTokens: true, NoDeveloperRole: true}),
+		as("alibaba", "DASHSCOPE_API_KEY", hosted("qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "",
+			llm.Traits{NoDeveloperRole: true})),
+		hosted("minimax", "https://api.minimax.io/v1", "", llm.Traits{SystemFirst: true}),
+		hosted("perplexity", "https://api.perplexity.ai", "sonar", llm.Traits{
+			LegacyMaxTokens: true, AlternatingRoles: true,
+		}),
 		hosted("xai", "https://api.x.ai/v1", "grok-4.3", llm.Traits{ReasoningBeyondCeiling: true}),
-		{Name: "ollama", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:11434/v1", Kind: Local},
+		{
+			Name: "ollama", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:11434/v1", Kind: Local,
+			Traits: llm.Traits{LegacyMaxTokens: true}, // it passes over the other name in silence
+		},
+		{Name: "lmstudio", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:1234/v1", Kind: Local},
 		{Name: "vllm", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:8000/v1", Kind: Local},
 		{Name: "llama.cpp", Dialect: llm.Chat, BaseURL: "http://127.0.0.1:8080/v1", Kind: Local},
 	}
 }
 
-// FindPreset returns the preset of that name, in any letter case. Google's
-// also goes by gemini.
+var otherNames = map[string]string{
+	"gemini": "google", "llamacpp": "llama.cpp", "llama-cpp": "llama.cpp", "lm-studio": "lmstudio",
+	"kimi": "moonshot", "glm": "zai", "z.ai": "zai", "dashscope": "qwen",
+}
+
+// FindPreset returns the preset of that name, or of one of its other names, in any letter case.
 func FindPreset(name string) (Preset, bool) {
-	switch name = strings.ToLower(name); name {
-	case "gemini":
-		name = "google"
-	case "llamacpp", "llama-cpp":
-		name = "llama.cpp"
-	}
+	name = strings.ToLower(name)
+	name = cmp.Or(otherNames[name], name)
 	all := Presets()
 	if i := slices.IndexFunc(all, func(p Preset) bool { return p.Name == name }); i >= 0 {
 		return all[i], true
@@ -114,11 +140,16 @@ func (p Preset) Key(getenv func(string) string) (key, variable string) {
 
 // shape adds what holds for each of the provider's models.
 func (p Preset) shape(m llm.Model) llm.Model {
-	m.Traits, m.StatesCost = join(m.Traits, p.Traits), p.StatesCost
-	// Moonshot and Z.ai want reasoning back with tool results. Resellers, some of
-	// which reject the member, put a prefix before these names.
-	if strings.HasPrefix(m.Name, "kimi-") || strings.HasPrefix(m.Name, "glm-") {
+	m.Traits = m.Traits.Over(p.Traits)
+	m.StatesCost = p.StatesCost
+	// These makers want reasoning back with tool results. Resellers, some of which reject the field, put a prefix
+	// before the names.
+	family, _, _ := strings.Cut(m.Name, "-")
+	if family == "kimi" || family == "glm" || family == "deepseek" {
 		m.Traits.ReasoningContent = true
+	}
+	if family == "deepseek" && !m.Traits.MaxCompletionTokens { // it passes over the other name in silence
+		m.Traits.LegacyMaxTokens = true
 	}
 	switch {
 	case p.Dialect == llm.Gemini:

@@ -5,6 +5,7 @@ package translate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
@@ -14,17 +15,22 @@ import (
 // unchanged. The answer must be read through the [Back]. An error is a [*wire.Failure].
 func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]byte, *Back, error) {
 	f := fitter{Request: *req, target: t, limits: p.Limits(), dialect: p.Name()}
-	for _, step := range [...]func() error{f.fitTools, f.fitMessages, f.fitSampling, f.fitReasoning, f.fitStops} {
+	steps := [...]func() error{f.fitTools, f.fitMessages, f.fitJSONMode, f.fitSampling, f.fitReasoning, f.fitStops}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return dst, nil, err
 		}
 	}
 	t.OffersTools = len(f.Tools) > 0
-	t.Reasons = wire.SwitchOf(f.Reasoning.Level())
+	t.Reasons = wire.SwitchOf(req.Reasoning.Level())
 	out, err := p.AppendRequest(dst, &f.Request, t)
 	if err != nil {
 		return dst, nil, err
 	}
+	if edited, changed := wire.ConformWritten(p, out[len(dst):], t); changed {
+		out = append(out[:len(dst)], edited...)
+	}
+	t.Reasons = wire.SwitchOf(f.Reasoning.Level())
 	return out, &Back{names: f.names, stops: stopper{stops: f.stops}, notes: &t.Notes}, nil
 }
 
@@ -146,28 +152,45 @@ func (f *fitter) fitSampling() error {
 	return nil
 }
 
-var efforts = []llm.Effort{llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh, llm.EffortXHigh, llm.EffortMax}
-
 func (f *fitter) fitReasoning() error {
-	traits, level := f.target.Model.Traits, f.Reasoning.Level()
-	asked := slices.Index(efforts, level)
-	switch {
-	case level != "" && asked < 0:
+	traits := &f.target.Model.Traits
+	level := f.Reasoning.Level()
+	switch nearest := wire.NearestEffort(level, traits); {
+	case wire.ReadEffort([]byte(level)) != level:
 		return wire.Unsupported("reasoning", "the effort is none of none, minimal, low, medium, high, xhigh and max")
 	case traits.Reasoning == llm.NoReasoning:
-		if asked > 0 {
+		if wire.SwitchOf(level) == wire.On {
 			f.note(llm.Dropped, "reasoning")
 		}
 		f.Reasoning = llm.Reasoning{}
-	case level != "" && len(traits.Efforts) > 0 && !slices.Contains(traits.Efforts, level):
-		// Of two that are as near, the one that thinks.
-		distance := func(e llm.Effort) int {
-			d := 2 * (slices.Index(efforts, e) - asked)
-			return max(d-1, -d)
-		}
-		f.Reasoning.Effort = slices.MinFunc(traits.Efforts, func(a, b llm.Effort) int { return distance(a) - distance(b) })
+	case nearest != level:
+		f.Reasoning.Effort = nearest
 		f.Reasoning.BudgetTokens = 0
 		f.note(llm.Clamped, "reasoning")
+	}
+	return nil
+}
+
+// fitJSONMode says in words what a request for any JSON object asks. OpenAI and its imitators reject the mode unless
+// a message has the word, and Responses does not look in the instructions. Only the start of the conversation is
+// searched, so that a later message never changes what came before it.
+func (f *fitter) fitJSONMode() error {
+	if f.Format == nil || len(f.Format.Schema) > 0 || f.dialect != llm.Chat && f.dialect != llm.Responses {
+		return nil
+	}
+	first := slices.IndexFunc(f.Messages, func(m llm.Message) bool { return m.Role == llm.User })
+	if first < 0 {
+		return nil
+	}
+	searched := f.Messages[:first+1]
+	if f.dialect == llm.Responses {
+		searched = searched[first:]
+	}
+	saysJSON := func(m llm.Message) bool { return strings.Contains(strings.ToLower(m.Text()), "json") }
+	if !slices.ContainsFunc(searched, saysJSON) {
+		m := &f.Messages[first]
+		m.Parts = append(m.Parts, llm.Text("Answer with a JSON object."))
+		f.note(llm.Emulated, "response_format")
 	}
 	return nil
 }

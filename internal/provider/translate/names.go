@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"strconv"
 	"strings"
 
@@ -12,13 +10,6 @@ import (
 
 // Names and ids are rewritten from their own text and from what came before
 // them, never from what follows, so a longer conversation keeps its prefix.
-
-const shortID = 9
-
-func digest(s string, length int) string {
-	sum := sha256.Sum256([]byte(s))
-	return hex.EncodeToString(sum[:])[:length]
-}
 
 // takesName also wants a letter or an underscore first, as Gemini does.
 func (f *fitter) takesName(name string) bool {
@@ -39,7 +30,7 @@ func (f *fitter) toolName(name string) string {
 		plain = "_" + plain
 	}
 	const suffix = 8
-	sent := plain[:min(len(plain), f.limits.ToolName-suffix-1)] + "_" + digest(name, suffix)
+	sent := plain[:min(len(plain), f.limits.ToolName-suffix-1)] + "_" + wire.Digest(name, suffix)
 	if f.names == nil {
 		f.names = map[string]string{}
 	}
@@ -79,12 +70,9 @@ func (f *fitter) resultID(id string) string {
 func (f *fitter) fitID(id string) string {
 	switch _, sealed := wire.Unpack(id); {
 	case f.target.Model.Traits.ShortCallIDs:
-		if len(id) == shortID && wire.IsName(id, shortID) && !strings.ContainsAny(id, "_-") {
-			return id
-		}
-		return digest(id, shortID)
+		return wire.ShortCallID(id)
 	case wire.IsName(id, f.limits.CallID), sealed != "": // a finis gateway wants its seal back
 		return id
 	}
-	return "call_" + digest(id, 24)
+	return "call_" + wire.Digest(id, 24)
 }

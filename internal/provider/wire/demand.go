@@ -102,7 +102,7 @@ func (f *Facts) Demand(t *Target) Demand {
 		}
 	}
 	d.extraOut = f.PredictedBytes
-	if m.Traits.ReasoningBeyondCeiling && m.Traits.Reasoning != llm.NoReasoning && f.Reasons != Off {
+	if m.Traits.ReasoningBeyondCeiling && m.Traits.Reasoning != llm.NoReasoning && f.Settings.Reasons() != Off {
 		d.extraOut += reasoningTokens
 		d.openOutput = true
 	}

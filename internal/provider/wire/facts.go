@@ -28,9 +28,8 @@ type Facts struct {
 	StopParam string
 
 	// Tools is set if the request offers tools.
-	Tools bool
-	// Reasons says whether it turns reasoning on or off.
-	Reasons Switch
+	Tools    bool
+	Settings Settings
 	// Searches is set if it has the provider search the web, and the answer will not say so.
 	Searches bool
 	// LongCache is set if it asks for a cache of an hour or more.

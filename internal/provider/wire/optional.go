@@ -12,7 +12,7 @@ var optionalFields = []struct {
 }{
 	{`max_completion_tokens`, []string{"max_completion_tokens"}}, // renamed, never dropped
 	{`reasoning[._ ]?effort|effort parameter|output_config\.effort|output_config: extra`,
-		[]string{"reasoning_effort", "reasoning.effort", "output_config.effort"}},
+		effortFields},
 	{`reasoning\.summary|reasoning summar`, []string{"reasoning.summary"}},
 	{`reasoning_content`, []string{"messages.reasoning_content"}},
 	{`reasoning_details`, []string{"messages.reasoning_details"}},

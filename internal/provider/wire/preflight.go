@@ -17,7 +17,7 @@ func (f *Facts) Preflight(t *Target, demand bool) *Failure {
 	}
 	t.OffersTools = f.Tools
 	t.TextTokens = Tokens(f.Size - f.mediaBytes)
-	t.Reasons = f.Reasons
+	t.Reasons = f.Settings.Reasons()
 	if limit := t.Model.MaxStopSequences; limit != nil && f.Stops > *limit {
 		return TooManyStops(f.StopParam, f.Stops, *limit)
 	}

@@ -42,6 +42,7 @@ type Reading struct {
 	extraChoiceBytes int64
 	text             textShape
 	signed           bool // reasoning came with a signature
+	reasoningOpen    bool // reasoning has come since the last signature or label
 	hasOther         bool // content came that has no neutral form, such as an image
 	refused          bool
 	calls            []*Call
@@ -104,6 +105,7 @@ func (r *Reading) Reasoning(delta []byte) {
 	}
 	r.pieces++
 	r.reasoningBytes += int64(len(delta))
+	r.reasoningOpen = true
 	if r.Listener != nil {
 		r.releaseWholeCalls()
 		r.Listener.Reasoning(delta)
@@ -118,10 +120,19 @@ func (r *Reading) State(data []byte) {
 	}
 	r.pieces++
 	r.signed = true
+	r.reasoningOpen = false
 	if r.Listener != nil {
 		r.releaseWholeCalls()
 		r.Listener.State(data)
 	}
+}
+
+// Label ends a run of unsigned reasoning, if one is open, with what the dialect needs to know to send it back.
+func (r *Reading) Label(label string) {
+	if r.reasoningOpen && label != "" && r.Listener != nil {
+		r.Listener.State([]byte(label))
+	}
+	r.reasoningOpen = false
 }
 
 // Other reports content that has no neutral form, by its [Word]: an image, or a tool that the provider ran.

@@ -19,7 +19,12 @@ type requestWriter struct {
 	req *llm.Request
 	t   *wire.Target
 	err error
+	// strict counts the tools that the API is to enforce.
+	strict int
 }
+
+// maxStrictTools is the most that the API enforces in one request.
+const maxStrictTools = 20
 
 // AppendRequest implements [wire.Provider]. Cache markers that it adds move
 // with the conversation's end; they are no part of what the API caches or signs.
@@ -164,9 +169,16 @@ func (w *requestWriter) tool(tool *llm.Tool) {
 		w.refuse(wire.Malformed("tools", "a tool's schema must be a JSON object"))
 		return
 	}
-	if tool.Strict {
+	schema, flattened := flattenRoot(schema)
+	if flattened {
+		w.t.Notes.Add(llm.Emulated, "tools.input_schema")
+	}
+	if tool.Strict && w.strict == maxStrictTools {
+		w.t.Notes.Add(llm.Dropped, "tools.strict")
+	} else if tool.Strict {
 		if narrowed, ok := narrow(schema, "tools.input_schema", &w.t.Notes); ok {
 			schema = narrowed
+			w.strict++
 			w.PutBool("strict", true)
 		} else {
 			w.t.Notes.Add(llm.Dropped, "tools.strict")

@@ -79,7 +79,15 @@ func (s *scanner) member(name []byte) {
 		}
 	case "thinking":
 		s.thinking = r.Raw()
-		f.Reasons = thinkingSwitch(s.thinking)
+		f.Settings.Thinking = thinkingStyle(s.thinking)
+	case "output_config":
+		for name := range r.Object() {
+			if string(name) == "effort" {
+				f.Settings.Effort = wire.ReadEffort(r.Word())
+			}
+		}
+	case "temperature", "top_p", "top_k":
+		f.Settings.AddSampling(r.Raw())
 	case "stop_sequences":
 		for range r.Array() {
 			f.Stops++

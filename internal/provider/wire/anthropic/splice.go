@@ -27,7 +27,7 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 	if in.packed || slices.ContainsFunc(in.states, t.Rejects) {
 		p.Remove(jsonx.Member(in.body, "messages"), func(_, message []byte) bool { return cleanMessage(&p, t, message) })
 	}
-	return p.Pieces(), nil
+	return wire.ConformSpliced(Dialect{}, p.Pieces(), &in.facts.Settings, t), nil
 }
 
 func (in *inbound) capTools(p *jsonx.Patch, t *wire.Target) {

@@ -24,15 +24,17 @@ func redactedState(data []byte) []byte {
 	return append([]byte(redactedMark), data...)
 }
 
-// thinkingSwitch reads a request's thinking field.
-func thinkingSwitch(thinking []byte) wire.Switch {
+// thinkingStyle reads a request's thinking field.
+func thinkingStyle(thinking []byte) llm.ReasoningStyle {
 	switch {
 	case bytes.Contains(thinking, []byte(`"disabled"`)):
-		return wire.Off
-	case bytes.HasPrefix(thinking, []byte("{")):
-		return wire.On
+		return llm.NoReasoning
+	case bytes.Contains(thinking, []byte(`"adaptive"`)):
+		return llm.ByEffort
+	case bytes.Contains(thinking, []byte(`"enabled"`)):
+		return llm.ByBudget
 	}
-	return wire.Unset
+	return ""
 }
 
 const leastBudget = 1024
@@ -78,6 +80,9 @@ func planThinking(r llm.Reasoning, t *wire.Target, barred bool) (th thinking) {
 	case byBudget, r == llm.Reasoning{}:
 	case r.Effort == llm.EffortNone:
 		th.kind = "disabled"
+	case t.Reasons == wire.Off:
+		// The caller wants no reasoning, and the model's cannot be turned off. It gets the least, and is not asked for.
+		th.effort = r.Level()
 	default:
 		th = thinking{kind: "adaptive", effort: r.Level(), show: r.Show}
 		if th.effort != r.Effort {

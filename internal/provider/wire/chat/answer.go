@@ -46,6 +46,13 @@ func putAssistant(w *jsonx.Writer, parts []llm.Part) {
 		return
 	}
 	w.PutOrNull("content", text)
+	putCalls(w, parts)
+}
+
+func putCalls(w *jsonx.Writer, parts []llm.Part) {
+	if !has(parts, llm.CallPart) {
+		return
+	}
 	w.PutArray("tool_calls", func() {
 		for i := range parts {
 			if p := &parts[i]; p.Kind == llm.CallPart {

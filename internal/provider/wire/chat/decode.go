@@ -32,6 +32,8 @@ type decoder struct {
 
 	// Of the first choice.
 	begun, finished bool
+	tags            tagSplitter
+	label           string // of the form in which its reasoning came
 	// finishes are those of the chunk being read. They are reported once it proves whole.
 	finishes []choiceFinish
 	// repeats are the ids of the tool calls in that chunk which came before.
@@ -49,6 +51,7 @@ func (d *decoder) Frame(f sse.Frame) error {
 		d.delta.refresh()
 		d.report()
 	case isTerminator(f.Data):
+		d.endText()
 		d.to.Done()
 	case len(f.Data) > 0:
 		return d.read(f.Data)
@@ -58,6 +61,7 @@ func (d *decoder) Frame(f sse.Frame) error {
 
 func (d *decoder) Body(body []byte) error {
 	d.buffered = true
+	defer d.endText()
 	return d.read(body)
 }
 
@@ -104,6 +108,8 @@ func (d *decoder) read(doc []byte) error {
 			}
 		case "error":
 			failed = failed || !isBlank(r.Raw())
+		case "base_resp": // MiniMax's errors can come in a 200
+			failed = failed || jsonx.Read(jsonx.Member(r.Raw(), "status_code")).Int() != 0
 		case "finis":
 			d.to.Stated(r.Raw())
 		}
@@ -158,6 +164,9 @@ func (d *decoder) choice(index int64) {
 			} else {
 				misplaced = r.Raw()
 			}
+		case "usage": // Kimi's is in the choice
+			r.Unique()
+			openai.ReadUsage(r, d.to)
 		case "finish_reason":
 			if r.Kind() == jx.String {
 				value = r.Word()
@@ -185,11 +194,23 @@ func (d *decoder) choice(index int64) {
 
 func (d *decoder) report() {
 	c := &d.delta
-	d.to.Reasoning(c.thought())
+	if thought := c.thought(); len(thought) > 0 {
+		d.tags.flush(d.to)
+		d.to.Reasoning(thought)
+		d.label = c.label()
+	}
 	for _, state := range c.states {
 		d.to.State(state)
 	}
-	d.to.Text(c.text)
+	if len(c.text) > 0 {
+		if d.tags.place != insideTags {
+			d.to.Label(d.label)
+		}
+		d.tags.add(c.text, d.to)
+	}
+	if len(c.refusal)+len(c.calls) > 0 {
+		d.endText()
+	}
 	d.to.Refusal(c.refusal)
 	for i := range c.calls {
 		d.call(&c.calls[i])
@@ -197,6 +218,15 @@ func (d *decoder) report() {
 	for _, kind := range c.others {
 		d.to.Other(kind)
 	}
+}
+
+// endText reports what was held back of the text or the reasoning.
+func (d *decoder) endText() {
+	d.tags.flush(d.to)
+	if d.tags.place == insideTags {
+		d.label = asTags
+	}
+	d.to.Label(d.label)
 }
 
 func (d *decoder) track(index int64, value []byte) {
@@ -207,6 +237,9 @@ func (d *decoder) track(index int64, value []byte) {
 	}
 	if len(value) == 0 {
 		return
+	}
+	if index == 0 {
+		d.endText()
 	}
 	if f := readFinish(value); f.origin == aborting {
 		d.to.Abort(f.reason, value)

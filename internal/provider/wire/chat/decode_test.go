@@ -124,7 +124,7 @@ func TestStreams(t *testing.T) {
 		"reasoning twice": {[]string{delta(`"content":"a","reasoning":"r","reasoning_content":"r"`), stop}, end.EndTurn, "(r) a"},
 		"thinking parts": {[]string{
 			delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text","text":"a"}]`), stop,
-		}, end.EndTurn, "(r) a"},
+		}, end.EndTurn, "(r)#as:part a"},
 		"signed call": {[]string{call(`"id":"1","extra_content":{"google":{"thought_signature":"c2ln"}},` + f), stop}, end.ToolUse, "1:f{}#c2ln"},
 	} {
 		if a := read(c.events...); a.Ending.Reason != c.want || show(a.Parts) != c.parts {
@@ -252,6 +252,9 @@ func TestCaptures(t *testing.T) {
 	}
 	for _, c := range captures {
 		want := plainSummary(t, c)
+		if tagged, found := strings.CutPrefix(want.text, "<think>"); found {
+			want.thought, want.text, _ = strings.Cut(tagged, "</think>")
+		}
 		whole := summarize(wiretest.Read(dialect, wiretest.Target(c.Stream), c.Body))
 		slow := summarize(wiretest.ReadFrom(dialect, wiretest.Target(c.Stream), iotest.OneByteReader(bytes.NewReader(c.Body))))
 		if whole != want || slow != want {

@@ -13,6 +13,8 @@ type delta struct {
 	// Servers send the same reasoning under up to three names.
 	reasoningContent, reasoning, detailed []byte
 
+	inPart bool // the reasoning came as a part of the content
+
 	states [][]byte
 	calls  []fragment
 	args   []byte // backs the fragments' arguments
@@ -20,9 +22,13 @@ type delta struct {
 }
 
 func (c *delta) reset() {
-	c.text, c.refusal, c.args = c.text[:0], c.refusal[:0], c.args[:0]
-	c.reasoningContent, c.reasoning, c.detailed = c.reasoningContent[:0], c.reasoning[:0], c.detailed[:0]
-	c.states, c.calls, c.others = c.states[:0], c.calls[:0], c.others[:0]
+	for _, buffer := range [...]*[]byte{&c.text, &c.refusal, &c.args, &c.reasoningContent, &c.reasoning, &c.detailed} {
+		*buffer = (*buffer)[:0]
+	}
+	c.states = c.states[:0]
+	c.calls = c.calls[:0]
+	c.others = c.others[:0]
+	c.inPart = false
 }
 
 func (c *delta) empty() bool {
@@ -53,6 +59,17 @@ func (c *delta) thought() []byte {
 		return c.reasoning
 	}
 	return c.detailed
+}
+
+// label says in which form the reasoning came, if not the usual one.
+func (c *delta) label() string {
+	switch {
+	case len(c.reasoningContent) > 0:
+		return ""
+	case c.inPart:
+		return asPart
+	}
+	return asReasoning
 }
 
 func (c *delta) read(r *jsonx.Reader) {
@@ -108,6 +125,7 @@ func (c *delta) content(r *jsonx.Reader, text *[]byte, outermost bool) {
 			case string(name) == "text":
 				r.VaryText(text)
 			case string(name) == "thinking" && outermost:
+				c.inPart = true
 				c.content(r, &c.reasoning, false)
 			case string(name) == "image_url":
 				c.others = append(c.others, "images")

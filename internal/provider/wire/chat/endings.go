@@ -29,13 +29,18 @@ var finishes = []finish{
 	{cutOff, end.MaxTokens, standard},
 	{"content_filter", end.Refusal, standard},
 
-	{"eos", end.EndTurn, dialectal},                // Together
-	{"eos_token", end.EndTurn, dialectal},          // Hugging Face
-	{"stop_sequence", end.StopSequence, dialectal}, // Hugging Face
-	{"model_length", end.ContextWindow, dialectal}, // Mistral
-	{"sensitive", end.Refusal, dialectal},          // Z.ai
+	{"eos", end.EndTurn, dialectal},                                 // Together
+	{"eos_token", end.EndTurn, dialectal},                           // Hugging Face
+	{"stop_sequence", end.StopSequence, dialectal},                  // Hugging Face
+	{"model_length", end.ContextWindow, dialectal},                  // Mistral
+	{"model_context_window_exceeded", end.ContextWindow, dialectal}, // Z.ai
+	{"end_turn", end.EndTurn, dialectal},                            // relays of Claude
+	{"tool_use", end.ToolUse, dialectal},
+	{"max_tokens", end.MaxTokens, dialectal},
+	{"sensitive", end.Refusal, dialectal}, // Z.ai
 
 	{"error", end.Error, aborting},                             // vLLM, Mistral, OpenRouter
+	{"network_error", end.Error, aborting},                     // Z.ai
 	{"abort", end.Error, aborting},                             // vLLM
 	{"repetition", end.Error, aborting},                        // vLLM
 	{"insufficient_system_resource", end.Overloaded, aborting}, // DeepSeek

@@ -202,6 +202,10 @@ func (p *parser) part(parts []llm.Part) []llm.Part {
 			kind = r.Word()
 		case "text", "refusal":
 			part.Text = r.String()
+		case "thinking": // Mistral's, which is a list of parts again
+			var thinking delta
+			thinking.content(r, &thinking.text, false)
+			part.Text = string(thinking.text)
 		case "image_url":
 			part.Media = p.image()
 		case "file":
@@ -216,9 +220,12 @@ func (p *parser) part(parts []llm.Part) []llm.Part {
 	}
 	switch string(kind) {
 	case "text", "refusal":
-		if part.Media = nil; part.Text == "" {
+		part.Media = nil
+		if part.Text == "" {
 			return parts
 		}
+	case "thinking":
+		part = thought(part.Text, nil)
 	case "image_url", "file", "input_audio":
 		if part.Kind, part.Text = llm.MediaPart, ""; part.Media == nil || part.Media.URL == "" && part.Media.Base64 == "" {
 			p.fail(wire.Malformed("messages.content."+string(kind), "media must be a URL or base64"))

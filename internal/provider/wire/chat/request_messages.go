@@ -173,27 +173,69 @@ func (c *composer) assistant(parts []llm.Part) {
 		c.refuse("media", "the assistant's messages take no media on this route")
 	}
 	c.Object(func() {
-		putAssistant(c.Writer, parts)
-		if c.target.Model.Traits.ReasoningContent {
-			c.Put("reasoning_content", join(parts, llm.ReasoningPart, ""))
-		}
-		c.states(parts)
+		c.assistantContent(parts)
+		c.PutSome("reasoning", reasoningIn(parts, asReasoning))
+		c.reasoningContent(parts)
+		c.signatures(parts)
 	})
 }
 
-// states gives back what the provider signed.
-func (c *composer) states(parts []llm.Part) {
+// reasoningIn returns the unsigned reasoning that came in one form.
+func reasoningIn(parts []llm.Part, label string) (text string) {
+	for i := range parts {
+		if p := &parts[i]; p.Kind == llm.ReasoningPart && stateOf(p) == label {
+			text += p.Text
+		}
+	}
+	return text
+}
+
+// assistantContent writes the role, the calls, and the text with any reasoning that came inside it.
+func (c *composer) assistantContent(parts []llm.Part) {
+	if tagged := reasoningIn(parts, asTags); tagged != "" {
+		parts = append([]llm.Part{llm.Text(openTag + tagged + closeTag + "\n\n")}, parts...)
+	}
+	thinking := reasoningIn(parts, asPart)
+	if thinking == "" {
+		putAssistant(c.Writer, parts)
+		return
+	}
+	c.Put("role", "assistant")
+	c.PutArray("content", func() {
+		c.Object(func() {
+			c.Put("type", "thinking")
+			c.PutArray("thinking", func() { c.Object(func() { c.text(thinking) }) })
+		})
+		if text := join(parts, llm.TextPart, ""); text != "" {
+			c.Object(func() { c.text(text) })
+		}
+	})
+	putCalls(c.Writer, parts)
+}
+
+func (c *composer) reasoningContent(parts []llm.Part) {
+	if !c.target.Model.Traits.ReasoningContent {
+		c.PutSome("reasoning_content", reasoningIn(parts, ""))
+		return
+	}
+	text := join(parts, llm.ReasoningPart, "")
+	if text == "" && has(parts, llm.CallPart) {
+		text = noReasoning
+	}
+	c.Put("reasoning_content", text)
+}
+
+// signatures gives back what the provider signed.
+func (c *composer) signatures(parts []llm.Part) {
 	var details []*llm.Part
 	var signature string
 	for i := range parts {
 		switch p := &parts[i]; {
-		case p.Kind != llm.ReasoningPart:
+		case p.Kind != llm.ReasoningPart, stateOf(p) == "", isLabel(stateOf(p)):
 		case isDetail(stateOf(p)):
 			details = append(details, p)
-		case stateOf(p) != "":
+		default:
 			signature = p.State.Data
-		case !c.target.Model.Traits.ReasoningContent: // strict servers reject the member
-			c.note(llm.StateDropped, "reasoning_content")
 		}
 	}
 	putSignature(c.Writer, signature)

@@ -128,11 +128,11 @@ func TestRequestFollowsTheModel(t *testing.T) {
 	req := &llm.Request{CacheKey: "k", Messages: []llm.Message{{Role: llm.Assistant, Parts: []llm.Part{
 		{Kind: llm.ReasoningPart, Text: "r"}, {Kind: llm.TextPart, Text: "a", Cache: llm.CacheLong},
 	}}}}
-	const usage, said = `"stream_options":{"include_usage":true},`, `"messages":[{"role":"assistant","content":"a"`
+	const usage, said = `"stream_options":{"include_usage":true},`, `"messages":[{"role":"assistant","content":"a","reasoning_content":"r"`
 	for want, model := range map[string]llm.Model{
 		usage + `"max_tokens":9,` + said:                                                 {Name: "m"},
 		usage + `"max_completion_tokens":9,"prompt_cache_key":"k",` + said:               {Name: "m", Traits: llm.Traits{MaxCompletionTokens: true}},
-		`"max_tokens":9,` + said + `,"reasoning_content":"r"`:                            {Name: "m", Traits: llm.Traits{ReasoningContent: true, NoStreamOptions: true}},
+		`"max_tokens":9,` + said:                                                         {Name: "m", Traits: llm.Traits{ReasoningContent: true, NoStreamOptions: true}},
 		usage + `"max_tokens":9,"cache_control":{"type":"ephemeral","ttl":"1h"},` + said: {Name: "anthropic/m"},
 	} {
 		want = `{"model":"` + model.Name + `","stream":true,` + want + `}]}`

@@ -113,7 +113,9 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 	case "cache_control", "prompt_cache_options":
 		in.cache(r)
 	case "reasoning_effort":
-		f.Reasons = wire.SwitchOf(llm.Effort(r.Word()))
+		f.Settings.Effort = wire.ReadEffort(r.Word())
+	case "temperature", "top_p", "top_k":
+		f.Settings.AddSampling(r.Raw())
 	case "web_search_options":
 		f.Searches = !r.Null()
 		f.ToolLoop.Uncapped = f.ToolLoop.Uncapped || f.Searches
@@ -148,6 +150,7 @@ func (c *ceiling) read(r *jsonx.Reader, name []byte, least int64) error {
 func (in *inbound) settleCeiling() {
 	f := &in.facts
 	f.CeilingParam = ceilingNames[maxTokens]
+	f.Settings.OldCeilingName = in.ceilings[maxTokens].given
 	for i, c := range in.ceilings {
 		if c.given && c.tokens >= f.Ceiling {
 			f.Ceiling, f.CeilingParam, f.ZeroCeiling = c.tokens, ceilingNames[i], c.tokens == 0

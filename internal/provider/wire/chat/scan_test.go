@@ -91,7 +91,7 @@ func TestSplice(t *testing.T) {
 		{from: ``, to: `"max_tokens":9,`, ceiling: 9},
 		{from: ``, to: `"max_completion_tokens":9,`, ceiling: 9, traits: llm.Traits{MaxCompletionTokens: true}},
 		{from: `"max_tokens":null,`, to: `"max_tokens":9,`, ceiling: 9},
-		{from: `"max_tokens":99,`, to: `"max_tokens":9,`, ceiling: 9, traits: llm.Traits{MaxCompletionTokens: true}},
+		{from: `"max_tokens":99,`, to: `"max_completion_tokens":9,`, ceiling: 9, traits: llm.Traits{MaxCompletionTokens: true}},
 		{from: `"max_tokens":5,"max_completion_tokens":1e99,`, to: `"max_tokens":5,"max_completion_tokens":9,`, ceiling: 9},
 		{from: `"max_tokens":9,"n_predict":-1,`, to: `"max_tokens":9,"n_predict":9,`, ceiling: 9},
 		{from: `"n_predict":99,`, to: `"max_tokens":9,"n_predict":9,`, ceiling: 9},

@@ -28,14 +28,14 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 		s := scrubber{&p, t}
 		s.each(jsonx.Member(in.body, "messages"), s.message)
 	}
-	return p.Pieces(), nil
+	return wire.ConformSpliced(Dialect{}, p.Pieces(), &in.facts.Settings, t), nil
 }
 
 const withUsage = `{"include_usage":true}`
 
 // ceilingFor picks the name for a ceiling that finis adds.
 func ceilingFor(m *llm.Model) int {
-	if m.Traits.MaxCompletionTokens {
+	if m.Traits.MaxCompletionTokens && !m.Traits.LegacyMaxTokens {
 		return maxCompletionTokens
 	}
 	return maxTokens

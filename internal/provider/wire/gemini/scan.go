@@ -5,6 +5,7 @@ import (
 
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 // inbound is a scanned request. Its slices refer to the body.
@@ -101,8 +102,13 @@ func (in *inbound) scanConfig(raw []byte) {
 			for name := range fields(r) {
 				if string(name) == "thinkingBudget" {
 					in.thinkingBudget = r.Raw()
+				} else if string(name) == "thinkingLevel" {
+					in.facts.Settings.Effort = wire.ReadEffort(r.Word())
+					in.facts.Settings.Thinking = llm.ByEffort
 				}
 			}
+		case "temperature", "topP", "topK":
+			in.facts.Settings.AddSampling(r.Raw())
 		case "responseModalities":
 			in.facts.AudioOutput = true
 		case "stopSequences":

@@ -32,7 +32,7 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 	if in.suspect || in.signed && t.Foreign != nil {
 		(&scrubber{&p, t}).request(jsonx.Read(in.body), true)
 	}
-	return p.Pieces(), nil
+	return wire.ConformSpliced(Dialect{}, p.Pieces(), &in.facts.Settings, t), nil
 }
 
 // A scrubber takes out the signatures that must not reach a target.

@@ -21,7 +21,8 @@ type Common struct{}
 func URL(base, path string) string {
 	base, query, hasQuery := strings.Cut(base, "?")
 	root, version := wire.Root(base)
-	if _, host, _ := strings.Cut(root, "://"); version == "" && !strings.Contains(host, "/") {
+	const unversioned = "api.perplexity.ai"
+	if _, host, _ := strings.Cut(root, "://"); version == "" && !strings.Contains(host, "/") && host != unversioned {
 		version = "/v1"
 	}
 	if hasQuery {

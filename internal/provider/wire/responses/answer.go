@@ -154,7 +154,7 @@ func (rp *replier) restore(call *llm.ToolCall, h wire.Head, index int) callItem 
 	case searchTool: // an object, which must fit on an event's one line
 		c.payload = oneLine(call.Args)
 	case "custom":
-		if input := jsonx.Member(call.Args, "input"); jsonx.Read(input).Kind() == jx.String {
+		if input := freeText(call.Args); input != nil {
 			c.payload = input
 			break
 		}
@@ -163,6 +163,20 @@ func (rp *replier) restore(call *llm.ToolCall, h wire.Head, index int) callItem 
 		c.payload = jsonx.AppendBytes(nil, call.Args)
 	}
 	return c
+}
+
+// freeText finds a custom tool's input in the arguments of the function that stands for it. Models often give the one
+// argument a name of their own, such as "patch".
+func freeText(args []byte) []byte {
+	fields := jsonx.Split(args)
+	input := fields.Get("input")
+	if len(fields) == 1 {
+		input = fields[0].Value
+	}
+	if jsonx.KindOf(input) != jx.String {
+		return nil
+	}
+	return input
 }
 
 // oneLine works because valid JSON has line ends only between its tokens.

@@ -115,6 +115,8 @@ func (p *parser) item(it *inputItem) {
 		"mcp_call", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response":
 		p.drop("input." + kind)
 		return
+	case "item_reference":
+		p.refuse("input.item_reference", referenceAdvice)
 	default:
 		p.refuse("input."+kind, "only a route that speaks Responses takes this item")
 	}
@@ -133,7 +135,7 @@ func (p *parser) message(it *inputItem) {
 		p.extend(llm.Assistant, it.content...)
 	case "":
 		if it.kind == nil {
-			p.refuse("input.item_reference", storedByProvider)
+			p.refuse("input.item_reference", referenceAdvice)
 		}
 		fallthrough
 	default:

@@ -49,6 +49,9 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 
 const storedByProvider = "only a route that speaks Responses can read what a provider has stored"
 
+const referenceAdvice = storedByProvider + `: send whole items, by setting store to false. In the Vercel AI SDK that is ` +
+	`providerOptions: {openai: {store: false}}, or use openai.chat(MODEL)`
+
 func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(word(param), why)) }
 
 func (p *parser) fail(f *wire.Failure) {

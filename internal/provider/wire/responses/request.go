@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	minCeiling  = 16
-	maxCacheKey = 64
-	noArguments = `{"type":"object","properties":{},"required":[],"additionalProperties":false}`
+	minCeiling         = 16
+	maxCacheKey        = 64
+	encryptedReasoning = "reasoning.encrypted_content"
+	noArguments        = `{"type":"object","properties":{},"required":[],"additionalProperties":false}`
 )
 
 // AppendRequest implements [wire.Provider]. A ceiling below the API's minimum
@@ -62,7 +63,7 @@ func (q *requestWriter) settings() {
 	}
 	q.PutBool("store", false)
 	if t.Model.Traits.Reasoning != llm.NoReasoning {
-		q.PutStrings("include", []string{"reasoning.encrypted_content"})
+		q.PutStrings("include", []string{encryptedReasoning})
 	}
 	if t.Ceiling > 0 {
 		q.note(t.Ceiling < minCeiling, llm.Clamped, ceilingParam)

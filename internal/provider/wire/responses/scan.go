@@ -11,7 +11,6 @@ import (
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/openai"
-	"github.com/finis/finis/llm"
 )
 
 const ceilingParam = "max_output_tokens"
@@ -88,7 +87,9 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 	case "conversation", "prompt":
 		f.HasHiddenInput = f.HasHiddenInput || !r.Null()
 	case "reasoning":
-		f.Reasons = wire.SwitchOf(llm.Effort(wordIn(r, "effort")))
+		f.Settings.Effort = wire.ReadEffort(wordIn(r, "effort"))
+	case "temperature", "top_p":
+		f.Settings.AddSampling(r.Raw())
 	case "service_tier":
 		f.Tier = wire.Word(r.Word())
 	case "prompt_cache_key":

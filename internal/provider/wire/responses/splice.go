@@ -62,7 +62,7 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 	if in.tainted || in.signed && t.Foreign != nil {
 		p.Remove(jsonx.Member(in.body, "input"), func(_, item []byte) bool { return scrub(&p, item, t) })
 	}
-	return p.Pieces(), nil
+	return wire.ConformSpliced(Dialect{}, p.Pieces(), &in.facts.Settings, t), nil
 }
 
 // scrub unpacks an item's call id, and reports whether the whole item must go.

@@ -1,0 +1,32 @@
+package gemini
+
+import (
+	"strconv"
+
+	"github.com/finis/finis/internal/provider/jsonx"
+	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
+)
+
+// Conform implements [wire.Conformer]. It knows the fields by the names that Google's SDKs write.
+func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
+	const param = "generationConfig.thinkingConfig"
+	t.DropSampling(request, "generationConfig.temperature", "generationConfig.topP", "generationConfig.topK")
+	if t.Model.Traits.Reasoning == llm.NoReasoning {
+		t.Drop(request, param)
+		return
+	}
+	config := jsonx.Split(request.Get("generationConfig"))
+	thinking := jsonx.Split(config.Get("thinkingConfig"))
+	level := wire.ReadEffort([]byte(thinking.Text("thinkingLevel")))
+	if level != "" && t.Model.Traits.Reasoning == llm.ByBudget {
+		budget := min(llm.Reasoning{Effort: level}.Budget(), llm.Reasoning{Effort: llm.EffortHigh}.Budget())
+		thinking.Delete("thinkingLevel")
+		thinking.Set("thinkingBudget", strconv.AppendInt(nil, budget, 10))
+		t.Notes.Add(llm.Emulated, param+".thinkingLevel")
+	} else if !t.FitEffort(&thinking, "thinkingLevel", param+".thinkingLevel") {
+		return
+	}
+	config.SetObject("thinkingConfig", thinking)
+	request.SetObject("generationConfig", config)
+}
