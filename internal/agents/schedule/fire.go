@@ -116,7 +116,7 @@ func (s *Scheduler) start(ctx context.Context, r record, run Run) (Run, error) {
 	} else if err != nil {
 		return run, err
 	}
-	p := supervisor.Prompt{Text: string(text), By: r.ID, With: func(tx *sqldb.Tx, t supervisor.Turn) error {
+	p := supervisor.Prompt{Text: string(text), By: r.ID, Scheduled: true, With: func(tx *sqldb.Tx, t supervisor.Turn) error {
 		run.Agent, run.Turn = t.Agent, t.ID
 		return r.book(tx, run)
 	}}

@@ -9,45 +9,46 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/agents/turn"
-	"github.com/finis/finis/internal/base/sqldb"
 )
 
-// commitTimeout keeps a database that hangs from holding up a stop for long.
-const commitTimeout = 5 * time.Second
-
 // An actor is the goroutine that owns an agent. It exists only while the agent
-// has a process, an open turn or mail, and never waits for the agent.
+// has a process, work or mail, and never waits for the agent.
 type actor struct {
 	s       *Supervisor
-	mail    chan func(*actor)
+	id      string
+	mail    chan message
 	nudged  chan struct{}
 	pending int // mail that is promised or unread; under s.mu
 
 	// The rest is the goroutine's own.
-	err     error // why the agent could not be loaded, or that it was deleted
-	rec     *agentRecord
+	state
+	storage
+	now     time.Time // of the message in hand
+	err     error     // why the agent could not be loaded, or that it was deleted
 	log     *transcript.Writer
 	process *process
-	queue   []*turnRecord
-	current *liveTurn
-	ending  []*turnRecord // judged, but not yet committed
-	retryAt time.Time     // of a commit that failed
-	awaited []awaited
-	seat    *seat // claimed for the running turn, or for the next
-
-	notified bool           // there may be notices for this agent
-	watched  map[string]int // its waits in progress, by turn
+	live    *liveTurn // goes with state.current
+	slot    *slot     // claimed for the running turn, or for the next
+	inbox   inbox
+	waiters []*waiter
+	effects []effect // to be carried out once the message is handled
 }
 
-// awaited is a command's remainder, to be run once ready.
-type awaited struct {
-	ready func() bool
-	then  func(err error)
+// A message is a fact or a command in an actor's mailbox.
+type message interface{ apply(a *actor) }
+
+// A tick only makes an actor look at what is due.
+type tick struct{}
+
+func (tick) apply(*actor) {}
+
+func newActor(s *Supervisor, id string) *actor {
+	return &actor{s: s, id: id, mail: make(chan message, 64), nudged: make(chan struct{}, 1)}
 }
 
-// post gives f to an agent's actor, which it starts if need be. It reports
+// post gives m to an agent's actor, which it starts if need be. It reports
 // false if the supervisor is closed and the agent has none.
-func (s *Supervisor) post(id string, f func(*actor)) bool {
+func (s *Supervisor) post(id string, m message) bool {
 	s.mu.Lock()
 	a := s.actors[id]
 	if a == nil {
@@ -55,253 +56,226 @@ func (s *Supervisor) post(id string, f func(*actor)) bool {
 			s.mu.Unlock()
 			return false
 		}
-		a = &actor{s: s, mail: make(chan func(*actor), 64), nudged: make(chan struct{}, 1), watched: map[string]int{}}
+		a = newActor(s, id)
 		s.actors[id] = a
-		s.running.Go(func() { a.run(id) })
+		s.running.Go(a.run)
 	}
 	a.pending++
 	s.mu.Unlock()
-	a.mail <- f
+	a.mail <- m
 	return true
 }
 
-// do runs f in an agent's actor, and returns its error.
-func (s *Supervisor) do(id string, f func(*actor) error) error {
-	done := make(chan error, 1)
-	if !s.post(id, func(a *actor) {
-		if a.err != nil {
-			done <- a.err
-			return
-		}
-		done <- f(a)
-	}) {
-		return ErrClosed
-	}
-	return <-done
-}
-
-// await runs then, if it is not nil, as soon as ready holds and before another
-// turn begins. The channel gives its error.
-func (a *actor) await(ready func() bool, then func() error) <-chan error {
-	done := make(chan error, 1)
-	a.awaited = append(a.awaited, awaited{ready, func(err error) {
-		if err == nil && then != nil {
-			err = then()
-		}
-		done <- err
-	}})
-	return done
-}
-
-// command runs f in an agent's actor, and waits for what f awaits. If ctx ends
-// first, the command still takes its course.
-func (s *Supervisor) command(ctx context.Context, id string, f func(*actor) (<-chan error, error)) error {
-	var done <-chan error
-	if err := s.do(id, func(a *actor) (err error) { done, err = f(a); return err }); err != nil {
-		return err
-	}
+// nudge makes the actor look again at what is due. Any goroutine may call it.
+func (a *actor) nudge() {
 	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	case a.nudged <- struct{}{}:
+	default:
 	}
 }
 
-func (a *actor) run(id string) {
-	a.err = a.load(id)
+func (a *actor) run() {
+	a.err = a.load(time.Now())
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for {
+		var m message = tick{}
 		read := 0
 		select {
-		case f := <-a.mail:
-			f(a)
+		case m = <-a.mail:
 			read = 1
 		case <-a.nudged:
 		case <-timer.C:
 		}
-		if a.err == nil {
-			// Timers stand still while a laptop sleeps, and resets do not.
-			timer.Reset(min(time.Until(a.advance(time.Now())), time.Minute))
+		for _, e := range a.handle(time.Now(), m) {
+			e.carryOut(a.s, a.id)
 		}
-		if a.retire(id, read) {
+		if a.retire(read) {
 			return
 		}
+		timer.Reset(time.Until(a.wake()))
 	}
 }
 
-func (a *actor) retire(id string, read int) bool {
-	a.s.mu.Lock()
-	defer a.s.mu.Unlock()
-	a.pending -= read
-	work := len(a.queue)+len(a.ending)+len(a.watched) > 0 || a.listening()
-	if a.pending > 0 || a.process != nil || a.current != nil || work && !a.s.closed {
-		return false
+// handle is the whole state machine: it takes one message, does whatever has
+// become due, and returns what is to be done outside.
+func (a *actor) handle(now time.Time, m message) []effect {
+	a.now = now
+	if r, isCommand := m.(request); a.err == nil {
+		m.apply(a)
+	} else if isCommand {
+		a.emit(reply{r.outcome, outcome{err: a.err}})
 	}
-	a.unseat()
-	for _, w := range a.awaited {
-		w.then(ErrClosed)
+	if a.err == nil {
+		a.advance()
 	}
-	if a.log != nil {
-		a.log.Close()
-	}
-	delete(a.s.actors, id)
-	return true
+	effects := a.effects
+	a.effects = nil
+	return effects
 }
 
-// load reads the agent, and clears up after a run of finis that crashed.
-func (a *actor) load(id string) error {
-	ctx := context.Background()
-	rec, err := a.s.store.agent(ctx, id)
-	if err != nil {
-		return err
+func (a *actor) emit(e effect) { a.effects = append(a.effects, e) }
+
+func (a *actor) advance() {
+	a.tendProcess()
+	for more := true; more; {
+		a.moveTurn()
+		a.showStatus()
+		a.flush()
+		a.answerWaiters() // before another turn begins, which some of them must forestall
+		more = a.err == nil && a.beginTurn()
 	}
-	if rec.Host != a.s.cfg.Host {
-		return fmt.Errorf("%w, %s", ErrElsewhere, rec.Host)
-	}
-	open, err := a.s.store.turns(ctx, `agent = ? AND ended_at = 0 ORDER BY place`, id)
-	if err != nil {
-		return err
-	}
-	if a.log, err = a.s.logs.Writer(id); err != nil {
-		return err
-	}
-	a.rec, rec.Asks, a.notified = rec, nil, true
-	if rec.Process != nil {
-		rec.Process.End(a.s.cfg.Grace)
-		rec.Process, rec.TokenHash = nil, ""
-		defer a.save()
-	}
-	for _, t := range open {
-		if t.StartedAt.IsZero() && t.State.Verdict == nil {
-			a.queue = append(a.queue, t)
-			continue
-		}
-		if a.recount(ctx, t); t.Sent {
-			rec.MaybeTold = append(rec.MaybeTold, t.Tells...)
-		}
-		a.abandon(t, end.Ending{Reason: end.Shutdown, Source: end.FromFinis, Code: end.DaemonCrashed})
-	}
-	a.commitEndings(time.Now())
-	return nil
 }
 
-// advance does whatever has become due, and returns when to call it again.
-func (a *actor) advance(now time.Time) (next time.Time) {
-	if t := a.current; t != nil && due(t.State.Wake(), now) {
-		a.step(turn.Tick{})
+// wake returns when the actor next has something to do by itself.
+func (a *actor) wake() time.Time {
+	// Timers stand still while a laptop sleeps, and resets do not.
+	next := a.now.Add(time.Minute)
+	if a.err != nil {
+		return next
 	}
-	a.tendProcess(now)
-	a.announceAsks(now)
-	a.settle(now)
-	for i := 0; i < len(a.awaited); i++ {
-		if w := a.awaited[i]; w.ready() {
-			a.awaited = slices.Delete(a.awaited, i, i+1)
-			i--
-			w.then(nil)
-		}
+	times := []time.Time{a.process.deadline(), a.retryAt, a.noticesDue()}
+	if a.current != nil {
+		times = append(times, a.current.State.Wake(), a.current.State.Deadline, a.live.settleBy, a.slowAt())
 	}
-	a.begin(now)
-	if a.state(now) != a.rec.State && len(a.ending) == 0 && !now.Before(a.retryAt) {
-		a.save()
-	}
-
-	next = now.Add(time.Hour)
-	times := []time.Time{a.process.deadline(), a.current.deadline()}
-	if a.retryAt.After(now) {
-		times = append(times, a.retryAt)
-	}
-	if len(a.queue) > 0 && a.queue[0].NotBefore.After(now) {
+	if len(a.queue) > 0 {
 		times = append(times, a.queue[0].NotBefore)
 	}
-	if at := a.noticesDue(); at.After(now) {
-		times = append(times, at)
-	}
 	for _, at := range times {
-		if !at.IsZero() && at.Before(next) {
+		if at.After(a.now) && at.Before(next) {
 			next = at
 		}
 	}
 	return next
 }
 
-func due(at, now time.Time) bool { return !at.IsZero() && !now.Before(at) }
+func (a *actor) due(at time.Time) bool { return !at.IsZero() && !a.now.Before(at) }
 
-func (a *actor) state(now time.Time) State {
+// busy reports whether the actor is still needed. Once finis is closing, only what runs is.
+func (a *actor) busy(closing bool) bool {
 	switch {
-	case len(a.rec.Asks) > 0:
-		return NeedsInput
-	case a.current != nil && a.current.Sent:
-		return Running
-	case a.current == nil && len(a.queue) == 0:
-		return Idle
-	case a.current == nil && a.queue[0].NotBefore.After(now):
-		return Waiting
+	case a.process != nil || a.live != nil && a.live.job != nil:
+		return true
+	case a.err != nil:
+		return false
+	case closing:
+		return a.current != nil && a.now.Before(a.live.settleBy)
 	}
-	return Starting
+	return !a.settled() || len(a.queue)+len(a.waiters)+len(a.inbox.watched) > 0 || a.expectsNews()
 }
 
-// commit stores the agent, its running turn, the turns given and whatever more
-// adds, all or nothing, and then announces a change of state.
-func (a *actor) commit(more func(*sqldb.Tx) error, turns ...*turnRecord) error {
-	if a.err != nil { // it was deleted
-		return a.err
+func (a *actor) retire(read int) bool {
+	a.s.mu.Lock()
+	defer a.s.mu.Unlock()
+	a.pending -= read
+	if a.pending > 0 || a.busy(a.s.closed) {
+		return false
 	}
-	now, before := time.Now(), a.rec.State
-	a.rec.State, a.rec.Queued, a.rec.Until = a.state(now), len(a.queue), time.Time{}
-	if a.rec.State == Waiting {
-		a.rec.Until = a.queue[0].NotBefore
-	}
-	if a.current != nil {
-		turns = append(slices.Clip(turns), a.current.turnRecord)
-	}
-	if a.rec.State != before || len(turns) > 0 || more != nil { // to give up an idle process is no news
-		a.rec.UpdatedAt = now.UTC()
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-	defer cancel()
-	err := a.s.store.db.Write(ctx, func(tx *sqldb.Tx) error {
-		for _, t := range turns {
-			if err := putTurn(tx, t); err != nil {
-				return err
-			}
+	a.releaseSlot()
+	for _, w := range a.waiters {
+		err := a.err
+		if err == nil {
+			err = ErrClosed
 		}
-		// An agent with an ending still to commit must be found after a crash.
-		if err := putAgent(tx, a.rec, len(a.ending) > 0); err != nil || more == nil {
+		w.outcome <- outcome{err: err}
+	}
+	if a.log != nil {
+		a.log.Close()
+	}
+	delete(a.s.actors, a.id)
+	return true
+}
+
+// load reads the agent, and clears up after a run of finis that crashed.
+func (a *actor) load(now time.Time) error {
+	a.now = now
+	ctx := context.Background()
+	rec, err := a.s.store.agent(ctx, a.id)
+	if err != nil {
+		return err
+	}
+	if rec.Host != a.s.cfg.Host {
+		return fmt.Errorf("%w, %s", ErrElsewhere, rec.Host)
+	}
+	open, err := a.s.store.turns(ctx, `agent = ? AND ended_at = 0 ORDER BY place`, a.id)
+	if err != nil {
+		return err
+	}
+	a.log, err = a.s.logs.Writer(a.id)
+	if err != nil {
+		return err
+	}
+	a.rec = *rec
+	a.rec.Asks = nil
+	a.inbox = inbox{watched: map[string]int{}}
+	a.rows = map[string]string{}
+	a.endOrphans()
+	for _, t := range open {
+		record, err := encode(t)
+		if err != nil {
 			return err
 		}
-		return more(tx)
-	})
-	if err != nil {
-		a.rec.State, a.retryAt = before, time.Now().Add(time.Second)
-		a.s.cfg.Log.Error("cannot store an agent", "agent", a.rec.ID, "error", err)
-	} else if a.rec.State != before {
-		a.publish(StateChanged, a.rec.Turn, nil)
+		a.rows[t.ID] = string(record)
+		if t.Phase == turn.Queued {
+			a.queue = append(a.queue, t)
+		} else {
+			a.recoverTurn(ctx, t)
+		}
 	}
-	return err
+	return nil
 }
 
-// save commits what must not hold the agent up. The next commit makes good a failure.
-func (a *actor) save(turns ...*turnRecord) { _ = a.commit(nil, turns...) }
-
-func (a *actor) publish(kind EventKind, turn string, e *end.Ending) {
-	a.s.publish(Event{Kind: kind, Agent: a.rec.ID, State: a.rec.State, Turn: turn, Ending: e})
+// endOrphans ends the processes that an earlier run left.
+func (a *actor) endOrphans() {
+	if a.rec.Process != nil {
+		a.rec.Process.End(a.s.cfg.Grace)
+		a.forgetProcess()
+	}
+	if a.rec.CheckProcess != nil {
+		a.rec.CheckProcess.End(a.s.cfg.Grace)
+		a.rec.CheckProcess = nil
+		a.dirty = true
+	}
 }
 
-// note appends to the transcript. A full disk does not end the turn.
+// recoverTurn takes up a turn that a crash left open, to end it.
+func (a *actor) recoverTurn(ctx context.Context, t *turnRecord) {
+	crash := end.Ending{Reason: end.Shutdown, Source: end.FromFinis, Code: end.DaemonCrashed}
+	a.recount(ctx, t)
+	if t.Sent {
+		a.rec.MaybeTold = slices.Concat(a.rec.MaybeTold, t.Tells)
+	}
+	t.State, _ = t.State.Apply(a.now, turn.Abandoned{Ending: crash})
+	t.Phase = turn.Settling
+	a.dirty = true
+	if !t.started() || a.current != nil {
+		a.cancelled = append(a.cancelled, t)
+		return
+	}
+	a.current = t
+	a.live = &liveTurn{recovered: true, interrupted: &crash}
+}
+
+// recoverAgent returns once what a crash left open has ended.
+type recoverAgent struct{}
+
+func (recoverAgent) run(a *actor) outcome {
+	return outcome{wait: &waiter{ready: func() bool { return a.current == nil || a.backingOff() }}}
+}
+
+// shutDown says that finis is closing.
+type shutDown struct{}
+
+func (shutDown) apply(a *actor) {
+	a.halt(stopped(end.Shutdown, ""))
+	a.releaseProcess()
+}
+
+// note appends one of finis's own entries to the transcript, whose loss does not end the turn.
 func (a *actor) note(e transcript.Entry) int64 {
 	at, err := a.log.Append(e)
 	if err != nil {
-		a.s.cfg.Log.Error("cannot write a transcript", "agent", a.rec.ID, "error", err)
+		a.s.cfg.Log.Error("cannot write a transcript", "agent", a.id, "error", err)
 	}
 	return at
-}
-
-func (a *actor) shutDown() {
-	if a.err != nil {
-		return
-	}
-	a.halt(end.Shutdown, "")
-	a.release()
 }

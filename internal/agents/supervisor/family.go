@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/finis/finis/internal/base/sqldb"
 )
@@ -18,10 +19,22 @@ type Limits struct {
 	// Running counts agents in a turn, less those with a descendant in one (256).
 	// Turns beyond it wait.
 	Running int
+	// IdleProcesses counts the processes that are kept between turns (32, and at most Running).
+	IdleProcesses int
+	// NoticeTurns counts the turns that a parent's children may wake it for, since a person last prompted it (100).
+	NoticeTurns int
+	// OwnRetries is how long an agent on its own login may retry a passing failure by itself (an hour).
+	OwnRetries time.Duration
 }
 
 func (l Limits) filled() Limits {
-	return Limits{cmp.Or(l.Depth, 5), cmp.Or(l.Children, 256), cmp.Or(l.Running, 256)}
+	l.Depth = cmp.Or(l.Depth, 5)
+	l.Children = cmp.Or(l.Children, 256)
+	l.Running = cmp.Or(l.Running, 256)
+	l.IdleProcesses = cmp.Or(l.IdleProcesses, min(32, l.Running))
+	l.NoticeTurns = cmp.Or(l.NoticeTurns, 100)
+	l.OwnRetries = cmp.Or(l.OwnRetries, time.Hour)
+	return l
 }
 
 // ancestors lists the agents above r, from the top.
@@ -60,13 +73,23 @@ func (s *Supervisor) create(tx *sqldb.Tx, rec, parent *agentRecord) error {
 		if err := tx.Query(`SELECT id FROM agents WHERE id = ? FOR UPDATE`, parent.ID).Scan(&id); err != nil {
 			return err
 		}
-		err := tx.Query(`SELECT COUNT(*) FROM agents WHERE archived = 0 AND lineage = ? || id || '/'`, parent.Lineage).Scan(&children)
-		if err != nil {
+		if err := tx.Query(`SELECT COUNT(*) FROM agents WHERE `+childOf, parent.Lineage).Scan(&children); err != nil {
 			return err
 		}
 		if children >= s.cfg.Limits.Children {
-			return fmt.Errorf("%w: %s has %d children, which is the limit (limits.agent_children); archive one", ErrRefused, id, children)
+			return fmt.Errorf("%w: %s has %d children, which is the limit (limits.agent_children); archive one",
+				ErrRefused, id, children)
 		}
 	}
-	return putAgent(tx, rec, false)
+	return putAgent(tx, rec)
+}
+
+// childOf matches the children, other than archived ones, of the agent whose lineage is its argument.
+const childOf = `archived = 0 AND lineage = ? || id || '/'`
+
+// hasLiveChild reports whether one of an agent's children has a turn that will end by itself, or once it is answered.
+func (s store) hasLiveChild(ctx context.Context, lineage string) (bool, error) {
+	ids, err := s.strings(ctx, `SELECT id FROM agents WHERE attention IN (?, ?, ?) AND `+childOf+` LIMIT 1`,
+		rankAsking, rankWaiting, rankWorking, lineage)
+	return len(ids) > 0, err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/finis/finis/internal/agents/adapter/acp"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
-	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 )
@@ -43,7 +42,7 @@ func (r rig) news(parent Turn, subject string) (prompt string) {
 func (r rig) gate(spec Spec) (t Turn, release func()) {
 	t = r.start(spec, "ask")
 	r.eventually("it asks", func() bool { return r.inspect(t).State == NeedsInput })
-	return t, func() { check(r.Permit(r.ctx, t.Agent, "", agent.Allow, end.Owner)) }
+	return t, func() { try(r.Permit(r.ctx, t.Agent, "", agent.Allow, end.Owner)) }
 }
 
 func TestABusyParentHearsOnceWhenFree(t *testing.T) {
@@ -91,7 +90,7 @@ func TestAWaitStandsForItsNotice(t *testing.T) {
 	if _, err := r.WaitAs(brief, parent.Agent, other.Agent, ""); err == nil {
 		t.Fatal("the wait did not time out")
 	}
-	check(r.Stop(r.ctx, other.Agent, end.Owner))
+	try(r.Stop(r.ctx, other.Agent, end.Owner))
 	must(r.WaitAs(r.ctx, "", other.Agent, "")) // a person's wait tells the parent nothing
 	free()
 	if prompt := r.news(parent, other.ID); !strings.Contains(prompt, "Stopped by the user") || len(r.notices(parent)) != 1 {
@@ -103,7 +102,7 @@ func TestAStoppedParentSleepsUntilItsNextPrompt(t *testing.T) {
 	r := newRig(t)
 	parent := r.busy(Spec{})
 	child := r.busy(Spec{Parent: parent.Agent})
-	check(r.Stop(r.ctx, parent.Agent, end.Owner))
+	try(r.Stop(r.ctx, parent.Agent, end.Owner))
 	r.Close() // which ends the child's turn
 	r = open(t, r.cfg)
 	r.ends(r.send(child, "hi"), end.EndTurn)
@@ -145,7 +144,7 @@ func TestLimitsOnTrees(t *testing.T) {
 		if !r.inspect(second).Turns[0].StartedAt.IsZero() {
 			t.Error("two children ran on one seat")
 		}
-		check(r.Archive(r.ctx, first.Agent, end.Owner, true))
+		try(r.Archive(r.ctx, first.Agent, end.Owner, true))
 		r.ends(second, end.EndTurn)
 		if !r.inspect(stranger).Turns[0].StartedAt.IsZero() {
 			t.Error("a stranger took the parent's seat")
@@ -175,18 +174,19 @@ func TestAutoOutlastsARestartAndNotAStop(t *testing.T) {
 	r.Close()
 	r = open(t, r.cfg)
 	again := must(r.Turn(r.ctx, r.ends(first, end.Shutdown).ResumedAs)).Turn
-	r.hears(again, transcript.Text)
+	if got := r.ends(again, end.EndTurn).Text; !strings.Contains(got, "a restart of finis") || strings.Contains(got, "working") {
+		t.Errorf("it was told %q", got)
+	}
 	if turns := r.inspect(first).Turns; turns[1].ID != again.ID || turns[2].ID != behind.ID {
 		t.Errorf("out of order: %+v", turns)
 	}
-	check(r.Stop(r.ctx, first.Agent, end.Owner))
 
-	crashed := r.ends(r.send(first, "exit 1"), end.Crashed)
+	crashed := r.ends(behind, end.Crashed)
 	if !crashed.ResumesAt.After(crashed.EndedAt) {
 		t.Fatalf("no pause after %+v", crashed)
 	}
 	r.eventually("it waits", func() bool { in := r.inspect(first); return in.State == Waiting && !in.Until.IsZero() })
-	check(r.Stop(r.ctx, first.Agent, end.Owner))
+	try(r.Stop(r.ctx, first.Agent, end.Owner))
 	if in := r.inspect(first); in.State != Idle || in.Ending.Reason != end.User {
 		t.Errorf("after a stop: %+v", in.Agent)
 	}

@@ -3,15 +3,13 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"hash/maphash"
 	"slices"
-	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/money"
 )
+
+// listedWithWords is how many agents of a list get their last line, each of which opens a file.
+const listedWithWords = 100
 
 // A Filter selects agents.
 type Filter struct {
@@ -21,51 +19,44 @@ type Filter struct {
 	Archived bool
 }
 
-// listed holds the agents of the last whole list by the hashes of their rows.
-// Most have not changed by the next, and decoding is most of its cost.
-type listed = atomic.Pointer[map[uint64]*Agent]
-
-var rowSeed = maphash.MakeSeed()
-
-// List returns the agents of all hosts: those that need a person first, and
-// then the most recent. What they point to is shared, and must not be changed.
+// List returns the agents of all hosts: those that need a person first, and then the most recent.
 func (s *Supervisor) List(ctx context.Context, f Filter) ([]Agent, error) {
-	before := *cmp.Or(s.listed.Load(), new(map[uint64]*Agent))
-	now, found := make(map[uint64]*Agent, len(before)), make([]*Agent, 0, len(before))
-	query, args := `SELECT host, record FROM agents WHERE archived <= ?`, []any{flag(f.Archived)}
-	if f.Under != "" {
-		query, args = query+` AND lineage LIKE ? ESCAPE '!'`, append(args, tree(f.Under))
+	records, err := s.store.agents(ctx, `archived <= ? AND lineage LIKE ? ESCAPE '!'`, flag(f.Archived), tree(f.Under))
+	if err != nil {
+		return nil, err
 	}
-	err := s.store.db.Query(ctx, query, args...).Each(func(r sqldb.Row) error {
-		var host string
-		var record sql.RawBytes
-		if err := r.Scan(&host, &record); err != nil {
-			return err
+	budgets, err := s.budgets(ctx, records)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(records, byAttention)
+	agents := make([]Agent, len(records))
+	for i, r := range records {
+		agents[i] = s.agentView(r)
+		if budget, hasKey := budgets[r.ID]; hasKey {
+			agents[i].Budget = budget
 		}
-		sum := maphash.Bytes(rowSeed, record)
-		a := before[sum]
-		if a == nil || a.Host != host {
-			a = new(Agent)
-			if err := json.Unmarshal(record, a); err != nil {
-				return err
-			}
-			a.Host = host
+		if i < listedWithWords || r.State == NeedsInput {
+			s.addWords(&agents[i], r)
 		}
-		now[sum], found = a, append(found, a)
-		return nil
-	})
-	if f == (Filter{}) {
-		s.listed.Store(&now)
 	}
-	slices.SortFunc(found, byAttention)
-	agents := make([]Agent, len(found))
-	for i, a := range found {
-		agents[i] = *a
-	}
-	return agents, err
+	return agents, nil
 }
 
-func byAttention(a, b *Agent) int {
+// budgets returns the budget of each agent's key, if any of records has a key.
+func (s *Supervisor) budgets(ctx context.Context, records []*agentRecord) (map[string]*money.USD, error) {
+	if !slices.ContainsFunc(records, func(r *agentRecord) bool { return r.Gateway }) {
+		return nil, nil
+	}
+	all, err := s.cfg.Keys.List(ctx)
+	budgets := make(map[string]*money.USD, len(all))
+	for _, k := range all {
+		budgets[k.Agent] = k.Budget
+	}
+	return budgets, err
+}
+
+func byAttention(a, b *agentRecord) int {
 	return cmp.Or(
 		cmp.Compare(flag(a.Archived), flag(b.Archived)), cmp.Compare(a.attention(), b.attention()),
 		b.UpdatedAt.Compare(a.UpdatedAt), cmp.Compare(a.ID, b.ID),

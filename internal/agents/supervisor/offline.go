@@ -20,7 +20,7 @@ func atRest(ctx context.Context, cfg Config, f func(*Supervisor) error) error {
 	if err != nil {
 		return err
 	}
-	s.held = true
+	s.offline = true
 	if err := s.takeOver(ctx); err != nil {
 		return err
 	}

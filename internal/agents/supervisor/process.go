@@ -1,8 +1,9 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -13,17 +14,23 @@ import (
 	"github.com/finis/finis/internal/base/proc"
 )
 
-// A process is one start of an agent. Its fields are the actor's.
+// A process is one start of an agent. Only the actor's goroutine touches its fields.
 type process struct {
 	info     agent.Info
-	cancel   func()         // gives up starting
-	run      *agent.Running // nil while it starts
-	lastOp   chan struct{}  // closed when the adapter has taken all that was asked of it
+	account  account // that it was started with
 	session  string
+	ready    bool // it has started
+	prompted bool
 	exited   *agent.Exited
 	closeAt  time.Time // when it has been idle, or deaf to an interrupt, for too long
 	closing  bool
 	unwanted bool // to be closed as soon as its turn ends
+	pooled   bool // it was put in the idle pool
+
+	// These are for effects.
+	cancel func()         // gives up starting
+	run    *agent.Running // nil while it starts
+	lastOp chan struct{}  // closed when the adapter has taken all that was asked of it
 }
 
 func (p *process) deadline() time.Time {
@@ -38,183 +45,155 @@ func (p *process) leaving() bool {
 	return p != nil && (p.closing || p.run != nil && p.run.Context().Err() != nil)
 }
 
-func (p *process) close(grace time.Duration) {
-	if p.closing {
-		return
-	}
-	p.closing = true
-	if p.cancel(); p.run != nil {
-		go p.run.Close(grace)
-	}
-}
-
-// tell posts to the actor on behalf of p, unless p is history by then.
-func (s *Supervisor) tell(id string, p *process, f func(*actor)) {
-	s.post(id, func(a *actor) {
-		if a.process == p {
-			f(a)
-		}
-	})
-}
-
-// start starts a process for the running turn.
-func (a *actor) start() {
-	kind, opts, err := a.options()
-	if err == nil {
-		// The mark finds the process if finis dies before its number is stored.
-		a.rec.Process = new(proc.Reserve())
-		opts.Mark = a.rec.Process.Mark
-		err = a.commit(nil)
-	}
+// startProcess starts a process for the current turn.
+func (a *actor) startProcess() {
+	kind, options, token, err := a.options()
 	if err != nil {
-		a.rec.Process = nil
 		a.fail(end.Ending{Reason: end.Error, Source: end.FromFinis, Code: end.AgentNotStarted}, err.Error())
 		return
 	}
-	s, id := a.s, a.rec.ID
-	ctx, cancel := context.WithTimeout(context.Background(), s.cfg.Startup)
-	p := &process{info: kind.Adapter.Info(), cancel: cancel, session: opts.Resume}
-	a.process, a.current.process = p, p
-	go func() {
-		run, err := agent.Start(ctx, kind.Adapter, opts, func(turn string, e agent.Event) {
-			s.tell(id, p, func(a *actor) { a.hear(turn, e) })
-		})
-		if failure, ok := errors.AsType[*agent.StartError](err); ok && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			failure.Ending.Reason, failure.Message = end.Timeout, p.info.Name+" was not ready within "+s.cfg.Startup.String()
-		}
-		cancel()
-		s.tell(id, p, func(a *actor) { a.started(run, err) })
-	}()
+	// The mark finds the process if finis dies before its number is stored.
+	reserved := proc.Reserve()
+	options.Mark = reserved.Mark
+	err = a.transact(func(s *state) {
+		s.rec.Process = &reserved
+		s.rec.TokenHash = hash(token)
+	}, nil)
+	if err != nil {
+		return // the turn is still starting, so this is tried again
+	}
+	a.process = &process{info: kind.Adapter.Info(), account: a.account(), session: options.Resume}
+	a.live.process = a.process
+	a.emit(spawn{a.process, kind.Adapter, options})
 }
 
-func (a *actor) started(run *agent.Running, err error) {
-	p := a.process
-	if failure, ok := errors.AsType[*agent.StartError](err); ok {
-		if a.current != nil && a.current.process == p {
-			// A stop or a timeout in the middle says nothing of the rewind.
-			if failure.NotRewound && !p.closing && failure.Ending.Reason != end.Timeout {
-				a.giveUpRewind()
-				failure.Message += ". The rewind is taken back: `finis resume` sends the prompt to the conversation as it is"
-			}
-			a.noteStderr()
-			a.fail(failure.Ending, failure.Message)
-		}
-		a.forget()
+// processStarted says how a start went.
+type processStarted struct {
+	p       *process
+	run     *agent.Running
+	failure *agent.StartError
+}
+
+func (m processStarted) apply(a *actor) {
+	p := m.p
+	if m.failure != nil {
+		a.notStarted(m.failure)
+		a.forgetProcess()
 		return
 	}
-	if p.run, a.rec.Rewind, a.rec.Dropping = run, nil, nil; a.rec.Session != "" {
+	p.run, p.ready = m.run, true
+	a.rec.Rewind, a.rec.Dropping = nil, nil
+	if a.rec.Session != "" {
 		a.rec.Session = p.session
 	}
-	switch {
-	case p.exited != nil:
-		a.exited()
-	case p.closing:
-		go run.Close(a.s.cfg.Grace)
-	default:
-		a.prompt()
+	a.dirty = true
+	if p.exited != nil {
+		a.processExited()
+	} else if p.closing { // it was closed too early for that to reach the process
+		a.emit(closeProcess{p})
 	}
 }
 
-// prompt commits the running turn, and gives it to the process.
-func (a *actor) prompt() {
-	t, p := a.current, a.process
-	entry, err := a.s.logs.At(a.rec.ID, t.Offset)
-	if session := a.rec.Session; err == nil {
-		t.Sent, a.rec.Session = true, p.session
-		if err = a.commit(nil); err != nil {
-			t.Sent, a.rec.Session = false, session
-		}
-	}
-	if err != nil {
-		a.fail(end.Ending{Reason: end.Error, Source: end.FromFinis, Code: end.InternalError}, "finis could not store the turn: "+err.Error())
+func (a *actor) notStarted(failure *agent.StartError) {
+	if !a.current.active() || a.live.process != a.process {
 		return
 	}
-	t.process, p.closeAt = p, time.Time{}
-	next := &agent.Turn{ID: t.ID, Prompt: entry.Text, Compact: t.Compact}
-	s, id, news := a.s, a.rec.ID, len(t.Tells) > 0
-	a.order(func(run *agent.Running) error {
-		err := run.Begin(next)
-		if err == nil && news {
-			s.tell(id, p, func(a *actor) { a.told(t) })
-		}
-		return err
-	})
+	advice := failure.Message
+	// A stop or a timeout in the middle says nothing of the rewind.
+	if failure.NotRewound && !a.process.closing && failure.Ending.Reason != end.Timeout {
+		a.giveUpRewind()
+		advice += ". The rewind is taken back: `finis resume` sends the prompt to the conversation as it is"
+	}
+	if failure.Ending.Reason == end.Auth && !a.rec.Gateway && a.s.shells.lost(a.id) {
+		advice = a.signInAdvice()
+	}
+	a.noteStderr()
+	a.fail(failure.Ending, advice)
 }
 
-func (a *actor) interrupt() {
-	a.process.closeAt = time.Now().Add(a.s.cfg.Grace)
-	a.order(func(run *agent.Running) error {
-		_ = run.Interrupt(run.Context()) // closeAt follows up
-		return nil
-	})
+// adapterFailed says that a process which still runs did not take a command.
+type adapterFailed struct {
+	p    *process
+	turn string
+	err  error
 }
 
-// order has op run after those before it, and off the actor, which an adapter
-// must not be able to hold up. If op fails the turn cannot go on.
-func (a *actor) order(op func(*agent.Running) error) {
-	s, id, t, p := a.s, a.rec.ID, a.current, a.process
-	run, before, done := p.run, p.lastOp, make(chan struct{})
-	p.lastOp = done
-	go func() {
-		if before != nil {
-			<-before
-		}
-		err := op(run)
-		close(done)
-		if err == nil {
-			return
-		}
-		select { // a process that is dying explains the error better
-		case <-run.Context().Done():
-			return
-		case <-time.After(time.Second):
-		}
-		s.tell(id, p, func(a *actor) {
-			if a.current != t || !t.running() {
-				return
-			}
-			if !errors.Is(err, jsonrpc.ErrClosed) {
-				a.fail(end.New(end.Error, end.FromFinis), p.info.Name+" did not take a command: "+err.Error())
-			}
-			p.close(s.cfg.Grace)
-		})
-	}()
+func (m adapterFailed) apply(a *actor) {
+	if a.process != m.p || !a.current.active() || a.current.ID != m.turn {
+		return
+	}
+	if !errors.Is(m.err, jsonrpc.ErrClosed) {
+		a.fail(end.New(end.Error, end.FromFinis), m.p.info.Name+" did not take a command: "+m.err.Error())
+	}
+	a.closeProcess()
 }
 
-// release gives the process up, once the running turn has ended.
-func (a *actor) release() {
+func (a *actor) closeProcess() {
+	if p := a.process; p != nil && !p.closing {
+		p.closing = true
+		a.s.idle.remove(a)
+		a.emit(closeProcess{p})
+	}
+}
+
+// releaseProcess gives the process up, once the agent is done with the current turn.
+func (a *actor) releaseProcess() {
+	if a.process != nil {
+		a.process.unwanted = true
+	}
+	if !a.current.active() {
+		a.closeProcess()
+	}
+}
+
+// restProcess decides what becomes of the process after a turn that ended so.
+func (a *actor) restProcess(e end.Ending) {
+	p := a.process
+	if p == nil {
+		return
+	}
+	p.closeAt = a.now.Add(a.s.cfg.Idle)
+	if p.unwanted || !p.ready || e.Reason == end.Auth { // a new login is read only at a start
+		a.closeProcess()
+	}
+}
+
+func (a *actor) tendProcess() {
+	p := a.process
+	if p != nil && (a.due(p.deadline()) || p.pooled && !a.s.idle.has(a)) {
+		a.closeProcess()
+	}
+}
+
+// poolProcess counts the process among the idle ones.
+func (a *actor) poolProcess() {
+	if p := a.process; p != nil && !p.closing && !p.pooled {
+		p.pooled = true
+		a.s.idle.add(a)
+	}
+}
+
+// useProcess takes the idle process, if there is one, for the current turn.
+func (a *actor) useProcess() {
 	if p := a.process; p != nil {
-		if p.unwanted = true; !a.current.running() {
-			p.close(a.s.cfg.Grace)
-		}
+		p.pooled, p.closeAt = false, time.Time{}
+		a.s.idle.remove(a)
+		a.live.process = p
 	}
 }
 
-// rest decides what becomes of the process after a turn that ended so.
-func (a *actor) rest(now time.Time, e end.Ending) {
-	if p := a.process; p != nil {
-		// A new login is read only at a start.
-		if p.closeAt = now.Add(a.s.cfg.Idle); p.unwanted || e.Reason == end.Auth {
-			p.close(a.s.cfg.Grace)
-		}
-	}
-}
-
-func (a *actor) tendProcess(now time.Time) {
-	if due(a.process.deadline(), now) {
-		a.process.close(a.s.cfg.Grace)
-	}
-}
-
-// exited handles the end of a process that had started.
-func (a *actor) exited() {
-	if t := a.current; t.running() && t.process == a.process {
-		if t.State.Intent == nil {
+// processExited handles the end of a process that had started.
+func (a *actor) processExited() {
+	p := a.process
+	// One that dies idle, just as a turn begins, is replaced: that turn has lost nothing.
+	mattered := a.current.active() && a.live.process == p && (a.current.Sent || !p.prompted)
+	if mattered {
+		if a.current.State.Intent == nil {
 			a.noteStderr()
 		}
-		a.step(turn.Exited{Status: a.process.exited.Exit.Status})
+		a.observe(turn.Exited{Status: p.exited.Exit.Status})
 	}
-	a.forget()
+	a.forgetProcess()
 }
 
 func (a *actor) noteStderr() {
@@ -223,7 +202,40 @@ func (a *actor) noteStderr() {
 	}
 }
 
-func (a *actor) forget() {
-	a.process, a.rec.Process, a.rec.TokenHash = nil, nil, ""
-	a.save()
+func (a *actor) forgetProcess() {
+	a.s.idle.remove(a)
+	a.process = nil
+	a.rec.Process, a.rec.TokenHash = nil, ""
+	a.dirty = true
+}
+
+// An idlePool bounds the processes that are kept between turns. The one that has
+// been idle longest is put out first, and its actor then closes it.
+type idlePool struct {
+	limit int
+
+	mu     sync.Mutex
+	actors []*actor
+}
+
+func (p *idlePool) add(a *actor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.actors = append(p.actors, a)
+	if len(p.actors) > p.limit {
+		p.actors[0].nudge()
+		p.actors = slices.Delete(p.actors, 0, 1)
+	}
+}
+
+func (p *idlePool) remove(a *actor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.actors = slices.DeleteFunc(p.actors, func(other *actor) bool { return other == a })
+}
+
+func (p *idlePool) has(a *actor) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Contains(p.actors, a)
 }

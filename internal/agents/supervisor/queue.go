@@ -1,43 +1,31 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/transcript"
+	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/base/sqldb"
-	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/money"
 )
 
-// room refuses a prompt that the agent cannot take.
-func (a *actor) room() error {
-	switch {
-	case a.s.closing():
-		return ErrClosed
-	case a.rec.Archived:
-		return fmt.Errorf("%w: %s is archived", ErrRefused, a.rec.ID)
-	case len(a.queue) >= MaxQueued:
-		return fmt.Errorf("%w: %s has %d prompts queued already", ErrRefused, a.rec.ID, MaxQueued)
-	}
-	return nil
-}
+// The queue has three stretches, any of which may be empty: the turns that go
+// first, the prompts in the order in which they came, and one turn that waits for children.
 
-// draft writes a prompt to the transcript, and returns its turn.
-func (a *actor) draft(p Prompt, compact bool) (*turnRecord, error) {
-	t := &turnRecord{Turn: Turn{ID: newID(TurnPrefix), Agent: a.rec.ID, By: p.By, Compact: compact, QueuedAt: time.Now().UTC()}}
-	t.with = p.With
-	a.rec.Places++
-	if t.Place = a.rec.Places; a.rec.Gateway {
-		t.Cost = new(money.USD)
+// Send queues a prompt, and returns its turn once that is committed. If the agent
+// has asked a question, the prompt answers it instead, and the running turn is returned.
+func (s *Supervisor) Send(ctx context.Context, id string, p Prompt) (Turn, error) {
+	if err := p.check(); err != nil {
+		return Turn{}, err
 	}
-	var err error
-	if t.Offset, err = a.log.Append(transcript.Entry{Turn: t.ID, Kind: transcript.Prompt, Name: p.By, Text: p.Text}); err != nil {
-		return nil, err
-	}
-	return t, a.log.Sync()
+	// The caller must learn whether the prompt was taken.
+	out := s.ask(context.WithoutCancel(ctx), id, send{p})
+	return out.turn, out.err
 }
 
 func (p Prompt) check() error {
@@ -50,87 +38,184 @@ func (p Prompt) check() error {
 	return nil
 }
 
-// enqueue commits drafts to the queue, at index i.
-func (a *actor) enqueue(i int, drafts ...*turnRecord) error {
-	before, held := a.queue, a.rec.Held
-	a.insert(i, drafts)
-	a.rec.Held = false
-	err := a.commit(drafts[0].alongside, a.queue[i:]...)
+type send struct{ Prompt }
+
+func (c send) run(a *actor) outcome {
+	if i := a.openQuestion(); i >= 0 && !c.Replace && !c.Scheduled && c.By != a.id {
+		return a.answerQuestion(i, c.Text, c.By)
+	}
+	if err := a.room(); err != nil {
+		return outcome{err: err}
+	}
+	if limit := a.s.cfg.Limits.NoticeTurns; c.By == a.id && a.rec.NoticeTurns >= limit {
+		return refuse("%s has had %d turns that no person asked for (%s)", a.id, limit, turn.NoticeLimit)
+	}
+	t, err := a.draft(transcript.Prompt, c.Text, c.By)
 	if err != nil {
-		a.queue, a.rec.Held = before, held
+		return outcome{err: err}
 	}
-	return err
-}
-
-func (t *turnRecord) alongside(tx *sqldb.Tx) error {
-	if t.with == nil {
-		return nil
+	t.Scheduled = c.Scheduled
+	// A person who sends to an agent that is stuck on a turn is dealing with that turn.
+	t.First = c.Replace || !c.Scheduled && a.current == nil && a.rec.QueueHeld && a.upNext() == nil
+	var also func(*sqldb.Tx) error
+	if c.With != nil {
+		also = func(tx *sqldb.Tx) error { return c.With(tx, a.s.turnView(&a.rec, t)) }
 	}
-	return t.with(tx, t.Turn)
-}
-
-// insert puts drafts in the queue at index i, and gives places to those behind.
-func (a *actor) insert(i int, drafts []*turnRecord) {
-	behind := a.queue[i:]
-	a.queue = slices.Concat(a.queue[:i], drafts, behind)
-	for _, t := range behind {
-		a.rec.Places++
-		t.Place = a.rec.Places
-	}
-}
-
-// wanted reports whether the agent, which is between turns, should begin one.
-func (a *actor) wanted(now time.Time) bool {
-	switch {
-	case len(a.ending) > 0 || a.process.leaving() || now.Before(a.retryAt) || a.s.held || a.s.closing():
-		return false
-	case len(a.queue) > 0:
-		return !now.Before(a.queue[0].NotBefore)
-	}
-	return a.listening() && !now.Before(a.noticesDue())
-}
-
-// next takes a turn from the queue, or else makes one of the notices, if any.
-func (a *actor) next(now time.Time) (t *turnRecord) {
-	if len(a.queue) > 0 {
-		t, a.queue = a.queue[0], a.queue[1:]
-		return t
-	}
-	t, err := a.draftNotices()
-	if err != nil {
-		a.retryAt = now.Add(time.Second)
-		a.s.cfg.Log.Error("cannot tell an agent of its children yet", "agent", a.rec.ID, "error", err)
-		return nil
-	}
-	a.notified = t != nil // there may be more
-	return t
-}
-
-// begin starts the next turn, if the agent is free and has a seat.
-func (a *actor) begin(now time.Time) {
-	if a.current != nil {
-		return
-	}
-	var t *turnRecord
-	if a.wanted(now) {
-		if !a.seated() {
-			return
+	replaced := stopped(end.Replace, c.By)
+	err = a.transact(func(s *state) {
+		if c.Replace {
+			s.cancel(s.waitingForTime(a.now), replaced, a.now)
 		}
-		t = a.next(now)
+		s.enqueue(t)
+		s.prompted(c.By)
+	}, also)
+	if err != nil {
+		return outcome{err: err}
 	}
-	if t == nil {
-		a.unseat()
+	a.s.shells.offer(a.id, c.Env, a.s.loginVariables(a.rec.Kind))
+	if c.Replace {
+		a.halt(replaced)
+	}
+	return outcome{turn: a.s.turnView(&a.rec, t)}
+}
+
+// room refuses a prompt that the agent cannot take.
+func (a *actor) room() error {
+	switch {
+	case a.s.closing():
+		return ErrClosed
+	case a.rec.Archived:
+		return refuse("%s is archived", a.id).err
+	case len(a.queue) >= MaxQueued:
+		return refuse("%s has %d prompts queued already", a.id, MaxQueued).err
+	case a.log.Size() >= transcript.MaxBytes:
+		return refuse("the transcript of %s is full, at %d GiB; start a new agent", a.id, transcript.MaxBytes>>30).err
+	}
+	return nil
+}
+
+// draft writes a turn's first entry to the transcript, and returns the turn, which is not yet queued.
+func (a *actor) draft(kind transcript.Kind, text, by string) (*turnRecord, error) {
+	t := &turnRecord{ID: newID(TurnPrefix), Agent: a.id, Phase: turn.Queued, By: by, QueuedAt: a.now.UTC()}
+	if a.rec.Gateway {
+		t.Cost = new(money.USD)
+	}
+	return t, a.writePrompt(t, kind, text)
+}
+
+func (a *actor) writePrompt(t *turnRecord, kind transcript.Kind, text string) error {
+	offset, err := a.log.Append(transcript.Entry{Turn: t.ID, Kind: kind, Name: t.By, Text: text})
+	if err == nil {
+		err = a.log.Sync()
+	}
+	if err != nil {
+		return fmt.Errorf("finis cannot keep the prompt: %w", err)
+	}
+	t.Offset = offset
+	return nil
+}
+
+// enqueue puts turns, which are all alike in this, in their stretch of the queue.
+func (s *state) enqueue(turns ...*turnRecord) {
+	at := len(s.queue)
+	switch {
+	case turns[0].First:
+		at = 0
+	case s.childrensTurn() != nil:
+		at--
+	}
+	s.queue = slices.Concat(s.queue[:at], turns, s.queue[at:])
+	for _, t := range s.queue[at:] {
+		s.rec.Places++
+		t.Place = s.rec.Places
+	}
+}
+
+// prompted notes that somebody has sent a prompt, or resumed the agent.
+func (s *state) prompted(by string) {
+	s.rec.Held = false
+	switch {
+	case by == s.rec.ID:
+		s.rec.NoticeTurns++
+	case !strings.HasPrefix(by, AgentPrefix):
+		s.rec.NoticeTurns = 0
+	}
+}
+
+// upNext returns the turn that is to begin next, or nil if there is none or the queue is held.
+func (s *state) upNext() *turnRecord {
+	if len(s.queue) == 0 || s.rec.QueueHeld && !s.queue[0].First {
+		return nil
+	}
+	return s.queue[0]
+}
+
+// childrensTurn returns the turn at the end of the queue that waits for children, or nil.
+func (s *state) childrensTurn() *turnRecord {
+	if n := len(s.queue); n > 0 && s.queue[n-1].ForChildren && !s.queue[n-1].First {
+		return s.queue[n-1]
+	}
+	return nil
+}
+
+// prompts counts the queued turns, less the one that waits for children.
+func (s *state) prompts() int {
+	if s.childrensTurn() != nil {
+		return len(s.queue) - 1
+	}
+	return len(s.queue)
+}
+
+// waitingForTime returns 1 if the agent is waiting to take a step later, and else 0.
+func (s *state) waitingForTime(now time.Time) int {
+	if next := s.upNext(); s.current == nil && next != nil && next.NotBefore.After(now) {
+		return 1
+	}
+	return 0
+}
+
+// cancel takes the first n turns out of the queue, to end as e, and lets no automatic step follow the current one.
+func (s *state) cancel(n int, e end.Ending, now time.Time) {
+	for _, t := range s.queue[:n] {
+		t.State, _ = t.State.Apply(now, turn.Abandoned{Ending: e})
+		t.Phase = turn.Settling
+		s.cancelled = append(s.cancelled, t)
+	}
+	s.queue = s.queue[n:]
+	s.rec.QueueHeld = s.rec.QueueHeld && s.prompts() > 0
+	if s.current != nil {
+		s.current.Final = true
+	}
+}
+
+// cancelAll ends the current turn and the queued ones. Only a new prompt undoes that; a child's ending does not.
+func (a *actor) cancelAll(e end.Ending) {
+	a.cancel(len(a.queue), e, a.now)
+	a.rec.Held = true
+	a.dirty = true
+	a.halt(e)
+}
+
+// holdQueue keeps the queued prompts back after t, if that did not finish: they
+// were written on the understanding that it would. It lets them go if t finished.
+func (a *actor) holdQueue(t *turnRecord) {
+	switch group := t.State.Verdict.Ending.Group; {
+	case t.Compact, group == end.Stopped: // a compaction is only half of a step
+		a.rec.QueueHeld = a.rec.QueueHeld && a.prompts() > 0
+	case group == end.Finished:
+		a.rec.QueueHeld = false
+	default:
+		a.rec.QueueHeld = a.prompts() > 0
+	}
+}
+
+// explainHold tells whoever follows a queued turn that it will not begin by itself.
+func (a *actor) explainHold() {
+	if a.upNext() != nil {
 		return
 	}
-	a.current, a.rec.Turn = &liveTurn{turnRecord: t, calls: map[ledger.ID]openCall{}}, t.ID
-	t.StartedAt, t.State.MaxSteps = now.UTC(), a.rec.MaxTurns
-	if a.rec.TimeoutMS > 0 {
-		t.State.Deadline = now.Add(time.Duration(a.rec.TimeoutMS) * time.Millisecond)
-	}
-	t.TextAt = a.note(transcript.Entry{Turn: t.ID, Kind: transcript.Began})
-	if a.process == nil {
-		a.start()
-	} else {
-		a.prompt()
+	for _, t := range a.queue[:a.prompts()] {
+		a.note(transcript.Entry{Turn: t.ID, Kind: transcript.Waiting, Text: "Held, since the turn before it did not " +
+			"finish. `finis resume " + a.id + "` or `finis send " + a.id + "` goes first, and `finis stop` drops it."})
 	}
 }

@@ -2,12 +2,15 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
 
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/money"
 )
 
 // Inspect returns an agent with its turns.
@@ -17,15 +20,31 @@ func (s *Supervisor) Inspect(ctx context.Context, id string) (Inspection, error)
 		return Inspection{}, err
 	}
 	turns, err := s.store.history(ctx, id)
-	in := Inspection{Agent: rec.Agent}
+	if err != nil {
+		return Inspection{}, err
+	}
+	in := Inspection{Agent: s.agentView(rec), Requests: s.requests(rec)}
+	s.addWords(&in.Agent, rec)
 	for _, t := range turns {
-		in.Turns = append(in.Turns, t.Turn)
+		in.Turns = append(in.Turns, s.turnView(rec, t))
 	}
-	for _, k := range rec.Asks {
-		e, _ := s.logs.At(id, k.Offset) // another host's words are out of reach
-		in.Requests = append(in.Requests, Request{ID: k.ID, Tool: e.Name, Detail: e.Text})
-	}
+	in.Budget, err = s.budget(ctx, rec)
 	return in, err
+}
+
+// budget returns an agent's budget, which is its key's until that is revoked.
+func (s *Supervisor) budget(ctx context.Context, rec *agentRecord) (*money.USD, error) {
+	if !rec.Gateway {
+		return nil, nil
+	}
+	key, err := s.cfg.Keys.Get(ctx, rec.ID)
+	if errors.Is(err, keys.ErrNotFound) {
+		return rec.Budget, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return key.Budget, nil
 }
 
 // HostOf returns the daemon that runs an agent.
@@ -40,45 +59,11 @@ func (s *Supervisor) Turn(ctx context.Context, id string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return s.result(t), nil
-}
-
-func (s *Supervisor) result(t *turnRecord) Result {
-	r := Result{Turn: t.Turn}
-	if t.Ending == nil || t.StartedAt.IsZero() {
-		return r
-	}
-	var text strings.Builder
-	for e, err := range s.logs.Read(t.Agent, t.TextAt) {
-		if err != nil || e.Offset >= t.EndAt { // the ending holds without its transcript
-			break
-		}
-		switch e.Kind {
-		case transcript.Text:
-			text.WriteString(e.Text)
-		case transcript.Detail:
-			r.Detail = e.Text
-		case transcript.Advice:
-			r.Advice = e.Text
-		}
-	}
-	r.Text = text.String()
-	return r
-}
-
-// Wait returns one of an agent's turns once it has ended. With no turn given it
-// waits for the last in the queue, or returns the last that ended.
-func (s *Supervisor) Wait(ctx context.Context, id, turn string) (Result, error) {
-	t, err := s.store.awaitable(ctx, id, turn)
-	if err == nil && t.Ending == nil {
-		err = s.command(ctx, id, func(a *actor) (<-chan error, error) {
-			return a.await(func() bool { return a.open(t.ID) == nil }, nil), nil
-		})
-	}
+	rec, err := s.store.agent(ctx, t.Agent)
 	if err != nil {
 		return Result{}, err
 	}
-	return s.Turn(ctx, t.ID)
+	return s.result(rec, t), nil
 }
 
 // A Span selects entries of a transcript.
@@ -129,11 +114,13 @@ func (s *Supervisor) Resolve(ctx context.Context, under, prefix string) (string,
 
 // ResolveTurn is [Supervisor.Resolve] for a turn.
 func (s *Supervisor) ResolveTurn(ctx context.Context, under, prefix string) (string, error) {
-	return s.resolve(ctx, `SELECT turns.id FROM turns JOIN agents ON agents.id = turns.agent WHERE turns.id`, TurnPrefix, under, prefix)
+	const selectByID = `SELECT turns.id FROM turns JOIN agents ON agents.id = turns.agent WHERE turns.id`
+	return s.resolve(ctx, selectByID, TurnPrefix, under, prefix)
 }
 
 func (s *Supervisor) resolve(ctx context.Context, selectByID, kind, under, prefix string) (string, error) {
-	noun, rest := strings.TrimSuffix(kind, "_"), strings.TrimPrefix(strings.ToLower(strings.TrimSpace(prefix)), kind)
+	noun := strings.TrimSuffix(kind, "_")
+	rest := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(prefix)), kind)
 	if strings.TrimSpace(prefix) == "" {
 		return "", fmt.Errorf("%w: no %s was named", ErrInvalid, noun)
 	}

@@ -35,7 +35,7 @@ func doomedDaemon(source, dir string) {
 	key := must(r.cfg.Keys.Get(ctx, first.Agent))
 	call := &ledger.Call{ID: book.NewID(), KeyID: key.ID, Key: key.Name, Agent: first.Agent, StartedAt: time.Now(), Attempts: make([]ledger.Attempt, 1)}
 	r.Admit(call)
-	check(book.Hold(key, call, money.Cent))
+	try(book.Hold(key, call, money.Cent))
 	fmt.Println(first.Agent, child)
 	time.Sleep(time.Minute)
 	os.Exit(1)
@@ -51,7 +51,7 @@ func outbox(db *sqldb.DB) func(*sqldb.Tx, Agent, Turn) error {
 }
 
 func (r rig) told(t Turn) (reason end.Reason) {
-	check(r.cfg.DB.Query(r.ctx, `SELECT reason FROM told WHERE turn = ?`, t.ID).Scan(&reason))
+	try(r.cfg.DB.Query(r.ctx, `SELECT reason FROM told WHERE turn = ?`, t.ID).Scan(&reason))
 	return reason
 }
 
@@ -61,14 +61,14 @@ func TestAKilledDaemon(t *testing.T) {
 	daemon := exec.CommandContext(t.Context(), must(os.Executable()), "doomed-daemon", source, dir)
 	daemon.Env, daemon.Stderr = []string{}, os.Stderr
 	out := must(daemon.StdoutPipe())
-	check(daemon.Start())
+	try(daemon.Start())
 	var id, child string
 	must(fmt.Fscan(out, &id, &child))
 	cfg := config(dbtest.Open(t, source), dir)
 	if _, err := Open(t.Context(), cfg); err == nil {
 		t.Error("two supervisors share a folder")
 	}
-	check(daemon.Process.Kill())
+	try(daemon.Process.Kill())
 	if daemon.Wait() == nil || !alive(child) {
 		t.Fatal("nothing was left to clear up")
 	}
@@ -162,7 +162,7 @@ func TestRacingCommandsEndEachTurnOnce(t *testing.T) {
 		wg.Wait()
 		r = open(t, r.cfg)
 	}
-	check(r.Stop(r.ctx, id, "last"))
+	try(r.Stop(r.ctx, id, "last"))
 	endings := map[string]int{}
 	for e, err := range must(r.Logs(r.ctx, id, Span{})) {
 		endings[must(e, err).Turn] += int(flag(e.Kind == transcript.Ended))

@@ -4,156 +4,268 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"hash/maphash"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/money"
 )
 
-// GoOn is the prompt with which a turn that was cut off is resumed.
-const GoOn = "You were cut off. Continue from where you stopped."
+// ByFinis is [Turn.By] for a turn that finis queued itself.
+const ByFinis = "finis"
 
-// A Resumption says who resumes an agent, and what they have mended.
+// A Resumption says who resumes an agent, and what they have changed.
 type Resumption struct {
 	By string
 	// Env, if given, replaces the agent's environment from its next start.
 	Env []string
 	// Budget, if given, replaces the agent's. What it has spent still counts.
 	Budget *money.USD
+	// Kind and Model, if given, are the agent and the model that go on with the task.
+	Kind, Model string
 }
 
-// Resume takes the last ending's next step, and returns the turn that does. It
-// asks the agent to go on, or sends the prompt again: after the reset if there
-// is one to wait for, after compacting if the context was full, and otherwise
-// at once, trusting that what needed a fix has had it. If finis is taking that
-// step already, it returns that turn.
-func (s *Supervisor) Resume(ctx context.Context, id string, r Resumption) (t Turn, err error) {
-	err = s.do(id, func(a *actor) error {
-		if err := a.room(); err != nil {
-			return err
-		}
-		if r.Budget != nil && !a.rec.Gateway {
-			return fmt.Errorf("%w: %s uses its own login, so no budget can hold it", ErrRefused, id)
-		}
-		if step := a.automatic(); step != nil {
-			t = step.Turn
-			return a.mend(ctx, r)
-		}
-		if !a.between() || len(a.queue) > 0 {
-			return fmt.Errorf("%w: %s is %s, and has nothing to resume", ErrRefused, id, a.state(time.Now()))
-		}
-		last, err := s.store.turn(ctx, a.rec.Turn)
-		if err != nil {
-			return err
-		}
-		drafts, err := a.nextStep(last, r.By)
-		if err == nil {
-			err = a.mend(ctx, r)
-		}
-		if err != nil {
-			return err
-		}
-		t = drafts[len(drafts)-1].Turn
-		return a.enqueue(0, drafts...)
-	})
-	return t, err
+// Resume takes the last turn's next step, as [turn.Next] has it, and returns the
+// turn that does. It trusts that what needed a fix has had it. If that step is
+// queued or being taken already, it returns that turn.
+func (s *Supervisor) Resume(ctx context.Context, id string, r Resumption) (Turn, error) {
+	out := s.ask(context.WithoutCancel(ctx), id, resume{r})
+	return out.turn, out.err
 }
 
-// mend gives the agent what r brings.
-func (a *actor) mend(ctx context.Context, r Resumption) error {
-	a.s.shells.offer(a.rec.ID, r.Env, true)
-	if r.Budget == nil {
+type resume struct{ Resumption }
+
+func (c resume) run(a *actor) outcome {
+	if err := cmp.Or(a.room(), a.save()); err != nil {
+		return outcome{err: err}
+	}
+	if c.Budget != nil && !a.rec.Gateway {
+		return refuse("%s uses its own login, so no budget can hold it", a.id)
+	}
+	waiting := a.waitingForTime(a.now)
+	before := a.account()
+	a.s.shells.replace(a.id, c.Env)
+	// A limit belongs to one login and one model, so another need not wait for it.
+	changed := c.Kind != "" || c.Model != "" || waiting > 0 && a.account() != before
+	if step := a.pendingStep(); step != nil && !changed {
+		return outcome{turn: a.s.turnView(&a.rec, step), err: c.setBudget(a)}
+	}
+	if state := a.activity(a.now); state != Idle && (!changed || waiting == 0) {
+		return refuse("%s is %s, and has nothing to resume", a.id, state)
+	}
+	last, step, err := c.plan(a)
+	if err != nil {
+		return outcome{err: err}
+	}
+	if c.Model != "" || a.account() != before {
+		step.At = time.Time{}
+	}
+	drafts, err := a.draftStep(last, step, c.By)
+	if err == nil {
+		err = c.setBudget(a)
+	}
+	if err != nil {
+		return outcome{err: err}
+	}
+	drafts[0].Model = c.Model
+	err = a.transact(func(s *state) {
+		s.cancel(waiting, stopped(end.Replace, c.By), a.now)
+		s.enqueue(drafts...)
+		s.prompted(c.By)
+	}, nil)
+	return outcome{turn: a.s.turnView(&a.rec, drafts[len(drafts)-1]), err: err}
+}
+
+// plan returns the last turn that ran, and the step that follows it. Turns that
+// were stopped in the queue do not count, so a stop while waiting for a reset can be resumed.
+func (c resume) plan(a *actor) (*turnRecord, turn.Step, error) {
+	history, err := a.s.store.history(context.Background(), a.id)
+	if err != nil {
+		return nil, turn.Step{}, err
+	}
+	nothing := refuse("the last turn left nothing to resume; send a prompt").err
+	history = slices.DeleteFunc(history, func(t *turnRecord) bool { return !t.started() })
+	if len(history) == 0 {
+		return nil, turn.Step{}, nothing
+	}
+	last := history[len(history)-1]
+	if last.Rewound || last.ending().Finished() {
+		return nil, turn.Step{}, nothing
+	}
+	step := turn.Next(last.outcome(), turn.Policy{CanCompact: a.s.info(a.rec.Kind).Compact})
+	if c.Kind != "" && (c.Kind != a.rec.Kind || step.Action == turn.Nothing) {
+		step = turn.Step{Action: turn.HandOver, To: c.Kind}
+	}
+	switch {
+	case step.Action == turn.Nothing && last.ending().Next == end.Compact:
+		return nil, step, refuse("%s cannot compact its conversation", a.s.info(a.rec.Kind).Name).err
+	case step.Action == turn.Nothing:
+		return nil, step, nothing
+	case c.Kind == "" && c.Model == "":
+		return last, step, nil
+	}
+	spec := a.rec.Spec
+	spec.Model = cmp.Or(c.Model, spec.Model)
+	return last, step, a.s.checkKind(cmp.Or(c.Kind, spec.Kind), spec, a.s.shells.of(a.id, a.s.cfg.Env))
+}
+
+func (c resume) setBudget(a *actor) error {
+	if c.Budget == nil {
 		return nil
 	}
-	if err := a.s.cfg.Keys.SetBudget(ctx, a.rec.ID, *r.Budget); err != nil {
-		return err
-	}
-	a.rec.Budget = r.Budget
-	return a.commit(nil)
+	return a.s.cfg.Keys.SetBudget(context.Background(), a.id, *c.Budget)
 }
 
-func (a *actor) nextStep(last *turnRecord, by string) (drafts []*turnRecord, err error) {
-	e := last.Ending
-	if e == nil || e.Next == end.None || last.Rewound {
-		return nil, fmt.Errorf("%w: the last turn left nothing to resume; send a prompt", ErrRefused)
+// pendingStep returns the step that finis is taking by itself, or one that is queued.
+func (s *state) pendingStep() *turnRecord {
+	if s.current != nil && s.current.automatic() {
+		return s.current
 	}
-	if e.Next == end.Compact {
-		if err := a.able("compact its conversation", func(i agent.Info) bool { return i.Compact }); err != nil {
-			return nil, err
+	for _, t := range s.queue {
+		if !t.Compact {
+			if t.Step != "" || t.automatic() {
+				return t
+			}
+			break
 		}
-		compaction, err := a.draft(Prompt{By: by}, true)
+	}
+	return nil
+}
+
+// draftStep writes the prompts that take last's next step, and returns their turns.
+func (a *actor) draftStep(last *turnRecord, step turn.Step, by string) (drafts []*turnRecord, err error) {
+	if step.Compact {
+		compaction, err := a.draft(transcript.Prompt, "", by)
 		if err != nil {
 			return nil, err
 		}
+		compaction.Compact, compaction.First = true, true
 		drafts = append(drafts, compaction)
 	}
-	p := Prompt{Text: GoOn, By: by}
-	switch {
-	case e.Next == end.Continue:
-	case len(last.Notices) > 0:
-		p.Text = goOnWithNews
-	default:
-		entry, err := a.s.logs.At(a.rec.ID, last.Offset)
-		if err != nil {
-			return nil, err
-		}
-		if p.Text = entry.Text; last.Sent && len(last.Tells) > 0 && !strings.HasPrefix(p.Text, maybeRepeated) {
-			p.Text = maybeRepeated + p.Text
-		}
-	}
-	t, err := a.draft(p, false)
+	t, err := a.draftAction(last, step.Action, by)
 	if err != nil {
 		return nil, err
 	}
-	t.Tells = last.Tells
-	if e.Next == end.Wait {
-		t.NotBefore = cmp.Or(e.ResetsAt, last.EndedAt.Add(e.RetryAfter()))
+	t.First, t.Step = true, step.Action
+	t.Kind, t.Tally = step.To, step.Tally
+	t.Scheduled, t.Touched = last.Scheduled && step.Automatic, last.Touched
+	if step.At.After(a.now) {
+		t.NotBefore = step.At.UTC()
 	}
 	return append(drafts, t), nil
 }
 
-// ByFinis is [Turn.By] for a turn that finis queued itself.
-const ByFinis = "finis"
-
-// followUp puts the next step of a turn that has just ended at the head of the
-// queue, if the agent is automatic. The ending's commit stores both.
-func (a *actor) followUp(t *turnRecord, now time.Time) {
-	// A compaction has its prompt queued behind it already.
-	if !a.rec.Auto || t.Final || t.Compact {
-		return
+func (a *actor) draftAction(last *turnRecord, action turn.Action, by string) (*turnRecord, error) {
+	untold := len(last.Tells) > 0 || last.ForChildren && !last.Sent
+	if untold && action != turn.HandOver { // its notices are still there
+		return a.draftForChildren(by)
 	}
-	at, tally, ok := turn.Auto(*t.Ending, now, t.Tally)
-	if !ok {
-		_, _, t.Capped = turn.Auto(*t.Ending, now, turn.Tally{})
-		return
-	}
-	drafts, err := a.nextStep(t, ByFinis)
+	text, err := a.stepPrompt(last, action)
 	if err != nil {
-		if !errors.Is(err, ErrRefused) {
-			a.s.cfg.Log.Error("cannot take the next step", "turn", t.ID, "error", err)
-		}
-		return
+		return nil, err
 	}
-	next := drafts[len(drafts)-1]
-	next.NotBefore, next.Tally = time.Time{}, tally
-	if at.After(now) {
-		next.NotBefore = at.UTC()
-	}
-	t.ResumedAs, t.ResumesAt = next.ID, next.NotBefore
-	a.insert(0, drafts)
+	return a.draft(transcript.Prompt, text, by)
 }
 
-// automatic returns the step that finis is taking by itself, or is about to.
-func (a *actor) automatic() *turnRecord {
-	if t := a.current; t.running() && t.Tally != (turn.Tally{}) {
-		return t.turnRecord
+// followUp returns the turns that finis queues by itself after t, which has its final verdict.
+func (a *actor) followUp(t *turnRecord, tally turn.Tally) ([]*turnRecord, error) {
+	// A compaction has its prompt queued behind it already.
+	if t.Final || t.Compact || a.log.Size() >= transcript.MaxBytes {
+		return nil, nil
 	}
-	if len(a.queue) > 0 && a.queue[0].Tally != (turn.Tally{}) {
-		return a.queue[0]
+	outcome := t.outcome()
+	if outcome.Ending.Finished() && a.live.forChildren {
+		if waiting := a.childrensTurn(); waiting != nil {
+			t.ResumedAs = waiting.ID
+			return nil, nil
+		}
+		waiting, err := a.draftForChildren(ByFinis)
+		if err != nil {
+			return nil, err
+		}
+		waiting.Scheduled = t.Scheduled
+		return []*turnRecord{waiting}, nil
 	}
-	return nil
+	if !a.rec.Auto {
+		return nil, nil
+	}
+	outcome.Tally = tally
+	step := turn.Next(outcome, a.policy(t))
+	t.Capped = step.Capped
+	if !step.Automatic {
+		return nil, nil
+	}
+	drafts, err := a.draftStep(t, step, ByFinis)
+	if errors.Is(err, ErrRefused) { // trying again would not help
+		a.s.cfg.Log.Error("cannot take the next step", "turn", t.ID, "error", err)
+		return nil, nil
+	}
+	return drafts, err
+}
+
+// queueFollowUps queues what follows t. The ending's commit stores both.
+func (a *actor) queueFollowUps(t *turnRecord, drafts []*turnRecord) {
+	if len(drafts) > 0 {
+		next := drafts[len(drafts)-1]
+		t.ResumedAs, t.ResumesAt = next.ID, next.NotBefore
+		a.enqueue(drafts...)
+		return
+	}
+	a.explainHold()
+	// A parent that cannot be started would be tried for ever.
+	if t.ForChildren && !t.Sent && t.State.Verdict.Ending.Group != end.Stopped {
+		a.rec.Held = true
+	}
+}
+
+var jitterSeed = maphash.MakeSeed()
+
+func (a *actor) policy(t *turnRecord) turn.Policy {
+	p := turn.Policy{
+		Auto: a.rec.Auto, MaxSteps: a.rec.MaxTurns, Timeout: a.rec.timeout(),
+		CanCompact: a.s.info(a.rec.Kind).Compact,
+		Jitter:     float64(maphash.String(jitterSeed, t.ID)) / math.MaxUint64,
+	}
+	kinds := a.rec.Kinds
+	at := slices.Index(kinds, a.rec.Kind)
+	for _, kind := range slices.Concat(kinds[at+1:], kinds[:max(at, 0)]) {
+		other := turn.Other{Kind: kind}
+		if limit := a.s.plans.limitOn(a.accountOf(kind, a.rec.modelOf(kind)), a.now); limit != nil {
+			other.FreeAt = limit.ResetsAt
+		}
+		p.Others = append(p.Others, other)
+	}
+	return p
+}
+
+// modelOf returns the model that kind would use. A model's name is one agent's
+// own, except behind the gateway, where any agent can be given any model.
+func (r *agentRecord) modelOf(kind string) string {
+	if model, used := r.Models[kind]; used && kind != r.Kind {
+		return model
+	}
+	if kind == r.Kind || r.Gateway {
+		return r.Model
+	}
+	return ""
+}
+
+// switchFor changes the agent and the model, if t, which begins, asks for that.
+func (r *agentRecord) switchFor(t *turnRecord) {
+	if t.Kind != "" {
+		models := map[string]string{}
+		maps.Copy(models, r.Models)
+		models[r.Kind] = r.Model
+		r.Model = r.modelOf(t.Kind)
+		r.Kind, r.Models = t.Kind, models
+		r.Since, r.Session = t.Place, ""
+		r.Rewind, r.Dropping = nil, nil
+	}
+	r.Model = cmp.Or(t.Model, r.Model)
+	t.Kind, t.Model = r.Kind, r.Model
 }

@@ -30,7 +30,7 @@ func TestGivingUpAProcessIsNoUpdate(t *testing.T) {
 	turn := r.start(Spec{}, "hello")
 	r.ends(turn, end.EndTurn)
 	before := r.inspect(turn).UpdatedAt
-	if check(r.Reload(r.ctx, turn.Agent, end.Owner)); !r.inspect(turn).UpdatedAt.Equal(before) {
+	if try(r.Reload(r.ctx, turn.Agent, end.Owner)); !r.inspect(turn).UpdatedAt.Equal(before) {
 		t.Error("it looks as if it had done something since")
 	}
 }
@@ -41,11 +41,15 @@ func TestNewsThatACrashMayRepeatSaysSo(t *testing.T) {
 	child := r.start(Spec{Parent: parent.Agent}, "hi")
 	r.ends(child, end.EndTurn)
 	rec, handing := must(r.store.agent(r.ctx, parent.Agent)), must(r.store.turn(r.ctx, parent.ID))
-	check(r.Stop(r.ctx, parent.Agent, end.Owner))
+	try(r.Stop(r.ctx, parent.Agent, end.Owner))
 	r.Close()
 	// As a crash would leave it, between the prompt and the commit after it.
-	handing.ID, handing.Place, handing.Tells, rec.Places = "turn_handing", 2, []string{child.ID}, 2
-	check(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error { return errors.Join(putAgent(tx, rec, true), putTurn(tx, handing)) }))
+	handing.ID, handing.Tells = "turn_handing", []string{child.ID}
+	handing.Place, rec.Places = 2, 2
+	try(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error {
+		putTurn(tx, handing, must(encode(handing)))
+		return putAgent(tx, rec)
+	}))
 	r = open(t, r.cfg)
 	if prompt := r.news(parent, child.ID); !strings.HasPrefix(prompt, maybeRepeated) {
 		t.Error(prompt)

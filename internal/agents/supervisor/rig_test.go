@@ -30,11 +30,11 @@ func TestMain(m *testing.M) {
 }
 
 func must[T any](v T, err error) T {
-	check(err)
+	try(err)
 	return v
 }
 
-func check(err error) {
+func try(err error) {
 	if err != nil {
 		panic(err)
 	}

@@ -52,7 +52,7 @@ func (s *Supervisor) Roster(ctx context.Context, archived bool, skip, limit int,
 	var walk func(parent string, depth int)
 	walk = func(parent string, depth int) {
 		for _, r := range children[parent] {
-			list = append(list, Listed{r.Agent, depth})
+			list = append(list, Listed{s.agentView(r), depth})
 			walk(r.ID, depth+1)
 		}
 	}

@@ -8,9 +8,10 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
@@ -34,10 +35,11 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 	}
 	id, now := newID(AgentPrefix), time.Now().UTC()
 	rec := &agentRecord{
-		Agent:   Agent{ID: id, State: Idle, Spec: spec, Host: s.cfg.Host, CreatedAt: now, UpdatedAt: now},
-		Lineage: parent.Lineage + id + "/",
+		ID: id, State: Idle, Spec: spec, Host: s.cfg.Host, Lineage: parent.Lineage + id + "/",
+		CreatedAt: now, UpdatedAt: now,
 	}
-	if err := s.planWorktree(ctx, &rec.Agent); err != nil {
+	rec.Budget = nil
+	if err := s.planWorktree(ctx, rec); err != nil {
 		return Turn{}, err
 	}
 	if spec.Gateway {
@@ -50,7 +52,7 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 	var t Turn
 	err = s.store.db.Write(ctx, func(tx *sqldb.Tx) error { return s.create(tx, rec, parent) })
 	if err == nil {
-		err = s.createWorktree(ctx, rec.Agent)
+		err = s.createWorktree(ctx, rec)
 	}
 	if err == nil {
 		err = s.shells.begin(id, p.Env)
@@ -59,41 +61,108 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 		t, err = s.Send(ctx, id, p)
 	}
 	if err != nil {
-		return t, errors.Join(err, s.unmake(context.WithoutCancel(ctx), rec.Agent))
+		return t, errors.Join(err, s.unmake(context.WithoutCancel(ctx), s.agentView(rec)))
 	}
 	return t, nil
 }
 
 // complete fills in a Spec's defaults, and refuses one that cannot run.
 func (s *Supervisor) complete(spec *Spec, parent *agentRecord, env []string) error {
-	k, err := s.kind(spec.Kind)
+	mode, err := agent.ParseMode(string(spec.Mode))
 	if err != nil {
-		return err
-	}
-	if spec.Mode, err = agent.ParseMode(string(spec.Mode)); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	spec.Mode = mode
 	spec.Dir = cmp.Or(spec.Dir, parent.Dir)
 	spec.Gateway = spec.Gateway || spec.Budget != nil || parent.Gateway
-	info := k.Adapter.Info()
-	switch dir, err := os.Stat(spec.Dir); {
-	case err != nil || !dir.IsDir() || !filepath.IsAbs(spec.Dir):
-		return fmt.Errorf("%w: %.200q is not the absolute path of a folder on %s", ErrInvalid, spec.Dir, s.cfg.Host)
-	case spec.MaxTurns < 0 || spec.TimeoutMS < 0 || spec.TimeoutMS > math.MaxInt64/int64(time.Millisecond):
-		return fmt.Errorf("%w: max turns or the timeout is out of range", ErrInvalid)
-	case len(spec.Model) > keys.MaxName:
-		return fmt.Errorf("%w: the model's name is over %d bytes", ErrInvalid, keys.MaxName)
-	case spec.Parent != "" && spec.Mode.Looser(parent.Mode):
-		return fmt.Errorf("%w: mode %s is looser than the parent's, %s", ErrRefused, spec.Mode, parent.Mode)
-	case spec.Mode == agent.ModeEdits && parent.Mode == agent.ModeEdits && !within(parent.Dir, spec.Dir):
-		return fmt.Errorf("%w: a child that may edit must work inside its parent's folder", ErrRefused)
-	case spec.Gateway && !info.Gateway:
-		return fmt.Errorf("%w: %s cannot be sent through the gateway", ErrRefused, info.Name)
-	case spec.Gateway && info.NeedsModel && spec.Model == "":
-		return fmt.Errorf("%w: %s has no default model behind the gateway; give --model, with a name that `finis models` lists", ErrInvalid, info.Name)
+	kinds := spec.splitKinds()
+	for _, name := range kinds {
+		if _, err := s.kind(name); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(s.checkSpec(spec), checkUnder(parent, spec)); err != nil {
+		return err
 	}
 	if len(env) == 0 {
 		env = s.cfg.Env
+	}
+	for _, name := range kinds {
+		if err := s.checkKind(name, *spec, env); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// splitKinds makes Kind the first of the agents that are named, and returns them all.
+func (spec *Spec) splitKinds() []string {
+	var kinds []string
+	for _, name := range slices.Concat(strings.Split(spec.Kind, ","), spec.Kinds) {
+		if name := strings.TrimSpace(name); !slices.Contains(kinds, name) {
+			kinds = append(kinds, name)
+		}
+	}
+	spec.Kind, spec.Kinds = kinds[0], nil
+	if len(kinds) > 1 {
+		spec.Kinds = kinds
+	}
+	return kinds
+}
+
+func (s *Supervisor) checkSpec(spec *Spec) error {
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	var problem string
+	switch dir, err := os.Stat(spec.Dir); {
+	case err != nil || !dir.IsDir() || !filepath.IsAbs(spec.Dir):
+		problem = fmt.Sprintf("%.200q is not the absolute path of a folder on %s", spec.Dir, s.cfg.Host)
+	case spec.MaxTurns < 0 || spec.TimeoutMS < 0 || spec.TimeoutMS > longest:
+		problem = "max turns or the timeout is out of range"
+	case spec.CheckTimeoutMS < 0 || spec.CheckTimeoutMS > longest:
+		problem = "the check's timeout is out of range"
+	case spec.Check != "" && strings.TrimSpace(spec.Check) == "":
+		problem = "the check is empty, and so would always pass"
+	case len(spec.Check) > MaxCheck || strings.Contains(spec.Check, "\x00"):
+		problem = fmt.Sprintf("the check has a NUL, or is over %d KiB; put it in a script", MaxCheck>>10)
+	case spec.Check == "" && spec.CheckTimeoutMS > 0:
+		problem = "the check has a timeout, and no command"
+	case len(spec.Kinds) > 0 && !spec.Auto:
+		problem = "several agents need --auto, which hands the task from one to the next"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrInvalid, problem)
+}
+
+// checkUnder refuses a child that could do more than its parent.
+func checkUnder(parent *agentRecord, spec *Spec) error {
+	switch {
+	case spec.Parent == "":
+	case spec.Mode.Looser(parent.Mode):
+		return refuse("mode %s is looser than the parent's, %s", spec.Mode, parent.Mode).err
+	case spec.Mode == agent.ModeEdits && parent.Mode == agent.ModeEdits && !within(parent.Dir, spec.Dir):
+		return refuse("a child that may edit must work inside its parent's folder").err
+	case spec.Check != "" && parent.Mode != agent.ModeFull:
+		return refuse("a check runs unasked, so only a parent in the full mode may give one").err
+	}
+	return nil
+}
+
+// checkKind refuses an agent that could not run as spec says, from the environment env.
+func (s *Supervisor) checkKind(name string, spec Spec, env []string) error {
+	k, err := s.kind(name)
+	if err != nil {
+		return err
+	}
+	info := k.Adapter.Info()
+	switch {
+	case len(spec.Model) > keys.MaxName:
+		return fmt.Errorf("%w: the model's name is over %d bytes", ErrInvalid, keys.MaxName)
+	case spec.Gateway && !info.Gateway:
+		return refuse("%s cannot be sent through the gateway", info.Name).err
+	case spec.Gateway && info.NeedsModel && spec.Model == "":
+		return fmt.Errorf("%w: %s has no default model behind the gateway; "+
+			"give --model, with a name that `finis models` lists", ErrInvalid, info.Name)
 	}
 	return info.Check(k.Command, s.environ(k, env, spec.Gateway))
 }
@@ -103,41 +172,4 @@ func within(root, dir string) bool {
 	dir, dirErr := filepath.EvalSymlinks(dir)
 	rel, err := filepath.Rel(root, dir)
 	return cmp.Or(rootErr, dirErr, err) == nil && filepath.IsLocal(rel)
-}
-
-// Send queues a prompt, and returns its turn once that is committed.
-func (s *Supervisor) Send(_ context.Context, id string, p Prompt) (t Turn, err error) {
-	if err := p.check(); err != nil {
-		return t, err
-	}
-	err = s.do(id, func(a *actor) error {
-		if err := a.room(); err != nil {
-			return err
-		}
-		draft, err := a.draft(p, false)
-		if err != nil {
-			return err
-		}
-		t = draft.Turn
-		s.shells.offer(id, p.Env, false)
-		if !p.Replace {
-			return a.enqueue(len(a.queue), draft)
-		}
-		waiting := int(flag(a.state(time.Now()) == Waiting))
-		if err := a.enqueue(waiting, draft); err != nil {
-			return err
-		}
-		a.cancel(waiting, end.Replace, p.By)
-		return nil
-	})
-	return t, err
-}
-
-// able refuses what the agent's adapter cannot do.
-func (a *actor) able(what string, can func(agent.Info) bool) error {
-	k, err := a.s.kind(a.rec.Kind)
-	if err == nil && !can(k.Adapter.Info()) {
-		err = fmt.Errorf("%w: %s cannot %s", ErrRefused, k.Adapter.Info().Name, what)
-	}
-	return err
 }

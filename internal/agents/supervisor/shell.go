@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"unique"
+
+	"github.com/finis/finis/internal/base/proc"
 )
 
 // shells keeps the environment that each agent was started from. It may hold
@@ -33,7 +35,7 @@ func (s *shells) begin(id string, env []string) error {
 	if len(env) == 0 {
 		return nil
 	}
-	s.offer(id, env, true)
+	s.replace(id, env)
 	places := slices.DeleteFunc(slices.Clone(env), func(kv string) bool { return !place.MatchString(kv) })
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
@@ -41,13 +43,42 @@ func (s *shells) begin(id string, env []string) error {
 	return os.WriteFile(s.path(id), []byte(strings.Join(places, separator)), 0o600)
 }
 
-// offer gives an agent env, if it has none or replace is set. Its places stay.
-func (s *shells) offer(id string, env []string, replace bool) {
+// replace gives an agent env, unless that is empty. Its places stay.
+func (s *shells) replace(id string, env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.envs[id]; len(env) > 0 && (replace || !known) {
+	if len(env) > 0 {
 		s.envs[id] = unique.Make(strings.Join(env, separator))
 	}
+}
+
+// offer gives an agent env if it has none. Otherwise it takes only another value for a
+// login that it has: a shell that happens to have an API key must not move a subscriber onto that.
+func (s *shells) offer(id string, env, logins []string) {
+	s.mu.Lock()
+	joined, known := s.envs[id]
+	s.mu.Unlock()
+	if !known {
+		s.replace(id, env)
+		return
+	}
+	own := strings.Split(joined.Value(), separator)
+	for i, kv := range own {
+		name, _, _ := strings.Cut(kv, "=")
+		if value := proc.Getenv(env, name); value != "" && slices.Contains(logins, name) {
+			own[i] = name + "=" + value
+		}
+	}
+	s.replace(id, own)
+}
+
+// lost reports whether an agent was started from a shell that a restart has made finis forget.
+func (s *shells) lost(id string) bool {
+	s.mu.Lock()
+	_, known := s.envs[id]
+	s.mu.Unlock()
+	_, err := os.Stat(s.path(id))
+	return !known && err == nil
 }
 
 // of returns an agent's environment, with usual in place of one that is not known.

@@ -28,7 +28,7 @@ func TestARewindThatFailsIsTakenBack(t *testing.T) {
 	one := r.start(Spec{}, "one")
 	two := r.send(one, "two")
 	r.ends(two, end.EndTurn)
-	check(r.Rewind(r.ctx, one.Agent, "", end.Owner))
+	try(r.Rewind(r.ctx, one.Agent, "", end.Owner))
 	if got := r.ends(r.send(one, "session"), end.Error); !strings.Contains(got.Advice, "taken back") {
 		t.Errorf("the advice is %q", got.Advice)
 	}
@@ -69,7 +69,7 @@ func TestATokenDoesNotOutliveACrash(t *testing.T) {
 	token := r.ends(turn, end.EndTurn).Text
 	crashed := must(r.store.agent(r.ctx, turn.Agent))
 	r.Close()
-	check(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error { return putAgent(tx, crashed, false) }))
+	try(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error { return putAgent(tx, crashed) }))
 	r = open(t, r.cfg)
 	if _, err := r.Authenticate(r.ctx, token); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v", err)

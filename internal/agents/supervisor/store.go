@@ -8,61 +8,15 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/finis/finis/internal/agents/agent"
-	"github.com/finis/finis/internal/agents/turn"
-	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/internal/base/sqldb"
 )
 
-// An agentRecord is a row of agents.
-type agentRecord struct {
-	Agent
-	Lineage   string `json:"lineage"`
-	TokenHash string `json:"token_hash,omitzero"`
-	KeyID     int64  `json:"key_id,omitzero"`
-	// Places is the last place given to a turn.
-	Places int64 `json:"places"`
-	// Session is the conversation to resume, after Rewind if that is set.
-	Session string        `json:"session,omitzero"`
-	Rewind  *agent.Rewind `json:"rewind,omitzero"`
-	Process *proc.ID      `json:"process,omitzero"`
-	Asks    []ask         `json:"asks,omitempty"`
-	// MaybeTold lists the notices that were being handed over at a crash.
-	MaybeTold []string `json:"maybe_told,omitempty"`
-	// Dropping lists the turns that Rewind is to drop.
-	Dropping []string `json:"dropping,omitempty"`
+// A store reads and writes the tables agents, turns and notices.
+type store struct {
+	db *sqldb.DB
+	// write is db.Write, unless a test makes commits fail.
+	write func(context.Context, func(*sqldb.Tx) error) error
 }
-
-// An ask is an open permission request, whose words are in the transcript.
-type ask struct {
-	ID        string `json:"id"`
-	Offset    int64  `json:"offset"`
-	native    string // the adapter's id
-	announced bool
-}
-
-// A turnRecord is a row of turns.
-type turnRecord struct {
-	Turn
-	Place int64      `json:"place"`
-	State turn.State `json:"state,omitzero"`
-	// Sent is set once the agent may have got the prompt.
-	Sent     bool   `json:"sent,omitzero"`
-	Mark     string `json:"mark,omitzero"`
-	Unpriced bool   `json:"unpriced,omitzero"`
-	// Tally counts the automatic steps that led here. Final forbids another.
-	Tally turn.Tally `json:"tally,omitzero"`
-	Final bool       `json:"final,omitzero"`
-	// Tells becomes [Turn.Notices] once the agent has the prompt.
-	Tells []string `json:"tells,omitempty"`
-	// The last message lies between TextAt and EndAt in the transcript.
-	TextAt int64 `json:"text_at,omitzero"`
-	EndAt  int64 `json:"end_at,omitzero"`
-
-	with func(*sqldb.Tx, Turn) error // see [Prompt.With]
-}
-
-type store struct{ db *sqldb.DB }
 
 func flag(b bool) int64 {
 	if b {
@@ -74,23 +28,23 @@ func flag(b bool) int64 {
 // encode forgives a folder whose name is not UTF-8.
 func encode(v any) ([]byte, error) { return json.Marshal(v, jsontext.AllowInvalidUTF8(true)) }
 
-func putAgent(tx *sqldb.Tx, a *agentRecord, busy bool) error {
+func putAgent(tx *sqldb.Tx, a *agentRecord) error {
 	record, err := encode(a)
+	busy := a.Process != nil || a.State != Idle
 	tx.Queue(`INSERT INTO agents (id, host, lineage, token_hash, busy, archived, attention, updated_at, record)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET token_hash = excluded.token_hash,
 		busy = excluded.busy, archived = excluded.archived, attention = excluded.attention,
 		updated_at = excluded.updated_at, record = excluded.record`,
-		a.ID, a.Host, a.Lineage, a.TokenHash, flag(busy || a.Process != nil || a.State != Idle), flag(a.Archived),
+		a.ID, a.Host, a.Lineage, a.TokenHash, flag(busy), flag(a.Archived),
 		a.attention(), a.UpdatedAt.UnixMilli(), record)
 	return err
 }
 
 // putTurn leaves ended_at to endTurn.
-func putTurn(tx *sqldb.Tx, t *turnRecord) error {
-	record, err := encode(t)
+func putTurn(tx *sqldb.Tx, t *turnRecord, record []byte) {
 	tx.Queue(`INSERT INTO turns (id, agent, place, ended_at, record) VALUES (?, ?, ?, 0, ?)
-		ON CONFLICT (id) DO UPDATE SET place = excluded.place, record = excluded.record`, t.ID, t.Agent, t.Place, record)
-	return err
+		ON CONFLICT (id) DO UPDATE SET place = excluded.place, record = excluded.record`,
+		t.ID, t.Agent, t.Place, record)
 }
 
 // endTurn reports false if an earlier commit, whose outcome was lost, did it.
@@ -104,7 +58,8 @@ func (s store) claim(ctx context.Context, host string) ([]string, error) {
 	if err := s.db.Adopt(ctx, host, "agents"); err != nil {
 		return nil, err
 	}
-	return s.strings(ctx, `SELECT id FROM agents WHERE host = ? AND (busy = 1 OR id IN (SELECT parent FROM notices))`, host)
+	return s.strings(ctx,
+		`SELECT id FROM agents WHERE host = ? AND (busy = 1 OR id IN (SELECT parent FROM notices))`, host)
 }
 
 func (s store) strings(ctx context.Context, query string, args ...any) (all []string, err error) {
@@ -124,7 +79,8 @@ func (s store) agents(ctx context.Context, where string, args ...any) (all []*ag
 		}
 		a := new(agentRecord)
 		err := json.Unmarshal(record, a)
-		a.Host, all = host, append(all, a)
+		a.Host = host
+		all = append(all, a)
 		return err
 	})
 	return all, err
@@ -136,8 +92,11 @@ func (s store) turns(ctx context.Context, where string, args ...any) (all []*tur
 		if err := r.Scan(&record); err != nil {
 			return err
 		}
-		all = append(all, new(turnRecord))
-		return json.Unmarshal(record, all[len(all)-1])
+		t := new(turnRecord)
+		err := json.Unmarshal(record, t)
+		t.upgrade()
+		all = append(all, t)
+		return err
 	})
 	return all, err
 }
@@ -192,7 +151,7 @@ func tree(under string) string {
 }
 
 func (s store) delete(ctx context.Context, id string) error {
-	return s.db.Write(ctx, func(tx *sqldb.Tx) error {
+	return s.write(ctx, func(tx *sqldb.Tx) error {
 		tx.Queue(`DELETE FROM turns WHERE agent = ?`, id)
 		tx.Queue(`DELETE FROM agents WHERE id = ?`, id)
 		return nil

@@ -1,10 +1,13 @@
 // Package supervisor runs coding agents, and gives each of their turns exactly
 // one ending.
 //
-// One goroutine owns each agent that is in use. Commands, the agent's events
-// and the gateway's calls reach it through one mailbox, so they have one order.
-// It feeds them to package turn, and commits before it acts: the turn before
-// its prompt, the cause before the interrupt, the ending before anyone hears it.
+// One goroutine, an actor, owns each agent that is in use. Commands, the agent's
+// events and the gateway's calls reach it as messages in one mailbox, so they
+// have one order. Each message changes its state (state.go), moves its turn
+// through the phases (turns.go), and yields effects (effects.go), whose results
+// come back as messages. Package turn decides. The actor commits before it acts:
+// the turn before its prompt, the cause before the interrupt, the ending before
+// anyone hears it.
 //
 // Methods take whole ids; [Supervisor.Resolve] makes one from a prefix. They do
 // not check who is calling: see [Supervisor.Authenticate].
@@ -78,8 +81,10 @@ type Config struct {
 	// Outbox adds rows to the transaction that ends a turn. If that fails it is
 	// tried again. It must not call the Supervisor's commands.
 	Outbox func(tx *sqldb.Tx, a Agent, t Turn) error
-	// Asked does the same for a permission request, and Committed follows both.
+	// Asked does the same for a permission request or a question, and ToolSlow for a
+	// tool call that has run since a time SlowTool ago. Committed follows all three.
 	Asked     func(tx *sqldb.Tx, a Agent, turn, request string) error
+	ToolSlow  func(tx *sqldb.Tx, a Agent, turn string, since time.Time) error
 	Committed func()
 	// TurnEnded hears of every ending after its commit, on the agent's goroutine. It must be quick.
 	TurnEnded func(Agent, Turn)
@@ -88,8 +93,8 @@ type Config struct {
 
 	// Grace is how long an interrupt may be ignored, and then TERM (3 s). Idle is
 	// how long an agent keeps its process between turns (5 min), and Startup how
-	// long it may take to start (1 min).
-	Grace, Idle, Startup time.Duration
+	// long it may take to start (1 min). SlowTool is 15 minutes.
+	Grace, Idle, Startup, SlowTool time.Duration
 }
 
 // A Supervisor is safe for concurrent use.
@@ -99,9 +104,11 @@ type Supervisor struct {
 	logs    *transcript.Store
 	lock    *flock.Flock
 	shells  shells
-	listed  listed
-	held    bool // no turn may begin
-	seats   *seats
+	offline bool // no turn may begin
+	limiter *turnLimiter
+	idle    idlePool
+	plans   *plans
+	live    sync.Map       // of liveStatus, by the id of each agent that has one
 	running sync.WaitGroup // of actors
 	// life ends once Close has ended every turn.
 	life    context.Context
@@ -130,17 +137,21 @@ func build(cfg Config) (*Supervisor, error) {
 	cfg.Grace = cmp.Or(cfg.Grace, 3*time.Second)
 	cfg.Idle = cmp.Or(cfg.Idle, 5*time.Minute)
 	cfg.Startup = cmp.Or(cfg.Startup, time.Minute)
+	cfg.SlowTool = cmp.Or(cfg.SlowTool, 15*time.Minute)
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	cfg.Limits = cfg.Limits.filled()
-	var err error
-	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
+	dir, err := filepath.Abs(cfg.Dir)
+	if err != nil {
 		return nil, err
 	}
+	cfg.Dir = dir
 	s := &Supervisor{
-		cfg: cfg, store: store{cfg.DB}, lock: flock.New(filepath.Join(cfg.Dir, "supervisor.lock")),
+		cfg: cfg, store: store{db: cfg.DB, write: cfg.DB.Write}, lock: flock.New(filepath.Join(cfg.Dir, "supervisor.lock")),
 		actors: map[string]*actor{}, subscribers: map[chan Event]struct{}{},
-		shells: shells{dir: filepath.Join(cfg.Dir, "agents"), envs: map[string]unique.Handle[string]{}},
-		seats:  newSeats(cfg.Limits.Running),
+		shells:  shells{dir: filepath.Join(cfg.Dir, "agents"), envs: map[string]unique.Handle[string]{}},
+		limiter: newTurnLimiter(cfg.Limits.Running),
+		idle:    idlePool{limit: cfg.Limits.IdleProcesses},
+		plans:   openPlans(filepath.Join(cfg.Dir, "plans.json"), cfg.Log),
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.logs, err = transcript.Open(filepath.Join(cfg.Dir, "transcripts"))
@@ -157,7 +168,7 @@ func (s *Supervisor) takeOver(ctx context.Context) error {
 	}
 	var loads errgroup.Group
 	for _, id := range busy {
-		loads.Go(func() error { return s.do(id, func(*actor) error { return nil }) })
+		loads.Go(func() error { return s.ask(ctx, id, recoverAgent{}).err })
 	}
 	if err := cmp.Or(err, loads.Wait()); err != nil {
 		s.Close()
@@ -177,7 +188,7 @@ func (s *Supervisor) Close() {
 	}
 	s.mu.Unlock()
 	for _, id := range ids {
-		s.post(id, (*actor).shutDown)
+		s.post(id, shutDown{})
 	}
 	s.running.Wait()
 	s.endLife()
@@ -188,6 +199,10 @@ func (s *Supervisor) Close() {
 	}
 	_ = s.lock.Close() // exiting releases it too
 }
+
+// Drain lets no new turn begin, except those of a running agent's descendants. The
+// channel is closed once no turn runs, so that [Supervisor.Close] then cuts none short.
+func (s *Supervisor) Drain() <-chan struct{} { return s.limiter.drain() }
 
 // Host returns [Config.Host].
 func (s *Supervisor) Host() string { return s.cfg.Host }
@@ -212,7 +227,8 @@ func (s *Supervisor) Subscribe(ctx context.Context) <-chan Event {
 	c := make(chan Event, 1024)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.subscribers[c] = struct{}{}; s.closed {
+	s.subscribers[c] = struct{}{}
+	if s.closed {
 		s.unsubscribe(c)
 	}
 	context.AfterFunc(ctx, func() {

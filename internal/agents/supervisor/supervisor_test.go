@@ -36,9 +36,9 @@ func TestLifeOfAnAgent(t *testing.T) {
 		if got := must(r.Wait(r.ctx, first.Agent, "")); got.ID != failed.ID || got.Detail != "CANARY" {
 			t.Errorf("got %+v", got)
 		}
-		check(db.Query(r.ctx, `SELECT record FROM agents UNION ALL SELECT record FROM turns`).Each(func(row sqldb.Row) error {
+		try(db.Query(r.ctx, `SELECT record FROM agents UNION ALL SELECT record FROM turns`).Each(func(row sqldb.Row) error {
 			var record []byte
-			if check(row.Scan(&record)); strings.Contains(string(record), "CANARY") {
+			if try(row.Scan(&record)); strings.Contains(string(record), "CANARY") {
 				t.Errorf("content in the database: %s", record)
 			}
 			return nil
@@ -50,7 +50,7 @@ func TestLifeOfAnAgent(t *testing.T) {
 			t.Errorf("list %+v", l)
 		}
 		request := r.inspect(asking).Requests[0]
-		check(r.Permit(r.ctx, asking.Agent, request.ID, agent.Allow, end.Owner))
+		try(r.Permit(r.ctx, asking.Agent, request.ID, agent.Allow, end.Owner))
 		if got := r.ends(asking, end.EndTurn); got.Text != "yes" || request.Detail != "rm -r build" {
 			t.Errorf("%+v was answered %q", request, got.Text)
 		}
@@ -64,12 +64,12 @@ func TestLifeOfAnAgent(t *testing.T) {
 			}
 		}
 
-		check(r.Archive(r.ctx, running.Agent, end.Owner, false))
+		try(r.Archive(r.ctx, running.Agent, end.Owner, false))
 		r.ends(running, end.User)
 		if _, err := r.Send(r.ctx, running.Agent, Prompt{Text: "hi"}); !errors.Is(err, ErrRefused) {
 			t.Errorf("a prompt for an archived agent: %v", err)
 		}
-		check(r.Archive(r.ctx, first.Agent, end.Owner, true))
+		try(r.Archive(r.ctx, first.Agent, end.Owner, true))
 		_, err := r.Inspect(r.ctx, first.Agent)
 		if files := must(os.ReadDir(r.cfg.Dir + "/transcripts")); !errors.Is(err, ErrNotFound) || len(files) != 2 || len(must(r.List(r.ctx, Filter{}))) != 1 {
 			t.Errorf("after deleting: %v, %d transcripts", err, len(files))
@@ -86,12 +86,12 @@ func TestStopAlwaysWorks(t *testing.T) {
 	} {
 		turn := r.start(Spec{}, script+"child\nhang")
 		child, queued := r.hears(turn, transcript.Text).Text, r.send(turn, "say never")
-		check(r.Stop(r.ctx, turn.Agent, "ci"))
+		try(r.Stop(r.ctx, turn.Agent, "ci"))
 		if got := r.ends(turn, end.User); got.Ending.Summary != "Stopped by ci" || got.Usage.Source != llm.Absent {
 			t.Errorf("%s: %+v", name, got)
 		}
 		r.ends(queued, end.User)
-		check(r.Reload(r.ctx, turn.Agent, end.Owner))
+		try(r.Reload(r.ctx, turn.Agent, end.Owner))
 		if alive(child) {
 			t.Errorf("%s: its child is left", name)
 		}
@@ -101,7 +101,7 @@ func TestStopAlwaysWorks(t *testing.T) {
 	}
 	for _, turn := range []Turn{r.start(Spec{Kind: "hang"}, "hi"), r.start(Spec{}, "ask\nhang")} {
 		r.eventually("it is stuck", func() bool { in := r.inspect(turn); return in.Kind == "hang" || in.State == NeedsInput })
-		check(r.Stop(r.ctx, turn.Agent, end.Owner))
+		try(r.Stop(r.ctx, turn.Agent, end.Owner))
 		if r.ends(turn, end.User); r.inspect(turn).State != Idle {
 			t.Errorf("got %+v", r.inspect(turn))
 		}
@@ -120,7 +120,7 @@ func TestCauses(t *testing.T) {
 	if err := r.Rewind(r.ctx, turn.Agent, "", end.Owner); !errors.Is(err, ErrRefused) || r.inspect(turn).State != Running {
 		t.Errorf("a rewind that cannot be: %v", err)
 	}
-	check(r.Reload(r.ctx, turn.Agent, end.Owner))
+	try(r.Reload(r.ctx, turn.Agent, end.Owner))
 	r.ends(replacement, end.Reload)
 	r.ends(queued, end.EndTurn)
 	if turns := r.inspect(turn).Turns; turns[1].ID != replacement.ID {
@@ -138,8 +138,8 @@ func TestRewind(t *testing.T) {
 	one := r.start(Spec{Kind: "rewinder"}, "one")
 	two, three := r.send(one, "two"), r.send(one, "three\nhang")
 	r.hears(three, transcript.Text)
-	check(r.Rewind(r.ctx, one.Agent, "", end.Owner))
-	check(r.Rewind(r.ctx, one.Agent, "", end.Owner))
+	try(r.Rewind(r.ctx, one.Agent, "", end.Owner))
+	try(r.Rewind(r.ctx, one.Agent, "", end.Owner))
 	if !r.ends(three, end.Rewind).Rewound || !r.ends(two, end.EndTurn).Rewound || r.ends(one, end.EndTurn).Rewound {
 		t.Error("the wrong turns are marked as rewound")
 	}
@@ -147,7 +147,7 @@ func TestRewind(t *testing.T) {
 	if got := adapter.last().Rewind; *got != (agent.Rewind{Kept: one.ID, Dropped: two.ID, Prompts: 2}) {
 		t.Errorf("got %+v", got)
 	}
-	check(r.Rewind(r.ctx, one.Agent, one.ID, end.Owner))
+	try(r.Rewind(r.ctx, one.Agent, one.ID, end.Owner))
 	r.ends(r.send(one, "five"), end.EndTurn)
 	if got := adapter.last(); got.Resume != "" || got.Rewind != nil {
 		t.Errorf("no new conversation: %+v", got)
@@ -162,7 +162,7 @@ func TestDeaths(t *testing.T) {
 	}
 	var pid int
 	must(fmt.Sscan(r.ends(r.send(turn, "pid"), end.EndTurn).Text, &pid))
-	check(must(os.FindProcess(pid)).Kill())
+	try(must(os.FindProcess(pid)).Kill())
 	r.released(turn)
 	if in := r.inspect(turn); in.State != Idle || len(in.Turns) != 2 || !in.Ending.Finished() {
 		t.Errorf("between turns: %+v", in)
@@ -233,10 +233,10 @@ func BenchmarkList1000(b *testing.B) {
 	turn := r.start(Spec{}, "hi")
 	r.ends(turn, end.EndTurn)
 	rec := must(r.store.agent(r.ctx, turn.Agent))
-	check(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error {
+	try(r.cfg.DB.Write(r.ctx, func(tx *sqldb.Tx) error {
 		for range 999 {
 			rec.ID = newID(AgentPrefix)
-			check(putAgent(tx, rec, false))
+			try(putAgent(tx, rec))
 		}
 		return nil
 	}))

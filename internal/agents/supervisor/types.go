@@ -5,6 +5,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/agents/worktree"
 	"github.com/finis/finis/internal/base/sqldb"
@@ -16,7 +17,11 @@ import (
 const (
 	MaxPrompt = 16 << 20 // bytes
 	MaxQueued = 1000     // prompts for one agent
+	MaxCheck  = 16 << 10 // bytes in the command of a check
 )
+
+// DefaultCheckTimeout is how long a check may run, unless [Spec.CheckTimeoutMS] says otherwise.
+const DefaultCheckTimeout = 30 * time.Minute
 
 // A State says what an agent is doing.
 type State string
@@ -32,7 +37,10 @@ const (
 
 // A Spec says how an agent is run, for all its turns.
 type Spec struct {
-	Kind string `json:"kind"`
+	// Kind is the agent that has the task. Given as "a,b", it is split into Kinds:
+	// the agents that take the task over from one another at a usage limit.
+	Kind  string   `json:"kind"`
+	Kinds []string `json:"kinds,omitempty"`
 	// Parent is the agent that starts this one. The child's mode may not be
 	// looser, and it goes through the gateway if the parent does.
 	Parent string     `json:"parent,omitzero"`
@@ -42,14 +50,17 @@ type Spec struct {
 	// Budget covers the agent's life and its descendants, and implies Gateway.
 	Gateway bool       `json:"gateway,omitzero"`
 	Budget  *money.USD `json:"budget_usd,omitzero"`
-	// MaxTurns limits the model calls in each turn, and TimeoutMS its time. Behind
-	// the gateway, sub-agents' calls count where they look like the agent's own.
+	// MaxTurns limits the model calls for each prompt, and TimeoutMS its time, with its automatic
+	// steps. Behind the gateway, sub-agents' calls count where they look like the agent's own.
 	MaxTurns  int   `json:"max_turns,omitzero"`
 	TimeoutMS int64 `json:"timeout_ms,omitzero"`
 	// Worktree moves the agent from Dir to the same place in a new git worktree.
 	Worktree bool `json:"worktree,omitzero"`
-	// Auto lets finis take each ending's next step, as [turn.Auto] decides.
+	// Auto lets finis take each ending's next step, as [turn.Next] decides.
 	Auto bool `json:"auto,omitzero"`
+	// Check is a shell command that must pass for a turn to finish.
+	Check          string `json:"check,omitzero"`
+	CheckTimeoutMS int64  `json:"check_timeout_ms,omitzero"`
 }
 
 // An Agent is a conversation with a coding agent, with or without a process.
@@ -62,11 +73,24 @@ type Agent struct {
 	// Ending is that of the last turn to end, and Cost the sum of what is known.
 	Ending *end.Ending `json:"ending,omitzero"`
 	Cost   *money.USD  `json:"cost_usd"`
+	// Step, LastCheck and LastLine belong to the turn that has Ending. LastLine ends its answer.
+	Step      *Step       `json:"step,omitzero"`
+	LastCheck *turn.Check `json:"last_check,omitzero"`
+	LastLine  string      `json:"last_line,omitzero"`
 	// Turn is the running turn, or else the last to end.
 	Turn   string `json:"turn,omitzero"`
 	Queued int    `json:"queued,omitzero"`
-	// Until is when a waiting agent goes on.
-	Until time.Time `json:"until,omitzero"`
+	// QueueHeld is set while the queued prompts wait for a turn that did not finish to be resumed.
+	QueueHeld bool `json:"queue_held,omitzero"`
+	// Until is when a waiting agent goes on, unless it waits ForChildren.
+	Until       time.Time `json:"until,omitzero"`
+	ForChildren bool      `json:"for_children,omitzero"`
+	// Question is what an agent that needs input asks, if that is not a permission.
+	Question string `json:"question,omitzero"`
+	// Activity and Retrying are known only to the agent's own host.
+	Activity  *Activity `json:"activity,omitzero"`
+	Retrying  *Retrying `json:"retrying,omitzero"`
+	CanRewind bool      `json:"can_rewind,omitzero"`
 	// Held is set from a stop until the next prompt. Notices wait meanwhile.
 	Held      bool      `json:"held,omitzero"`
 	Archived  bool      `json:"archived,omitzero"`
@@ -78,16 +102,47 @@ type Agent struct {
 	HostDown  bool `json:"host_down,omitzero"`
 }
 
+// An Activity is the oldest tool call that is still running, or the check.
+type Activity struct {
+	Tool string `json:"tool"`
+	// Input is the beginning of the call's input.
+	Input string    `json:"input,omitzero"`
+	Since time.Time `json:"since"`
+}
+
+// Retrying says that the agent is itself trying a failed model call again.
+type Retrying struct {
+	Cause end.Ending `json:"cause"`
+	Since time.Time  `json:"since"`
+}
+
+// A Step is what [Supervisor.Resume] would do after a turn, as [turn.Next] says.
+type Step struct {
+	Action turn.Action `json:"action"`
+	// Label names a button that resumes. It is empty if pressing one could not help.
+	Label  string `json:"label,omitzero"`
+	Advice string `json:"advice"`
+}
+
 // A Turn is one prompt and all that the agent did about it.
 type Turn struct {
 	ID    string `json:"id"`
 	Agent string `json:"agent"`
+	// Kind is the agent that takes the turn.
+	Kind  string     `json:"kind"`
+	Phase turn.Phase `json:"phase"`
 	// By is who sent the prompt.
 	By string `json:"by,omitzero"`
 	// Ending, Rule and Evidence are set together, once.
 	Ending   *end.Ending  `json:"ending,omitzero"`
 	Rule     turn.Rule    `json:"rule,omitzero"`
 	Evidence []turn.Claim `json:"evidence,omitzero"`
+	Step     *Step        `json:"step,omitzero"`
+	// Check is nil if none ran. Touched lists the files that it names and the agent changed.
+	Check   *turn.Check `json:"check,omitzero"`
+	Touched []string    `json:"touched,omitempty"`
+	// Changes is nil outside a git repository.
+	Changes *worktree.Changes `json:"changes,omitzero"`
 	// Usage and Cost sum the gateway's Calls, or else are the agent's own word.
 	// Cost is nil when it is not wholly known.
 	Usage llm.Usage  `json:"usage"`
@@ -97,11 +152,15 @@ type Turn struct {
 	// one that the agent was told to forget.
 	Compact bool `json:"compact,omitzero"`
 	Rewound bool `json:"rewound,omitzero"`
-	// ResumedAs is the turn in which finis takes this one's next step, and
-	// ResumesAt its time, unless that is at once.
+	// Rewindable is set if the conversation can be taken back to before it.
+	Rewindable bool `json:"rewindable,omitzero"`
+	// ForChildren is set for a turn that waits for the agent's children, and then tells it of them.
+	ForChildren bool `json:"for_children,omitzero"`
+	// ResumedAs is the turn in which finis takes this one's next step, or tells the agent
+	// of children that were still at work. ResumesAt is its time, unless that is at once.
 	ResumedAs string    `json:"resumed_as,omitzero"`
 	ResumesAt time.Time `json:"resumes_at,omitzero"`
-	// Capped is set if finis would take the next step, but has done so as often as it may.
+	// Capped is set if finis would take the next step, but has gone on as far as it may.
 	Capped bool `json:"capped,omitzero"`
 	// Notices are the children's turns and requests of which the agent was told.
 	Notices []string `json:"notices,omitempty"`
@@ -122,9 +181,11 @@ type Result struct {
 	Detail string `json:"detail,omitzero"`
 	// Advice is finis's word on how to mend a failure.
 	Advice string `json:"advice,omitzero"`
+	// CheckOutput is the end of what a failed check printed.
+	CheckOutput string `json:"check_output,omitzero"`
 }
 
-// An Inspection is an agent with its turns, oldest first, and the permission
+// An Inspection is an agent with its turns, oldest first, and the
 // requests that wait for an answer.
 type Inspection struct {
 	Agent
@@ -132,11 +193,14 @@ type Inspection struct {
 	Requests []Request `json:"requests,omitzero"`
 }
 
-// A Request asks for permission. Tool and Detail are the agent's text.
+// A Request asks for permission, or has Questions. All but ID is the agent's text.
 type Request struct {
 	ID     string `json:"id"`
 	Tool   string `json:"tool"`
 	Detail string `json:"detail,omitzero"`
+	// Always completes "from now on it may", if the request is always allowed.
+	Always    string                    `json:"always,omitzero"`
+	Questions []transcript.QuestionItem `json:"questions,omitempty"`
 }
 
 // A Prompt is a message for an agent.
@@ -146,6 +210,8 @@ type Prompt struct {
 	By string
 	// Replace ends the running or waiting turn, and goes before the queued ones.
 	Replace bool
+	// Scheduled says that nobody is there. Such a prompt answers no question, and passes no held queue.
+	Scheduled bool
 	// With adds rows to the transaction that queues the turn. If it fails, nothing is queued.
 	With func(*sqldb.Tx, Turn) error
 	// Env is the environment of the sender's shell, if any. A new agent starts
@@ -174,21 +240,6 @@ const (
 	TurnEnded       EventKind = "turn_ended"
 	AgentArchived   EventKind = "archived"
 )
-
-// attention ranks agents by how much they need a person, lowest first.
-func (a *Agent) attention() int64 {
-	switch {
-	case a.State == NeedsInput:
-		return 0
-	case a.State == Idle && a.Ending != nil && a.Ending.Next != end.None:
-		return 1
-	case a.State == Waiting:
-		return 2
-	case a.State != Idle:
-		return 3
-	}
-	return 4
-}
 
 // Duration is how long a turn ran. It is zero for one that has not ended, or never began.
 func (t Turn) Duration() time.Duration {

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
 
-// An openCall was admitted in the running turn, and has not ended.
+// An openCall was admitted in the current turn, and has not ended.
 type openCall struct {
 	began time.Time
 	side  bool
@@ -34,29 +35,38 @@ func (s *Supervisor) Admit(c *ledger.Call) (refusal *end.Ending) {
 	if c.Agent == "" {
 		return nil
 	}
-	err := s.do(c.Agent, func(a *actor) error {
-		c.Turn = a.rec.Turn
-		switch t := a.current; {
-		case t != nil && t.State.Intent != nil:
-			refusal = new(t.State.Intent.Ending)
-		case t != nil && t.Sent:
-			if a.step(turn.CallBegan{Side: c.Side}); t.State.Intent != nil {
-				refusal = new(t.State.Intent.Ending)
-			} else {
-				t.calls[c.ID] = openCall{time.Now(), c.Side}
-			}
-		case t == nil && !c.Side && a.rec.Ending != nil && a.rec.Ending.Group == end.Stopped:
-			refusal = new(*a.rec.Ending)
-		}
-		return nil
-	})
+	out := s.ask(context.Background(), c.Agent, admitCall{c})
 	switch {
-	case errors.Is(err, ErrClosed):
+	case errors.Is(out.err, ErrClosed):
 		return new(end.New(end.Shutdown, end.FromFinis))
-	case err != nil && !errors.Is(err, ErrElsewhere) && !errors.Is(err, ErrNotFound):
+	case out.err != nil && !errors.Is(out.err, ErrElsewhere) && !errors.Is(out.err, ErrNotFound):
 		return new(end.Ending{Reason: end.Error, Source: end.FromFinis, Code: end.InternalAuthority}.Fill())
 	}
-	return refusal
+	return out.refusal
+}
+
+// admitCall may change its call, whose owner waits for the outcome.
+type admitCall struct{ call *ledger.Call }
+
+func (c admitCall) run(a *actor) outcome {
+	call, t := c.call, a.current
+	call.Turn = a.rec.Turn
+	if t == nil {
+		if !call.Side && a.rec.Ending != nil && a.rec.Ending.Group == end.Stopped {
+			return outcome{refusal: new(*a.rec.Ending)}
+		}
+		return outcome{}
+	}
+	if t.Sent && t.State.Intent == nil {
+		a.observe(turn.CallBegan{Side: call.Side})
+	}
+	if t.State.Intent != nil {
+		return outcome{refusal: new(t.State.Intent.Ending)}
+	}
+	if t.Sent && !a.live.recovered {
+		a.live.calls[call.ID] = openCall{a.now, call.Side}
+	}
+	return outcome{}
 }
 
 // Ended takes a settled call. Since it is in the mailbox before the agent gets
@@ -69,44 +79,49 @@ func (s *Supervisor) Ended(c *ledger.Call) {
 	if call.Cost != nil {
 		call.Cost = new(*c.Cost)
 	}
-	s.post(c.Agent, func(a *actor) {
-		if a.err == nil {
-			a.callEnded(&call)
-		}
-	})
+	s.post(c.Agent, callEnded{&call})
 }
 
-func (a *actor) callEnded(c *ledger.Call) {
-	t := a.open(c.Turn)
+type callEnded struct{ call *ledger.Call }
+
+func (m callEnded) apply(a *actor) {
+	c := m.call
+	t := a.find(c.Turn)
 	if t == nil {
-		var err error
-		if t, err = a.s.store.turn(context.Background(), c.Turn); err != nil {
+		stored, err := a.s.store.turn(context.Background(), c.Turn)
+		if err != nil {
 			a.s.cfg.Log.Error("cannot add a call to its turn", "call", c.ID, "turn", c.Turn, "error", err)
 			return
 		}
-		defer a.save(t)
+		t = a.amend(stored)
 	}
-	a.count(t, c)
-	if a.current == nil {
-		return
-	}
-	if open, ok := a.current.calls[c.ID]; ok {
-		delete(a.current.calls, c.ID)
-		a.step(turn.CallEnded{ID: c.ID.String(), Side: open.side, Began: open.began, Ending: c.Ending})
-		if a.current.running() {
-			a.save() // so that the cost so far shows
-		}
-	}
-}
-
-func (a *actor) count(t *turnRecord, c *ledger.Call) {
 	t.Calls++
 	t.Unpriced = t.Unpriced || c.Cost == nil && c.Op != "count" && (c.Usage.Total() > 0 || c.Ending.Finished())
 	a.charge(t, c.Usage, c.Cost)
+	a.dirty = true // so that the cost so far shows
+	if a.live == nil {
+		return
+	}
+	if open, ok := a.live.calls[c.ID]; ok {
+		delete(a.live.calls, c.ID)
+		a.observe(turn.CallEnded{ID: c.ID.String(), Side: open.side, Began: open.began, Ending: c.Ending})
+	}
+}
+
+// ownUsage counts what an agent says that it used, unless the gateway has counted that.
+func (a *actor) ownUsage(e agent.Usage) {
+	if a.rec.Gateway {
+		return
+	}
+	t := a.current
+	t.Unpriced = t.Unpriced || e.Cost == nil && e.Tokens.Total() > 0
+	a.charge(t, e.Tokens, e.Cost)
 }
 
 func (a *actor) charge(t *turnRecord, u llm.Usage, cost *money.USD) {
-	t.Usage, t.Cost, a.rec.Cost = t.Usage.Add(u), plus(t.Cost, cost), plus(a.rec.Cost, cost)
+	t.Usage = t.Usage.Add(u)
+	t.Cost = plus(t.Cost, cost)
+	a.rec.Cost = plus(a.rec.Cost, cost)
 	if t.Unpriced {
 		t.Cost = nil
 	}
@@ -137,7 +152,8 @@ func (a *actor) recount(ctx context.Context, t *turnRecord) {
 	if t.Cost != nil && sum.Cost > *t.Cost {
 		a.charge(t, llm.Usage{}, new(sum.Cost-*t.Cost))
 	}
-	if t.Usage, t.Calls = sum.Usage, int(sum.Calls); sum.Unpriced > 0 {
+	t.Usage, t.Calls = sum.Usage, int(sum.Calls)
+	if sum.Unpriced > 0 {
 		t.Unpriced, t.Cost = true, nil
 	}
 }

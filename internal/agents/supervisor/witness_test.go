@@ -32,7 +32,7 @@ func TestTheLastMainCallCorrectsTheAgent(t *testing.T) {
 		settle, _ := r.admit(first, ledger.ID(i), reason == end.EndTurn)
 		settle(reason)
 	}
-	check(r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner))
+	try(r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner))
 	if got := r.ends(first, end.MaxTokens); *got.Cost != 3*money.Cent || got.Usage.Output != 15 || got.Rule != turn.ByCall || len(got.Evidence) != 2 {
 		t.Errorf("got %+v", got)
 	}
@@ -47,7 +47,7 @@ func TestCallsThatSettleAfterAStop(t *testing.T) {
 		r.eventually("the agent reports", func() bool { return must(r.store.turn(r.ctx, first.ID)).State.Verdict != nil })
 		soon(end.User)
 	}()
-	check(r.Stop(r.ctx, first.Agent, end.Owner))
+	try(r.Stop(r.ctx, first.Agent, end.Owner))
 	if got := r.ends(first, end.User); *got.Cost != money.Cent {
 		t.Errorf("cost %v", got.Cost)
 	}
@@ -57,7 +57,7 @@ func TestCallsThatSettleAfterAStop(t *testing.T) {
 	second := r.send(first, "ask")
 	r.hears(second, transcript.Permission)
 	late(end.Overloaded)
-	check(r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner))
+	try(r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner))
 	if r.ends(second, end.EndTurn).Cost != nil || *r.ends(first, end.User).Cost != 2*money.Cent || *r.inspect(first).Cost != 2*money.Cent {
 		t.Errorf("got %+v", r.inspect(first))
 	}
@@ -104,7 +104,7 @@ func TestKeysAndTokens(t *testing.T) {
 	_, outside := r.Resolve(r.ctx, self, stranger.Agent)
 	_, above := r.ResolveTurn(r.ctx, child.Agent, parent.ID)
 	_, looser := r.Run(r.ctx, Spec{Kind: "fake", Parent: self, Mode: agent.ModeFull}, Prompt{Text: "hi"})
-	check(errors.Join(r.Reload(r.ctx, self, end.Owner), r.Archive(r.ctx, child.Agent, self, false)))
+	try(errors.Join(r.Reload(r.ctx, self, end.Owner), r.Archive(r.ctx, child.Agent, self, false)))
 	_, stale := r.Authenticate(r.ctx, token)
 	_, revoked := r.cfg.Keys.Authenticate(r.ctx, secret)
 	for err, want := range map[error]error{outside: ErrNotFound, above: ErrNotFound, looser: ErrRefused, stale: ErrNotFound, revoked: keys.ErrInvalid} {

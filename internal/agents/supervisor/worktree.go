@@ -15,12 +15,12 @@ func (s *Supervisor) Check(ctx context.Context, spec *Spec) error {
 	if err := s.complete(spec, &agentRecord{}, nil); err != nil {
 		return err
 	}
-	return s.planWorktree(ctx, &Agent{Spec: *spec})
+	return s.planWorktree(ctx, &agentRecord{Spec: *spec})
 }
 
 // planWorktree moves an agent that wants a worktree to where that will be. It
 // is made only once the agent is stored, so that a crash leaves none unowned.
-func (s *Supervisor) planWorktree(ctx context.Context, a *Agent) error {
+func (s *Supervisor) planWorktree(ctx context.Context, a *agentRecord) error {
 	if !a.Worktree {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (s *Supervisor) planWorktree(ctx context.Context, a *Agent) error {
 	return nil
 }
 
-func (s *Supervisor) createWorktree(ctx context.Context, a Agent) error {
+func (s *Supervisor) createWorktree(ctx context.Context, a *agentRecord) error {
 	if a.Checkout == nil {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (s *Supervisor) unmake(ctx context.Context, a Agent) error {
 func (s *Supervisor) unmakeUnprompted(ctx context.Context) error {
 	all, err := s.store.agents(ctx, `host = ? AND NOT EXISTS (SELECT 1 FROM turns WHERE agent = agents.id)`, s.cfg.Host)
 	for i := 0; i < len(all) && err == nil; i++ {
-		err = s.unmake(ctx, all[i].Agent)
+		err = s.unmake(ctx, s.agentView(all[i]))
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 func TestARunThatACrashCutShortIsTakenBack(t *testing.T) {
 	r := newRig(t)
 	kept := r.start(Spec{}, "say hello")
-	unprompted := &agentRecord{Agent: Agent{ID: newID(AgentPrefix), State: Idle, Host: r.cfg.Host}}
-	check(r.store.db.Write(r.ctx, func(tx *sqldb.Tx) error { return putAgent(tx, unprompted, false) }))
+	unprompted := &agentRecord{ID: newID(AgentPrefix), State: Idle, Host: r.cfg.Host}
+	try(r.store.db.Write(r.ctx, func(tx *sqldb.Tx) error { return putAgent(tx, unprompted) }))
 	r.Close()
 	r = open(t, r.cfg)
 	if all := must(r.List(r.ctx, Filter{})); len(all) != 1 || all[0].ID != kept.Agent {

@@ -20,6 +20,7 @@ func (s *Store) Back(name string, from, before int64, n int) (entries []Entry, w
 		before = math.MaxInt64
 	}
 	var newestFirst []Entry
+	var later Entry
 	for count := 0; before > from && count <= n; {
 		start, err := s.behind(name, before, backBatch)
 		if err != nil {
@@ -31,12 +32,16 @@ func (s *Store) Back(name string, from, before int64, n int) (entries []Entry, w
 			return nil, false, err
 		}
 		for _, e := range slices.Backward(batch) {
-			if len(newestFirst) == 0 || !newestFirst[len(newestFirst)-1].continues(e) {
+			if !later.continues(e) {
 				count++
+			}
+			if !e.queued() {
+				later = e
 			}
 			newestFirst = append(newestFirst, e)
 		}
-		if before = start; len(newestFirst) > 0 && newestFirst[0].Next-before > backBytes {
+		before = start
+		if len(newestFirst) > 0 && newestFirst[0].Next-before > backBytes {
 			break
 		}
 	}
@@ -59,15 +64,31 @@ func (e Entry) continues(last Entry) bool {
 	return (e.Kind == Text || e.Kind == Reasoning) && e.Kind == last.Kind && e.Turn == last.Turn
 }
 
+// queued reports whether e is about a turn that has not begun. Such an entry may
+// land anywhere in the running turn, even inside a sentence.
+func (e Entry) queued() bool { return e.Kind == Prompt || e.Kind == Waiting }
+
+// join makes one entry of each message. What was queued in the middle of one follows it.
 func join(pieces []Entry) (joined []Entry) {
 	for len(pieces) > 0 {
-		e, n := pieces[0], 0
+		message := pieces[0]
 		var text strings.Builder
-		for ; n == 0 || n < len(pieces) && pieces[n].continues(e); n++ {
-			text.WriteString(pieces[n].Text)
+		text.WriteString(message.Text)
+		var inside []Entry
+		for pieces = pieces[1:]; len(pieces) > 0; pieces = pieces[1:] {
+			piece := pieces[0]
+			if piece.queued() {
+				inside = append(inside, piece)
+				continue
+			}
+			if !piece.continues(message) {
+				break
+			}
+			text.WriteString(piece.Text)
+			message.Next = piece.Next
 		}
-		e.Text, e.Next = text.String(), pieces[n-1].Next
-		joined, pieces = append(joined, e), pieces[n:]
+		message.Text = text.String()
+		joined = append(append(joined, message), inside...)
 	}
 	return joined
 }

@@ -10,9 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/finis/finis/end"
 )
 
@@ -22,13 +19,20 @@ type Kind string
 // The kinds, and the fields that each uses.
 const (
 	Prompt     Kind = "prompt"      // Text, and in Name who sent it; written when it is queued
+	Waiting    Kind = "waiting"     // Text says what a queued turn waits for, where that is unusual
 	Began      Kind = "began"       // the turn left the queue
 	Text       Kind = "text"        // Text is the next piece of the answer
 	Reasoning  Kind = "reasoning"   // Text
-	ToolCall   Kind = "tool_call"   // ID, Name, and the input in Text
+	ToolCall   Kind = "tool_call"   // ID, Name, Subagent, and the input in Text
 	ToolResult Kind = "tool_result" // ID, Failed, and the output in Text
-	Permission Kind = "permission"  // ID, the tool in Name, and Text
+	Permission Kind = "permission"  // ID, the tool in Name, Text and Always
 	Decision   Kind = "decision"    // ID, who decided in Name, and what in Text
+	Question   Kind = "question"    // ID, and Questions, which Text has in words
+	Answer     Kind = "answer"      // ID, who answered in Name, and Text
+	Compacted  Kind = "compacted"   // the agent replaced its history with a summary
+	Checking   Kind = "checking"    // the check began; its command is in Name
+	Check      Kind = "check"       // the command in Name, Failed, and the output in Text
+	Cut        Kind = "cut"         // Text says why some of what the agent wrote is missing here
 	Retry      Kind = "retry"       // the cause in Ending
 	Notice     Kind = "notice"      // Text that the agent printed beside its protocol
 	Detail     Kind = "detail"      // Text is the agent's own word on a failure
@@ -46,10 +50,21 @@ type Entry struct {
 	Text   string      `json:"text,omitzero"`
 	Failed bool        `json:"failed,omitzero"`
 	Ending *end.Ending `json:"ending,omitzero"`
+	// Subagent is set for a tool call that is not the agent's own.
+	Subagent bool `json:"subagent,omitzero"`
+	// Always completes "from now on it may", for a request that is always allowed.
+	Always    string         `json:"always,omitzero"`
+	Questions []QuestionItem `json:"questions,omitempty"`
 	// Offset is where the entry starts and Next where to go on reading. Both are
 	// set on reading.
 	Offset int64 `json:"offset,omitzero"`
 	Next   int64 `json:"next,omitzero"`
+}
+
+// A QuestionItem is one thing that an agent asks. An answer need not be among the choices.
+type QuestionItem struct {
+	Text    string   `json:"text"`
+	Choices []string `json:"choices,omitempty"`
 }
 
 // A Store is a folder of transcripts, each under a name that the caller
@@ -94,56 +109,3 @@ func (s *Store) growth(name string) <-chan struct{} {
 	}
 	return s.grown[name]
 }
-
-// A Writer appends to one transcript, from one goroutine.
-type Writer struct {
-	store *Store
-	name  string
-	file  *os.File
-	size  int64
-	torn  bool // the last line lacks its end, after a crash or a full disk
-}
-
-// Writer opens a transcript for appending. There may be only one at a time.
-func (s *Store) Writer(name string) (*Writer, error) {
-	f, err := os.OpenFile(s.path(name), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	info, err := f.Stat()
-	last := []byte{'\n'}
-	if err == nil && info.Size() > 0 {
-		_, err = f.ReadAt(last, info.Size()-1)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return &Writer{store: s, name: name, file: f, size: info.Size(), torn: last[0] != '\n'}, nil
-}
-
-// Append stamps e with the time, writes it, and returns its offset.
-func (w *Writer) Append(e Entry) (int64, error) {
-	e.Time = time.Now().UTC().Truncate(time.Millisecond)
-	line, err := json.Marshal(e, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return 0, err
-	}
-	at := w.size
-	if w.torn {
-		line, at = append([]byte{'\n'}, line...), at+1
-	}
-	n, err := w.file.Write(append(line, '\n'))
-	w.size, w.torn = w.size+int64(n), err != nil
-	w.store.wake(w.name)
-	return at, err
-}
-
-// Size returns the offset of the end.
-func (w *Writer) Size() int64 { return w.size }
-
-// Sync puts what was appended on the disk.
-func (w *Writer) Sync() error { return w.file.Sync() }
-
-// Close closes the file.
-func (w *Writer) Close() error { return w.file.Close() }

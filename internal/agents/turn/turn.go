@@ -1,6 +1,9 @@
-// Package turn decides when an agent's turn must be halted and why it ended.
-// It is pure: the supervisor feeds it facts and the time, stores the state,
-// and then does what it is told.
+// Package turn decides when an agent's turn must be halted, why it ended, and
+// what comes next. It is pure: the supervisor feeds it facts and the time,
+// stores the state, and then does what it is told.
+//
+// [State.Apply] takes facts until there is a verdict. [State.Review] weighs that
+// against the work itself, and [Next] gives the step that follows.
 package turn
 
 import (
@@ -9,45 +12,78 @@ import (
 	"github.com/finis/finis/end"
 )
 
-// Limits on an agent's own retries, which come on top of the gateway's.
+// Limits on an agent's retries behind the gateway, which has retried already.
 const (
-	// Patience is how long model calls may keep failing. It leaves room in 30
+	// RetryWindow is how long model calls may keep failing. It leaves room in 30
 	// seconds for the gateway's retries of the first and last, and for a stop.
-	Patience = 15 * time.Second
+	RetryWindow = 15 * time.Second
+	// MaxRetryAfter is the longest delay, named by a provider, that is added to RetryWindow.
+	MaxRetryAfter = time.Minute
 	// MaxFailures is how many model calls may fail one after another.
 	MaxFailures = 8
-	// breath is how long an agent gets to try again after a side call, such as
-	// the compaction that may have cured the failure.
-	breath = 5 * time.Second
+	// MaxSideFailures is how many side calls may fail with no call succeeding between them.
+	MaxSideFailures = 25
+	// sideCallGrace is how long an agent gets to try again after a side call, such
+	// as the compaction that may have cured the failure.
+	sideCallGrace = 5 * time.Second
 )
 
-// A State is what is known of a turn. Begin with the limits set. The exported
-// fields are what must survive a crash; the rest matters only while it runs.
-type State struct {
-	// MaxSteps limits model calls that end on tool calls, and Deadline the time.
-	// Zero is no limit.
-	MaxSteps int       `json:"max_steps,omitzero"`
-	Deadline time.Time `json:"deadline,omitzero"`
+// MaxOwnWait is the longest single pause that an agent on its own login may sit
+// out inside a turn. For a longer one the turn ends, so that its reason shows.
+const MaxOwnWait = 10 * time.Minute
 
+// Limits on a tool call that fails again and again, with the same input and output.
+const (
+	// StuckRepeats makes a turn that ends on them stuck.
+	StuckRepeats = 10
+	// HaltRepeats interrupts a running turn. It is higher, since polling can be healthy.
+	HaltRepeats = 50
+)
+
+// A State is what is known of a turn. Begin with the limits set. The fields that
+// are stored are what must survive a crash; the rest matters only while it runs.
+type State struct {
+	// MaxSteps limits model calls, of which the turns before this one have made
+	// StepsBefore. Deadline limits the time. Zero is no limit.
+	MaxSteps    int       `json:"max_steps,omitzero"`
+	StepsBefore int       `json:"-"`
+	Deadline    time.Time `json:"deadline,omitzero"`
+	// OwnRetries is how long the agent may retry a passing failure by itself. It is
+	// zero behind the gateway.
+	OwnRetries time.Duration `json:"-"`
+
+	// Begun is set once the agent has acted on the prompt, which must then not come again.
+	Begun bool `json:"begun,omitzero"`
+	// Steps counts the model calls of its main loop that were answered.
+	Steps int `json:"steps,omitzero"`
+	// Repeats counts the equal failing tool calls with which the turn ends so far.
+	Repeats int `json:"repeats,omitzero"`
 	// Intent is the first reason that finis had for halting the turn.
 	Intent *Intent `json:"intent,omitzero"`
 	// Main is the last call of the agent's main loop to end, and Side a side
 	// call that failed after it.
 	Main *Call `json:"main,omitzero"`
 	Side *Call `json:"side,omitzero"`
-	// Verdict is set once, when the turn ends.
+	// Verdict is set when the agent is done. Only [State.Review] may change it.
 	Verdict *Verdict `json:"verdict,omitzero"`
 
-	watched   bool // the gateway has seen a main call
-	steps     int
-	tools     int       // running now
-	mains     int       // in flight
-	sides     int       // in flight
-	answered  time.Time // when a main call last gave a whole answer
-	failures  int
-	failedAt  time.Time // of the last failure that counted
-	giveUpAt  time.Time // zero unless calls are failing
-	quietTill time.Time
+	watched    bool      // the gateway has seen a main call
+	rounds     int       // the steps after which the agent had to call again
+	tools      int       // running now
+	lastTool   uint64    // the digest that Repeats counts
+	mains      int       // in flight
+	sides      int       // in flight
+	answered   time.Time // when a main call last gave a whole answer
+	failures   streak
+	sideFails  streak
+	giveUpAt   time.Time // zero unless calls are failing
+	quietUntil time.Time
+}
+
+// A streak counts failures that follow one another.
+type streak struct {
+	count int
+	last  time.Time
 }
 
 // An Intent is finis's own reason for halting a turn.
@@ -84,10 +120,16 @@ type (
 	Abandoned struct{ Ending end.Ending }
 	// Stepped is the agent's word that a model call began.
 	Stepped struct{}
-	// ToolBegan and ToolEnded bracket a tool call or a permission request.
+	// Spoke says that the agent wrote a piece of its answer or of its thinking.
+	Spoke struct{}
+	// ToolBegan and ToolEnded bracket a tool call, or a request to a person.
 	ToolBegan struct{}
-	// ToolEnded follows ToolBegan.
-	ToolEnded struct{}
+	// ToolEnded follows ToolBegan. Digest stands for a call's name, input and
+	// output together, and is zero for a request.
+	ToolEnded struct {
+		Failed bool
+		Digest uint64
+	}
 	// Retrying is the agent's word that it will repeat a failed call after Wait.
 	Retrying struct {
 		Cause end.Ending
@@ -111,6 +153,7 @@ func (Reported) input()  {}
 func (Exited) input()    {}
 func (Abandoned) input() {}
 func (Stepped) input()   {}
+func (Spoke) input()     {}
 func (ToolBegan) input() {}
 func (ToolEnded) input() {}
 func (Retrying) input()  {}
@@ -118,12 +161,12 @@ func (CallBegan) input() {}
 func (CallEnded) input() {}
 func (Tick) input()      {}
 
-// An Action is what to do once the new state is committed.
-type Action int
+// An Effect is what to do once the new state is committed.
+type Effect int
 
-// The actions. A turn gets Halt at most once, and End exactly once.
+// The effects. A turn gets Halt at most once, and End exactly once.
 const (
-	None Action = iota
-	Halt        // interrupt the agent, and end its process if that is ignored
-	End         // the turn has its Verdict
+	NoEffect Effect = iota
+	Halt            // interrupt the agent, and end its process if that is ignored
+	End             // the turn has its Verdict
 )

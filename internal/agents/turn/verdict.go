@@ -16,8 +16,11 @@ type Verdict struct {
 
 // A Claim is what one witness said.
 type Claim struct {
-	Witness Witness    `json:"witness"`
-	Ending  end.Ending `json:"ending"`
+	Witness Witness `json:"witness"`
+	// Ending is empty for git, which speaks only of what changed.
+	Ending end.Ending `json:"ending,omitzero"`
+	// Says is what the check or git found, in words.
+	Says string `json:"says,omitzero"`
 	// Call is the id of the call that the gateway speaks of.
 	Call  string `json:"call,omitzero"`
 	Side  bool   `json:"side,omitzero"`
@@ -33,6 +36,8 @@ const (
 	Finis   Witness = "finis"
 	Agent   Witness = "agent"
 	Gateway Witness = "gateway"
+	Checker Witness = "check"
+	Git     Witness = "git"
 )
 
 // A Rule says why a claim won.
@@ -49,6 +54,15 @@ const (
 	ByDefault Rule = "no_report"
 )
 
+// The rules of a review, which may overrule a turn that the agent called finished.
+const (
+	ByCheck      Rule = "check"
+	ByRepeats    Rule = "repeated_call"
+	ByNoProgress Rule = "no_progress"
+	ByLostOutput Rule = "output_lost"
+	ByUnchecked  Rule = "unchecked"
+)
+
 // Explain returns the rule as a sentence.
 func (r Rule) Explain() string {
 	return map[Rule]string{
@@ -59,6 +73,12 @@ func (r Rule) Explain() string {
 		ByReport:  "The agent's own report stands: nobody knew better.",
 		ByExit:    "The agent's process ended without a report.",
 		ByDefault: "The agent could not report on the turn.",
+
+		ByCheck:      "The agent said that it was done, and its check says not.",
+		ByRepeats:    "The turn ended on one tool call that failed again and again in the same way.",
+		ByNoProgress: "The check still fails, and the last two rounds changed nothing.",
+		ByLostOutput: "The agent said that it was done, but finis could not keep all that it wrote.",
+		ByUnchecked:  "The agent said that it was done, and the turn was halted before its check could say.",
 	}[r]
 }
 
@@ -74,10 +94,11 @@ func (s State) judge(last Input) *Verdict {
 		intent = add(Claim{Witness: Finis, Ending: s.Intent.Ending})
 	}
 	var rule Rule
-	mainWins, sideWins := false, false
+	var mainWins, sideWins bool
 	switch in := last.(type) {
 	case Reported:
-		final, rule = add(Claim{Witness: Agent, Ending: in.Ending.Fill(), Vague: in.Vague}), ByReport
+		final = add(Claim{Witness: Agent, Ending: in.Ending.Fill(), Vague: in.Vague})
+		rule = ByReport
 		mainWins = s.Main.overrules(in)
 		sideWins = s.Side != nil && in.Vague && !in.Ending.Finished()
 	case Exited:
@@ -85,12 +106,15 @@ func (s State) judge(last Input) *Verdict {
 		if in.Status < 0 {
 			e.Native = "signal"
 		}
-		final, rule = add(Claim{Witness: Finis, Ending: e.Fill()}), ByExit
+		final = add(Claim{Witness: Finis, Ending: e.Fill()})
+		rule = ByExit
 		// An agent that quits straight after a failed call has not crashed unexplained.
-		mainWins = in.Status >= 0 && in.Status < 128 && s.mains+s.tools == 0 && s.Main != nil && failing(s.Main.Ending)
+		quit := in.Status >= 0 && in.Status < 128
+		mainWins = quit && s.mains+s.tools == 0 && s.Main != nil && failing(s.Main.Ending)
 	case Abandoned:
 		if intent == nil || intent.Ending.Reason != in.Ending.Reason {
-			final, rule = add(Claim{Witness: Finis, Ending: in.Ending.Fill()}), ByDefault
+			final = add(Claim{Witness: Finis, Ending: in.Ending.Fill()})
+			rule = ByDefault
 		}
 	}
 	if s.Main != nil {

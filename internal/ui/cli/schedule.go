@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"reflect"
 
 	"github.com/spf13/cobra"
 
@@ -67,7 +68,7 @@ Schedules fire while the daemon runs: see ` + "`finis service install`.",
 			if spec.Dir, err = filepath.Abs(spec.Dir); err != nil {
 				return err
 			}
-		case spec != supervisor.Spec{}:
+		case !reflect.DeepEqual(spec, supervisor.Spec{}):
 			return control.Errorf(control.Invalid, "the agent that --to names keeps its own model, folder, mode and limits")
 		}
 		if in.Prompt, err = s.readPrompt(args); err != nil {

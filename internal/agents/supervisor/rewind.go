@@ -1,0 +1,115 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
+)
+
+// Rewind takes the conversation back to just before the turn to, or before the
+// last turn if to is empty, and ends the running and queued turns. The agent's
+// files are left alone. If it cannot rewind, nothing is stopped.
+func (s *Supervisor) Rewind(ctx context.Context, id, to, by string) error {
+	return s.ask(ctx, id, rewind{to, by}).err
+}
+
+type rewind struct{ to, by string }
+
+func (c rewind) run(a *actor) outcome {
+	if info := a.s.info(a.rec.Kind); !info.Rewind {
+		return refuse("%s cannot rewind", info.Name)
+	}
+	if err := a.save(); err != nil {
+		return outcome{err: err}
+	}
+	_, dropped, err := a.splitConversation(c.to)
+	if err != nil {
+		return outcome{err: err}
+	}
+	a.cancelAll(stopped(end.Rewind, c.by))
+	return a.afterProcess(func() error { return a.rewind(dropped[0].ID) })
+}
+
+// remembers reports whether t is in the agent's present conversation.
+func (r *agentRecord) remembers(t *turnRecord) bool {
+	return t.started() && !t.Rewound && t.Place >= r.Since
+}
+
+// splitConversation returns the turns of the conversation before to, and the rest.
+func (a *actor) splitConversation(to string) (kept, dropped []*turnRecord, err error) {
+	turns, err := a.s.store.history(context.Background(), a.id)
+	if err != nil {
+		return nil, nil, err
+	}
+	turns = slices.DeleteFunc(turns, func(t *turnRecord) bool { return !a.rec.remembers(t) })
+	at := len(turns) - 1
+	if to != "" {
+		at = slices.IndexFunc(turns, func(t *turnRecord) bool { return t.ID == to })
+	}
+	if at < 0 {
+		return nil, nil, refuse("the conversation of %s has no such turn to go back before", a.id).err
+	}
+	return turns[:at], turns[at:], nil
+}
+
+// rewind records what the next start must forget.
+func (a *actor) rewind(to string) error {
+	kept, dropped, err := a.splitConversation(to)
+	if err != nil {
+		return err
+	}
+	for _, t := range dropped {
+		a.amend(t) // as it is, which is what the next commit restores if this one is in doubt
+	}
+	return a.transact(func(s *state) {
+		for _, t := range dropped {
+			s.amend(t).Rewound = true
+		}
+		s.rec.planRewind(kept, dropped)
+	}, nil)
+}
+
+// planRewind adds to any rewind that is still to be carried out.
+func (r *agentRecord) planRewind(kept, dropped []*turnRecord) {
+	r.Last.Rewound = true
+	if r.Session == "" || !slices.ContainsFunc(kept, func(t *turnRecord) bool { return t.Sent }) {
+		r.Session = "" // nothing is left of the conversation
+		r.Rewind, r.Dropping = nil, nil
+		return
+	}
+	plan := *cmp.Or(r.Rewind, &agent.Rewind{})
+	plan.Kept = ""
+	for _, t := range kept {
+		plan.Kept = cmp.Or(t.Mark, plan.Kept)
+	}
+	dropping := slices.Clone(r.Dropping)
+	for _, t := range slices.Backward(dropped) {
+		plan.Dropped = cmp.Or(t.Mark, plan.Dropped)
+		if t.Sent && !t.Compact {
+			plan.Prompts++
+		}
+		dropping = append(dropping, t.ID)
+	}
+	if plan.Prompts > 0 {
+		r.Rewind, r.Dropping = &plan, dropping
+	}
+}
+
+// giveUpRewind takes back a rewind that the agent cannot carry out, and that
+// would otherwise fail every start. Its turns are in the conversation again.
+func (a *actor) giveUpRewind() {
+	turns, err := a.s.store.history(context.Background(), a.id)
+	if err != nil {
+		return // the next start fails too, and tries this again
+	}
+	for _, t := range turns {
+		if slices.Contains(a.rec.Dropping, t.ID) {
+			a.amend(t).Rewound = false
+		}
+	}
+	a.rec.Rewind, a.rec.Dropping = nil, nil
+	a.dirty = true
+}
