@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,6 +31,8 @@ type Daemon struct {
 	Home string
 	// Env is the whole environment of the daemon and of commands.
 	Env []string
+	// Launcher, if set, is a command that [Daemon.Serve] runs with the daemon's own as further arguments.
+	Launcher []string
 
 	process *os.Process
 	exited  chan struct{}
@@ -65,6 +68,10 @@ func (d *Daemon) Serve(t testing.TB, flags ...string) {
 	check(t, err)
 	defer log.Close()
 	cmd := d.Command(t, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	if d.Launcher != nil {
+		cmd.Path = d.Launcher[0]
+		cmd.Args = slices.Concat(d.Launcher, cmd.Args)
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	address := filepath.Join(d.Home, "daemon.url")
 	check(t, os.RemoveAll(address))

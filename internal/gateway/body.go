@@ -21,24 +21,22 @@ const minProgress = 256 << 10
 
 var stallTimeout = time.Minute // tests shorten it
 
-var errTooLarge = errors.New("request too large")
-
 // readBody reads the caller's body into c.in.
 func (c *call) readBody() *wire.Failure {
 	r, limit := c.in.http, c.opts.MaxBody
 	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
 		return wire.Unsupported("Content-Encoding", "send the body uncompressed")
 	}
-	if r.ContentLength > limit {
-		return tooLarge(limit)
-	}
-	paced := &pacedBody{ctx: c.ctx, body: r.Body, control: &c.out.control, limit: limit, started: c.in.receivedAt}
+	paced := &pacedBody{ctx: c.ctx, body: r.Body, control: &c.out.control, started: c.in.receivedAt}
 	var err error
-	c.in.body, err = bufpool.ReadAll(paced, r.ContentLength)
+	c.in.body, err = bufpool.ReadAll(paced, r.ContentLength, int(limit), c.roomForBody)
+	refusal, refused := errors.AsType[*wire.Failure](err)
 	switch {
 	case err == nil:
-		return nil
-	case errors.Is(err, errTooLarge):
+		return c.in.memory.resize(bodyPart, int64(cap(c.in.body.B)))
+	case refused:
+		return refusal
+	case errors.Is(err, bufpool.ErrTooLarge):
 		return tooLarge(limit)
 	case c.ctx.Err() != nil && exchange.Cause(c.ctx).Reason == end.Shutdown:
 		return &wire.Failure{Ending: shuttingDown.Ending}
@@ -48,18 +46,31 @@ func (c *call) readBody() *wire.Failure {
 	return &wire.Failure{Ending: exchange.HungUp}
 }
 
+// roomForBody is a [bufpool.Room]. No large buffer is spent on a call that its key's limits would refuse.
+func (c *call) roomForBody(total int) error {
+	becomesLarge := total > largeBody && c.in.memory.parts[bodyPart] <= largeBody
+	if becomesLarge {
+		if refusal := c.precheck(); refusal != nil {
+			return refusal
+		}
+	}
+	if failure := c.in.memory.resize(bodyPart, int64(total)); failure != nil {
+		return failure
+	}
+	return nil
+}
+
 func tooLarge(limit int64) *wire.Failure {
 	f := wire.Refuse(end.RequestTooLarge, "", fmt.Sprintf("a body may have at most %d bytes", limit))
 	f.Ending.Limit = limit
 	return f
 }
 
-// A pacedBody holds a caller's body to the limits on size and speed.
+// A pacedBody holds a caller's body to the limit on speed.
 type pacedBody struct {
 	ctx     context.Context
 	body    io.Reader
 	control *http.ResponseController
-	limit   int64
 	started time.Time
 
 	read int64
@@ -78,8 +89,5 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.body.Read(p)
 	b.read += int64(n)
-	if b.read > b.limit {
-		return n, errTooLarge
-	}
 	return n, err
 }

@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
@@ -18,24 +20,26 @@ import (
 // its parts, and none of them points back at it.
 type call struct {
 	// Fixed at construction.
-	opts   *Options
-	table  *route.Table
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	gateway *Gateway
+	opts    *Options
+	table   *route.Table
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 
 	// These belong to the call's own goroutine.
 	in      request
 	out     output
 	record  ledger.Call
-	running *attempt // held, and not yet entered in the record
-	settled bool
+	running *attempt    // held, and not yet entered in the record
+	settled atomic.Bool // other calls read it
 
 	firstAttempt [1]ledger.Attempt // saves most records an allocation
 }
 
-func newCall(opts *Options, table *route.Table, in *request, w http.ResponseWriter) *call {
-	c := &call{opts: opts, table: table, in: *in}
+func newCall(g *Gateway, in *request, w http.ResponseWriter) *call {
+	c := &call{gateway: g, opts: &g.opts, table: g.routes.Load(), in: *in}
 	c.ctx, c.cancel = context.WithCancelCause(in.http.Context())
+	c.in.memory = footprint{ctx: c.ctx, allowance: g.opts.Memory, lease: g.opts.Memory.NewLease(in.key.ID)}
 	c.out.init(c.ctx, w, in.http, in.dialect)
 	c.record = ledger.Call{
 		ID:        in.id,
@@ -83,16 +87,15 @@ func (c *call) serve(pathErr error) {
 // admit reads the request and finds its routes.
 func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	if failure := c.readBody(); failure != nil {
-		return nil, failure
+		// An agent's turn has to hear of a call that a limit refused unread.
+		return nil, cmp.Or(c.askObservers(), failure)
 	}
 	if failure := c.in.scan(); failure != nil {
 		return nil, failure
 	}
 	c.in.describe(&c.record)
-	for _, o := range c.opts.Observers {
-		if e := o.Admit(&c.record); e != nil {
-			return nil, &wire.Failure{Ending: *e}
-		}
+	if failure := c.askObservers(); failure != nil {
+		return nil, failure
 	}
 	model := c.in.facts.Model
 	switch {
@@ -108,6 +111,15 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 		return nil, unknownModel()
 	}
 	return routes, nil
+}
+
+func (c *call) askObservers() *wire.Failure {
+	for _, o := range c.opts.Observers {
+		if e := o.Admit(&c.record); e != nil {
+			return &wire.Failure{Ending: *e}
+		}
+	}
+	return nil
 }
 
 // deliver settles the call, and only then lets the caller have the answer's end.
@@ -145,6 +157,7 @@ func (c *call) fail(f *wire.Failure) {
 // cleanUp is deferred. After a panic it still charges what was read, and settles.
 func (c *call) cleanUp() {
 	defer c.cancel(nil)
+	defer c.in.memory.drop(bodyPart, attemptPart, answerPart, gatheredPart)
 	defer c.out.close()
 	defer c.in.release()
 	p := recover()

@@ -44,6 +44,7 @@ func (c *call) tryRoutes(routes []*route.Route) (*attempt, *exchange.Result, *wi
 		}
 		res.Body.Release()
 		c.out.retract()
+		c.in.memory.drop(answerPart, gatheredPart)
 	}
 }
 
@@ -60,6 +61,7 @@ func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
 		r := f.choice.Routes[place]
 		a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r))
 		if refusal != nil {
+			c.in.memory.drop(attemptPart)
 			f.history.skipped(r, refusal)
 			f.plan.Skip(place)
 			continue
@@ -84,7 +86,12 @@ func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committe
 		Final:     !res.Answered && res.Header.Get("X-Should-Retry") == "false",
 	}
 	now := time.Now()
-	a.route.Report(past, now)
+	if res.Ending.Code == end.GatewayBusy {
+		// The route is not to blame, and another's answer would be paid for and find no memory either.
+		past.Delivered = true
+	} else {
+		a.route.Report(past, now)
+	}
 
 	tryLargerWindow := retry.Decide(past) == retry.Larger && f.plan.HasLarger(place)
 	if a.answerer.canSay(&res.Outcome) && !tryLargerWindow {

@@ -3,7 +3,6 @@ package gateway
 import (
 	"errors"
 	"net/http"
-	"strconv"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/wire"
@@ -35,11 +34,7 @@ func writeFailure(w http.ResponseWriter, d wire.Caller, f *wire.Failure, noRetry
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	h := w.Header()
-	h["Content-Type"] = jsonType
-	if len(body) > 1<<10 { // net/http works out the length of a short one
-		h["Content-Length"] = []string{strconv.Itoa(len(body))}
-	}
+	setBodyHeaders(w.Header(), len(body))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // a caller that has left needs no telling
 }

@@ -3,7 +3,8 @@
 // A call flows one way, and each step has a file:
 //
 //	auth.go      whose key is it?
-//	request.go   read and scan the body
+//	body.go      read the body, within the memory that footprint.go leases
+//	request.go   scan it
 //	failover.go  walk the model's routes; for each of them:
 //	prepare.go       choose a way of answering: passthrough.go, translation.go or count.go
 //	hold.go          reserve the worst case
@@ -17,6 +18,7 @@ package gateway
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -26,6 +28,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/gateway/memory"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/operation"
@@ -37,13 +40,15 @@ import (
 // DefaultMaxBody is the size of the largest request, unless configured.
 const DefaultMaxBody = 64 << 20
 
-// Options are what a gateway needs. Only MaxBody, Log and Observers may be zero.
+// Options are what a gateway needs. Only MaxBody, Memory, Log and Observers may be zero.
 type Options struct {
-	Keys      *keys.Store
-	Ledger    *ledger.Ledger
-	Records   *ledger.Reader
-	Routes    *route.Table
-	MaxBody   int64
+	Keys    *keys.Store
+	Ledger  *ledger.Ledger
+	Records *ledger.Reader
+	Routes  *route.Table
+	MaxBody int64
+	// Memory covers all bodies and answers. Without one, nothing bounds them together.
+	Memory    *memory.Allowance
 	Log       *slog.Logger
 	Observers []Observer
 }
@@ -71,6 +76,7 @@ type Gateway struct {
 // New returns a gateway.
 func New(opts Options) *Gateway {
 	opts.MaxBody = cmp.Or(opts.MaxBody, DefaultMaxBody)
+	opts.Memory = cmp.Or(opts.Memory, memory.New(math.MaxInt64))
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{opts: opts, live: map[*call]struct{}{}}
 	g.idle.L = &g.mu
@@ -118,6 +124,23 @@ func (g *Gateway) leave(c *call) {
 	}
 }
 
+// callsBefore counts the calls in this process that came before c, have not settled, and count against an account.
+func (g *Gateway) callsBefore(c *call, account int64) (n int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for other := range g.live {
+		if other.in.id >= c.in.id || other.settled.Load() {
+			continue
+		}
+		for a := other.in.key; a != nil; a = a.Above() {
+			if a.ID == account {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // ServeHTTP implements [http.Handler].
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Receiving is a function of its own, so that its variables are off the stack while a stream is open.
@@ -158,7 +181,7 @@ func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (*call, error)
 		return nil, nil
 	}
 	in := request{http: r, id: id, receivedAt: time.Now(), key: key, dialect: dialect, endpoint: endpoint}
-	return newCall(&g.opts, g.routes.Load(), &in, w), pathErr
+	return newCall(g, &in, w), pathErr
 }
 
 // guessDialect picks the form of an answer on a path that the dialects share.

@@ -22,6 +22,13 @@ var (
 	trailersWithAccount = []string{wire.HeaderReason, wire.HeaderCost, wire.HeaderAccount}
 )
 
+func setBodyHeaders(h http.Header, size int) {
+	h["Content-Type"] = jsonType
+	if size > 1<<10 { // net/http works out the length of a short one
+		h["Content-Length"] = []string{strconv.Itoa(size)}
+	}
+}
+
 func setStreamHeaders(h http.Header, withAccount bool) {
 	h["Content-Type"] = streamType
 	h["Cache-Control"] = noCache

@@ -61,3 +61,8 @@ func explainRefusal(r *ledger.Refusal, a *attempt, facts *wire.Facts) *wire.Fail
 	f.Detail += fmt.Sprintf("; %s up to %d would fit", facts.CeilingParam, fits)
 	return f
 }
+
+// refusalFailure names the key or team that refused.
+func refusalFailure(r *ledger.Refusal) *wire.Failure {
+	return &wire.Failure{Ending: r.Ending, Detail: r.Error()}
+}

@@ -35,7 +35,7 @@ func (o *output) sendKeepAlive() {
 	}
 	o.keepAlive.skipNext = false
 	// HTTP/2 ends a stream at its write deadline even if nothing is being written.
-	o.extendDeadline(0)
+	o.extendDeadline()
 	o.keepAlive.timer.Reset(nextKeepAlive)
 }
 

@@ -112,13 +112,24 @@ func (o *output) send(b []byte, flush bool) {
 		setStreamHeaders(o.w.Header(), o.wantsAccount)
 		o.headerSent = true
 	}
-	o.extendDeadline(len(b))
-	_, err := o.w.Write(b)
+	err := o.write(b)
 	if err == nil && flush {
 		err = o.control.Flush()
 	}
 	if err != nil {
 		o.err = o.interruption(err)
+	}
+}
+
+// write gives the caller a deadline for each piece, so that one who reads nothing cannot keep a large answer in memory.
+func (o *output) write(b []byte) error {
+	for {
+		piece := b[:min(len(b), minProgress)]
+		b = b[len(piece):]
+		o.extendDeadline()
+		if _, err := o.w.Write(piece); err != nil || len(b) == 0 {
+			return err
+		}
 	}
 }
 
@@ -133,9 +144,9 @@ func (o *output) interruption(err error) error {
 	return exchange.Interrupt{Ending: exchange.HungUp}
 }
 
-// extendDeadline gives the caller time to read size bytes.
-func (o *output) extendDeadline(size int) {
-	due := time.Now().Add(stallTimeout * time.Duration(1+size/minProgress))
+// extendDeadline gives the caller time to read one piece.
+func (o *output) extendDeadline() {
+	due := time.Now().Add(stallTimeout)
 	// Moving the deadline for each token was a twentieth of a slow stream's cost, so it is set a little late.
 	if due.After(o.deadline) {
 		o.deadline = due.Add(stallTimeout / 32)
@@ -162,8 +173,8 @@ func (o *output) close() {
 func (o *output) writeAnswer(body []byte, r *ledger.Call) {
 	setNotes(o.w.Header(), r.Notes)
 	setOutcome(o.w.Header(), r.Ending, r, o.wantsAccount)
-	o.extendDeadline(len(body))
-	writeJSON(o.w, http.StatusOK, body)
+	setBodyHeaders(o.w.Header(), len(body))
+	_ = o.write(body) // a caller that has left needs no telling
 }
 
 // endStream writes the last bytes of a stream, and its trailers.
@@ -189,6 +200,6 @@ func (o *output) writeError(f *wire.Failure, r *ledger.Call, noRetry bool) {
 		return
 	}
 	setOutcome(o.w.Header(), f.Ending, r, o.wantsAccount)
-	o.extendDeadline(0)
+	o.extendDeadline()
 	writeFailure(o.w, o.dialect, f, noRetry)
 }

@@ -19,6 +19,9 @@ func (r *request) withParams(params route.Params, passes bool) (wire.Inbound, wi
 		return inbound, facts, nil
 	}
 	if passes && params.JSON != nil {
+		if failure := r.memory.add(attemptPart, facts.Size); failure != nil {
+			return nil, facts, failure
+		}
 		patch := params.Patch(r.json())
 		filled := *r
 		if failure := filled.scanJSON(patch.Append(nil)); failure != nil {
@@ -37,6 +40,9 @@ func (r *request) withParams(params route.Params, passes bool) (wire.Inbound, wi
 func (t *translation) addParams(params route.Params) error {
 	if params.JSON == nil {
 		return nil
+	}
+	if failure := t.in.memory.add(attemptPart, int64(len(t.written.B))); failure != nil {
+		return failure
 	}
 	patch := params.Patch(t.written.B)
 	body := patch.Append(nil)

@@ -87,6 +87,7 @@ func (p *passThrough) forward(f sse.Frame, stage wire.Stage) {
 	}
 	if stage == wire.Tail {
 		p.tail = append(p.tail, f.Clone())
+		p.heldBack += 2 * len(f.Data) // it is copied once more on its way out
 		return
 	}
 	// Content after a tail means that one choice has finished, and another goes on.
@@ -95,6 +96,7 @@ func (p *passThrough) forward(f sse.Frame, stage wire.Stage) {
 		buf.B = held.Append(buf.B)
 	}
 	p.tail = p.tail[:0]
+	p.heldBack = 0
 	buf.B = f.Append(buf.B)
 }
 

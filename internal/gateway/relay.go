@@ -24,6 +24,10 @@ type relay struct {
 	reading  wire.Reading
 	// written holds the request's body if finis wrote it, and is nil if that is the caller's own.
 	written *bufpool.Buffer
+	// rewritten is set if the answer is written anew, which takes more memory than passing it on.
+	rewritten bool
+	// heldBack is the size of the frames that wait for the call's end.
+	heldBack int
 }
 
 func newRelay(in *request, out *output, upstream *exchange.Upstream, target *wire.Target) relay {
@@ -35,7 +39,43 @@ func (r *relay) send(ctx context.Context, sink exchange.Sink) *exchange.Result {
 	if r.request.Target.Stream {
 		r.out.startKeepAlives()
 	}
+	r.request.Memory = r
 	return r.upstream.Do(ctx, &r.request, &r.reading, sink)
+}
+
+// Resize implements [exchange.Memory].
+func (r *relay) Resize(buffers, unread int) error {
+	copies := 1 // the decoder unescapes the text
+	switch {
+	case r.rewritten:
+		copies = 5 // and it is gathered, and escaped again, in buffers that grow by steps
+	case r.request.Target.Stream:
+		copies = 2 // and the frame is copied to the output
+	case r.request.Target.Op.Codec != nil:
+		copies = 0
+	}
+	return r.lease(answerPart, int64(buffers+copies*unread))
+}
+
+// leaseGathered covers what a stream keeps until its end. That is little for most, and nothing is leased then.
+func (r *relay) leaseGathered() error {
+	const unleased = 256 << 10
+	text, calls := r.reading.Size()
+	size := int64(r.heldBack+r.out.buffered()) + 2*calls
+	if r.rewritten {
+		size += 6 * (text + calls) // a Responses stream ends by saying it all again, four times
+	}
+	if size <= max(r.in.memory.parts[gatheredPart], unleased) {
+		return nil
+	}
+	return r.lease(gatheredPart, size+size/4)
+}
+
+func (r *relay) lease(p part, size int64) error {
+	if failure := r.in.memory.resize(p, size); failure != nil {
+		return exchange.Interrupt{Ending: failure.Ending}
+	}
+	return nil
 }
 
 // commitOnContent ends the chance of a failover once the model has written
@@ -53,6 +93,9 @@ func (r *relay) commitOnContent() {
 
 // Flush implements [exchange.Sink].
 func (r *relay) Flush() error {
+	if err := r.leaseGathered(); err != nil {
+		return err
+	}
 	if !r.out.committed {
 		return nil
 	}
@@ -67,6 +110,7 @@ func (r *relay) release() {
 	r.request.Body = nil
 	r.written.Release()
 	r.written = nil
+	r.in.memory.drop(attemptPart)
 }
 
 // usageSoFar is the provider's count, or an estimate of the input until there is one.

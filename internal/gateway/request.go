@@ -27,10 +27,11 @@ type request struct {
 	// facts is set by scan, and lasts as long as the call.
 	facts wire.Facts
 
+	memory footprint
+
 	// These are large, and are dropped as soon as no other route can be tried.
 	body    *bufpool.Buffer
 	inbound wire.Inbound
-	parsed  *wire.Parsed
 }
 
 // sessionHeaders are where agents name their conversations.
@@ -59,17 +60,17 @@ func (r *request) scanJSON(body []byte) *wire.Failure {
 	return nil
 }
 
-// parse decodes the whole request, once for all the attempts that translate it.
+// parse decodes the whole request. It leases the memory for that and for
+// writing it anew, which the caller gives back by resizing the attempt's part.
 func (r *request) parse() (*wire.Parsed, error) {
-	if r.parsed != nil {
-		return r.parsed, nil
+	if failure := r.memory.add(attemptPart, decodedSize(r.json())); failure != nil {
+		return nil, failure
 	}
 	parsed, err := r.inbound.Parse()
 	if err != nil {
 		return nil, err
 	}
 	translate.Unseal(&parsed.Request)
-	r.parsed = parsed
 	return parsed, nil
 }
 
@@ -78,7 +79,7 @@ func (r *request) release() {
 	r.body.Release()
 	r.body = nil
 	r.inbound = nil
-	r.parsed = nil
+	r.memory.drop(bodyPart, attemptPart)
 }
 
 // describe puts what the scan found in the call's record.

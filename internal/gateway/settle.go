@@ -14,10 +14,9 @@ import (
 // settle commits the record and tells the observers, once. If the ledger changes
 // the ending, it returns the failure that the caller must get in place of e.
 func (c *call) settle(e end.Ending) (instead *wire.Failure) {
-	if c.settled {
+	if c.settled.Swap(true) {
 		return nil
 	}
-	c.settled = true
 	r := &c.record
 	r.Ending = finalEnding(e, r.Key, nil)
 	r.DurationMS = time.Since(r.StartedAt).Milliseconds()

@@ -42,6 +42,11 @@ func newTranslation(in *request, out *output, r *route.Route, target *wire.Targe
 	t.request.Body = [][]byte{body}
 	t.rewriter = newRewriter(&t.relay, parsed.Replier, back)
 	t.facts = in.facts.Translated()
+	// The decoded request is garbage from here on.
+	if failure := in.memory.resize(attemptPart, int64(cap(body))); failure != nil {
+		t.release()
+		return nil, failure
+	}
 	if err := t.addParams(r.Params); err != nil {
 		t.release()
 		return nil, err
@@ -96,6 +101,7 @@ func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter
 		Usage:   r.usageSoFar,
 	}
 	back.To = &w.writer
+	r.rewritten = true
 	r.reading.Listener = back
 	return w
 }

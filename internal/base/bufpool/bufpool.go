@@ -2,6 +2,8 @@
 package bufpool
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"math/bits"
 	"sync"
@@ -9,7 +11,7 @@ import (
 
 const (
 	minShift = 10 // 1 KiB
-	maxShift = 25 // 32 MiB; larger buffers are left to the collector
+	maxShift = 22 // 4 MiB; a larger buffer is left to the collector, which a pool would keep it from
 )
 
 var classes [maxShift + 1]sync.Pool
@@ -19,7 +21,7 @@ type Buffer struct{ B []byte }
 
 // Get returns an empty buffer with room for n bytes.
 func Get(n int) *Buffer {
-	shift := max(bits.Len(uint(max(n, 1)-1)), minShift)
+	shift := shiftFor(n)
 	if shift > maxShift {
 		return &Buffer{make([]byte, 0, n)}
 	}
@@ -27,6 +29,16 @@ func Get(n int) *Buffer {
 		return b
 	}
 	return &Buffer{make([]byte, 0, 1<<shift)}
+}
+
+func shiftFor(n int) int { return max(bits.Len(uint(max(n, 1)-1)), minShift) }
+
+// Capacity returns the room that [Get] gives for n bytes.
+func Capacity(n int) int {
+	if shift := shiftFor(n); shift <= maxShift {
+		return 1 << shift
+	}
+	return n
 }
 
 // Release gives the buffer back. Nothing may refer to its bytes afterwards.
@@ -38,28 +50,63 @@ func (b *Buffer) Release() {
 	if shift := bits.Len(uint(cap(b.B))) - 1; shift >= minShift && shift <= maxShift {
 		b.B = b.B[:0]
 		classes[shift].Put(b)
+	} else {
+		b.B = nil // whoever still points at b must not keep its bytes alive
 	}
 }
 
-// ReadAll reads r to its end or its first error. Size is the length to expect,
-// or negative. The buffer is returned even with an error.
-func ReadAll(r io.Reader, size int64) (*Buffer, error) {
-	const trusted = 1 << maxShift // of a length that is only a claim so far
-	b := Get(int(min(size+1, trusted)))
+// ErrTooLarge is the error of [ReadAll] for more than its limit.
+var ErrTooLarge = errors.New("larger than the limit")
+
+// A Room is asked before a reader's buffers take total bytes, and its error stops the reader.
+type Room func(total int) error
+
+// ReadAll reads r to its end or its first error. Size is the length to expect, or
+// negative, and limit the most to take. Room may be nil. The buffer is returned even with an error.
+func ReadAll(r io.Reader, size int64, limit int, room Room) (*Buffer, error) {
+	if size > int64(limit) {
+		return &Buffer{}, ErrTooLarge
+	}
+	var b *Buffer
+	want := int(size) + 1 // the spare byte lets the last read find the end
 	for {
-		if len(b.B) == cap(b.B) {
-			grown := Get(2 * cap(b.B))
-			grown.B = append(grown.B, b.B...)
-			b.Release()
+		if b == nil || len(b.B) == cap(b.B) {
+			grown, err := b.grow(want, room)
+			if err != nil {
+				return cmp.Or(b, &Buffer{}), err
+			}
 			b = grown
+			want = 2 * cap(b.B)
+			if want >= limit {
+				want = limit + 1
+			}
 		}
 		n, err := r.Read(b.B[len(b.B):cap(b.B)])
 		b.B = b.B[:len(b.B)+n]
-		if err == io.EOF {
+		switch {
+		case len(b.B) > limit:
+			return b, ErrTooLarge
+		case err == io.EOF:
 			return b, nil
-		}
-		if err != nil {
+		case err != nil:
 			return b, err
 		}
 	}
+}
+
+// grow moves b's bytes to a buffer with room for n, and releases b, which may be nil.
+func (b *Buffer) grow(n int, room Room) (*Buffer, error) {
+	var old []byte
+	if b != nil {
+		old = b.B
+	}
+	if room != nil {
+		if err := room(cap(old) + Capacity(n)); err != nil {
+			return nil, err
+		}
+	}
+	grown := Get(n)
+	grown.B = append(grown.B, old...)
+	b.Release()
+	return grown, nil
 }

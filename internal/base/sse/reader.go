@@ -26,6 +26,9 @@ const (
 
 // A Reader splits a stream into frames.
 type Reader struct {
+	// Room, if set, is asked before the buffer grows past its usual size for a large event, and told when it shrinks.
+	Room bufpool.Room
+
 	src    io.Reader
 	buf    *bufpool.Buffer
 	burst  bool // the last read suggests that more is waiting
@@ -74,15 +77,18 @@ func (r *Reader) Fill() error {
 	if len(r.buf.B)-r.start > MaxFrame {
 		return ErrTooLarge
 	}
-	r.makeRoom()
+	if err := r.makeRoom(); err != nil {
+		return err
+	}
 	b := r.buf.B
-	n, err := r.src.Read(b[len(b):cap(b)])
+	// A read stops just past the limit, so that a larger event is never seen whole.
+	n, err := r.src.Read(b[len(b):min(cap(b), r.start+MaxFrame+1)])
 	r.buf.B = b[:len(b)+n]
 	r.burst = n >= smallBuffer || len(b)+n == cap(b)
 	return err
 }
 
-func (r *Reader) makeRoom() {
+func (r *Reader) makeRoom() error {
 	kept := r.buf.B[r.start:]
 	want := smallBuffer
 	if r.burst || len(kept) > smallBuffer/2 {
@@ -90,14 +96,27 @@ func (r *Reader) makeRoom() {
 	}
 	switch have := cap(r.buf.B); {
 	case len(kept) >= have || have < want || (len(kept) <= want/2 && have >= 2*want):
-		next := bufpool.Get(max(want, 2*len(kept)))
+		size := max(want, 2*len(kept))
+		if size >= MaxFrame {
+			size = MaxFrame + 1
+		}
+		if r.Room != nil && max(have, size) > largeBuffer {
+			if err := r.Room(len(kept) + bufpool.Capacity(size)); err != nil {
+				return err
+			}
+		}
+		next := bufpool.Get(size)
 		next.B = append(next.B, kept...)
 		r.buf.Release()
 		r.buf = next
 	case r.start > 0:
 		r.buf.B = append(r.buf.B[:0], kept...)
 	}
-	r.pos, r.cr, r.lf, r.start = r.pos-r.start, r.cr-r.start, r.lf-r.start, 0
+	r.pos -= r.start
+	r.cr -= r.start
+	r.lf -= r.start
+	r.start = 0
+	return nil
 }
 
 // Next returns the next whole frame that has been read. Comments and events

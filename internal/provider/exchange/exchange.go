@@ -8,7 +8,7 @@ package exchange
 
 import (
 	"context"
-	"io"
+	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -36,6 +36,15 @@ type Request struct {
 	Forwarded http.Header
 	// InputTokens is the estimate to charge if the provider gives no count.
 	InputTokens int64
+	// Memory, if set, is asked for the memory that the answer takes.
+	Memory Memory
+}
+
+// A Memory bounds what answers take. Its error ends the exchange, as its [Interrupt] says.
+type Memory interface {
+	// Resize is called before the answer's buffers come to take so many bytes,
+	// of which at most unread are then decoded at once.
+	Resize(buffers, unread int) error
 }
 
 // A Sink takes a stream, after the reading has.
@@ -102,6 +111,7 @@ type exchange struct {
 	upstream    *Upstream
 	target      *wire.Target
 	inputTokens int64
+	memory      Memory // or nil
 	reading     *wire.Reading
 	started     time.Time
 
@@ -117,6 +127,7 @@ type exchange struct {
 // the content. The sink is needed only for a stream. Every outcome is a Result.
 func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, sink Sink) *Result {
 	x := &exchange{upstream: u, target: req.Target, inputTokens: req.InputTokens, reading: reading, started: time.Now()}
+	x.memory = req.Memory
 	header, refusal := x.prepare(req)
 	if refusal != nil {
 		x.result.Ending = refusal.Ending
@@ -154,7 +165,7 @@ func (x *exchange) read(ctx context.Context, resp *http.Response, sink Sink) {
 func (x *exchange) readError(resp *http.Response) {
 	timer := time.AfterFunc(errorBodyTimeout, func() { resp.Body.Close() })
 	defer timer.Stop()
-	body, _ := bufpool.ReadAll(io.LimitReader(resp.Body, maxErrorBody), -1) // the status stands without it
+	body, _ := bufpool.ReadAll(resp.Body, -1, maxErrorBody, nil) // the status stands without it
 	defer body.Release()
 	fault := wire.ParseFault(body.B)
 	x.result.Fault = &fault
@@ -164,19 +175,31 @@ func (x *exchange) readError(resp *http.Response) {
 func (x *exchange) readBuffered(resp *http.Response) error {
 	source := &steadyBody{body: resp.Body, idle: x.upstream.Timeouts.Idle}
 	defer source.stop()
-	body, err := bufpool.ReadAll(io.LimitReader(source, maxAnswer+1), resp.ContentLength)
+	body, err := bufpool.ReadAll(source, resp.ContentLength, maxAnswer, func(total int) error {
+		return x.resize(total, 0)
+	})
 	x.result.Body = body
+	if errors.Is(err, bufpool.ErrTooLarge) {
+		return errTooLarge
+	}
 	if err != nil {
 		return err
 	}
-	if len(body.B) > maxAnswer {
-		return errTooLarge
+	if err := x.resize(cap(body.B), len(body.B)); err != nil {
+		return err
 	}
 	if platform := x.upstream.Platform; platform != nil {
 		body.B = platform.Answer(x.target, body.B)
 	}
 	x.reading.Body(x.newDecoder(), body.B)
 	return nil
+}
+
+func (x *exchange) resize(buffers, unread int) error {
+	if x.memory == nil {
+		return nil
+	}
+	return x.memory.Resize(buffers, unread)
 }
 
 func (x *exchange) newDecoder() wire.Decoder {

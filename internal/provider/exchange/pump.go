@@ -40,6 +40,7 @@ func (x *exchange) readStream(resp *http.Response, sink Sink) error {
 	}
 	p := &x.pump
 	p.frames = sse.NewReader(events)
+	p.frames.Room = func(total int) error { return x.resize(total, total/3*2) } // the old buffer is half the new
 	defer p.frames.Close()
 	p.decoder = x.newDecoder()
 	p.reading = x.reading

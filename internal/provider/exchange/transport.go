@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// streamWindow is how much of an answer may wait in memory while its call does not read. Go's default is 4 MiB.
+const streamWindow = 512 << 10
+
 const (
 	maxIdleConns    = 1024
 	idleConnTimeout = 90 * time.Second
@@ -57,7 +60,7 @@ func newTransport(p *Provider) (*http.Transport, error) {
 		},
 		TLSHandshakeTimeout: p.Timeouts.Connect,
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, MaxReceiveBufferPerStream: streamWindow},
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: maxIdleConns,
 		IdleConnTimeout:     idleConnTimeout,

@@ -67,6 +67,9 @@ const rare = 1 << 31
 func appendQuoted[S string | []byte](dst []byte, s S) []byte {
 	const stride = 127 // so that its spelling's length fits a byte, and needs no bounds check
 	var room [257]byte
+	if len(s) > 1<<20 { // growing by steps would leave four times the string as garbage
+		dst = slices.Grow(dst, len(s)+len(s)/8)
+	}
 	dst = append(dst, '"')
 	for len(s) > 0 {
 		piece := s[:min(len(s), stride)]
