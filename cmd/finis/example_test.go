@@ -15,6 +15,7 @@ import (
 var harmless = []string{
 	"ask", "calls", "completion bash", "config reload", "config schema", "connect", "db backup", "doctor", "hooks",
 	"keys create", "keys ls", "keys revoke", "keys set", "ls", "models", "open", "schedule ls", "usage", "version",
+	"audit", "keys rotate", "teams create", "teams ls", "tokens create",
 }
 
 // badExample is printed as well as an exit status, which a shell can lose.

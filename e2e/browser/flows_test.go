@@ -23,7 +23,7 @@ func TestFlows(t *testing.T) {
 	}
 	b.resize(desktop)
 	t.Run("live", func(t *testing.T) { keepPlace(&tab{t, b.ctx, b.base, desktop}, d) })
-	for _, c := range slices.Concat(tapCases) {
+	for _, c := range slices.Concat(tapCases, accountCases, browsingCases, scheduleCases) {
 		t.Run(c.name, func(t *testing.T) {
 			b := &tab{T: t, ctx: b.ctx, base: b.base}
 			b.resize(c.screen)
@@ -251,6 +251,9 @@ func writeMarkup(b *tab, d *daemon.Daemon) {
 	b.click("button", "Done")
 	harmless()
 	b.click("#keys a", markup)
+	b.see("h1", markup)
+	harmless()
+	b.click("dd a", "Its calls")
 	b.until(`document.querySelector("[name=key]").value == %q`, markup)
 	harmless()
 	b.visit("/keys")

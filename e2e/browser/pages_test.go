@@ -37,11 +37,15 @@ func TestEmptyHome(t *testing.T) {
 		return link != ""
 	})
 	b.signIn(link)
+	b.see("h1", "Calls") // where it was asked to sign in
+	b.visit("/")
 	if cookies := eval[string](b, "document.cookie"); cookies != "finis_zone="+eval[string](b, "Intl.DateTimeFormat().resolvedOptions().timeZone") {
 		t.Errorf("a script can read %s", cookies)
 	}
 	for _, p := range [][3]string{
 		{"agents", "/", "No agents yet"}, {"calls", "/calls", "No calls in the last 24 hours"}, {"routes", "/routes", "sim/max_tokens"},
+		{"teams", "/teams", "No teams yet"}, {"tokens", "/tokens", "No tokens yet"},
+		{"changes", "/audit", "No changes yet"},
 		{"keys", "/keys", "No keys yet"}, {"schedules", "/schedules", "No schedules yet"}, {"missing", "/agents/nobody", "Not found"},
 	} {
 		b.visit(p[1])

@@ -53,6 +53,8 @@ func offline(t *testing.T) bool {
 
 const axePath = "axe/node_modules/axe-core/axe.min.js"
 
+const pageTimeout = 40 * time.Second
+
 // A tab fails its test on a script's exception, a breach of the content
 // security policy, or an alert. It agrees to every confirmation.
 type tab struct {
@@ -126,7 +128,7 @@ func (b *tab) visit(path string) {
 func (b *tab) signIn(link string) {
 	b.Helper()
 	b.do(chromedp.Navigate(link))
-	b.until(`location.pathname == "/"`)
+	b.see(".bar", "Sign out")
 }
 
 func eval[T any](b *tab, format string, args ...any) T {
@@ -140,7 +142,7 @@ func eval[T any](b *tab, format string, args ...any) T {
 func (b *tab) until(format string, args ...any) {
 	b.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(pageTimeout); ; time.Sleep(30 * time.Millisecond) {
 		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!(`+condition+`)`)); ok {
 			return
 		}
@@ -184,7 +186,7 @@ const aim = `(e => {
 // click uses the mouse, so what is covered or off the screen cannot be clicked.
 func (b *tab) click(selector, text string) {
 	b.Helper()
-	for deadline := time.Now().Add(40 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(pageTimeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		b.see(selector, text)
 		at, _ := chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](fmt.Sprintf(aim, find(selector, text))))
 		if len(at) == 0 {
@@ -205,6 +207,14 @@ func (b *tab) fill(name, text string) {
 	b.see(selector, "")
 	eval[bool](b, `{ const e = %s; e.focus(); e.select(); document.execCommand("insertText", false, %q) }`, find(selector, ""), text)
 }
+
+// lostText lists the cells that are cut off, and on a phone also those that are hidden, and the titles.
+const lostText = `[...document.querySelectorAll(
+	"table.card td, table.card td *, dd, .bar a" + (%v ? ", h1, .agent > *" : ""))]
+	.filter(e => e.textContent.trim() && e.closest("table, dl, header, .agent, main").checkVisibility())
+	.filter(e => !e.checkVisibility() || e.getBoundingClientRect().right > innerWidth ||
+		getComputedStyle(e).overflowX != "visible" && e.scrollWidth > e.clientWidth)
+	.map(e => e.textContent.trim())`
 
 // audit has axe check the page as it stands, in light and dark, at both widths.
 func (b *tab) audit(name string) {
@@ -233,9 +243,15 @@ func (b *tab) audit(name string) {
 			if eval[bool](b, `[...document.querySelectorAll("html, main, #scroll, #roster")].some(e => e.scrollWidth > e.clientWidth)`) {
 				b.Errorf("%s scrolls sideways", where)
 			}
+			if lost := eval[[]string](b, lostText, s == phone); len(lost) > 0 {
+				b.Errorf("%s cuts off or hides %q", where, lost)
+			}
 		}
 	}
 }
+
+// demoProcess is the last demo that was started.
+var demoProcess *os.Process
 
 // demo runs `finis demo` and signs in to it. When the test ends, it must stop and leave nothing.
 func demo(t *testing.T) (*tab, *daemon.Daemon) {
@@ -247,6 +263,7 @@ func demo(t *testing.T) (*tab, *daemon.Daemon) {
 	if err != nil || cmd.Start() != nil {
 		t.Fatal("cannot start the demo")
 	}
+	demoProcess = cmd.Process
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGINT)
 		_, _ = io.Copy(io.Discard, out)

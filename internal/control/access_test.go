@@ -2,11 +2,14 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -14,7 +17,7 @@ import (
 // declaration on purpose, so that a mistake in either shows.
 type rule struct {
 	op string
-	// input is JSON. $child is an agent, $turn its turn and $call its call.
+	// input is JSON. $child is an agent, $turn its turn and $call its call. $who is the credential's name.
 	input string
 	// allowed names the credentials, beside the owner's, that are let through.
 	allowed string
@@ -26,6 +29,14 @@ const (
 	family    = "parent full-parent"
 	anyAgent  = family + " stranger"
 	fullAgent = "full-parent"
+
+	// The tree of teams is in [world.addAccounts].
+	allTeamsAdmin = "admin"
+	allTeams      = "admin viewer"
+	payAdmins     = "admin pay-admin"
+	payTokens     = "admin viewer pay-admin pay-viewer"
+	anyAdmin      = "admin pay-admin ops-admin"
+	anyToken      = payTokens + " ops-admin ops-viewer"
 )
 
 var rules = []rule{
@@ -50,6 +61,7 @@ var rules = []rule{
 	{"roster", `{"Limit": 5}`, noOther},
 	{"inspectAgent", `{"id": "$child"}`, family},
 	{"readRequests", `{"id": "$child"}`, family},
+	{"findAgent", `{"id": "$child"}`, family},
 	{"firstPrompt", `{"id": "$child"}`, family},
 	{"story", `{"id": "$child", "Limit": 5}`, family},
 	{"getTurn", `{"id": "$turn"}`, family},
@@ -59,19 +71,54 @@ var rules = []rule{
 	{"logs", `{"id": "$child"}`, family},
 	{"readLogPage", `{"id": "$child"}`, noOther},
 
-	{"createKey", `{"name": "new"}`, noOther},
-	{"setKey", `{"name": "caller", "rpm": 5}`, noOther},
-	{"listKeys", `{}`, noOther},
-	{"callerKeys", `{"Limit": 5}`, noOther},
-	{"keyBudget", `{"name": "caller"}`, noOther},
-	{"revokeKey", `{"name": "caller"}`, noOther},
+	{"createKey", `{"name": "new-$who"}`, anyAdmin},
+	{"createKey", `{"name": "fraud-$who", "team": "fraud"}`, payAdmins},
+	{"createKey", `{"name": "corp-$who", "team": "outer-corp"}`, allTeamsAdmin},
+	{"setKey", `{"name": "alice", "rpm": 5}`, payAdmins},
+	{"setKey", `{"name": "alice", "team": "fraud"}`, payAdmins},
+	{"setKey", `{"name": "moved-$who", "team": "outer-ops"}`, allTeamsAdmin},
+	{"setKey", `{"name": "moved-$who", "remove": ["team"]}`, allTeamsAdmin},
+	{"setKey", `{"name": "outer-loose", "rpm": 5}`, allTeamsAdmin},
+	{"setKey", `{"name": "drifter", "team": "pay"}`, allTeamsAdmin},
+	{"rotateKey", `{"name": "alice", "grace_ms": 1000}`, payAdmins},
+	{"rotateKey", `{"name": "outer-loose"}`, allTeamsAdmin},
+	{"rotateKey", `{"name": "$child"}`, noOther},
+	{"getKey", `{"name": "alice"}`, payTokens},
+	{"getKey", `{"name": "outer-loose"}`, allTeams},
+	{"getKey", `{"name": "$child"}`, noOther},
+	{"listKeys", `{}`, anyToken},
+	{"callerKeys", `{"Limit": 99}`, anyToken},
+	{"callerKeys", `{"Limit": 99, "Team": "fraud"}`, payTokens},
+	{"keyBudget", `{"name": "alice"}`, noOther},
+	{"revokeKey", `{"name": "spare-$who"}`, payAdmins},
+	{"revokeKey", `{"name": "$child"}`, noOther},
 	{"askKey", `{}`, noOther},
 
-	{"listCalls", `{}`, noOther},
-	{"getCall", `{"id": "$call"}`, family},
-	{"why", `{"id": "$call"}`, family},
-	{"usage", `{}`, noOther},
-	{"rank", `{"Of": "key", "Top": 1}`, noOther},
+	{"createTeam", `{"name": "new-$who"}`, anyAdmin},
+	{"createTeam", `{"name": "corp-$who", "team": "outer-corp"}`, allTeamsAdmin},
+	{"setTeam", `{"name": "fraud", "budget_usd": "9"}`, payAdmins},
+	{"setTeam", `{"name": "spare-viewer", "remove": ["team"]}`, allTeamsAdmin},
+	{"setTeam", `{"name": "pay", "budget_usd": "99"}`, allTeamsAdmin},
+	{"setTeam", `{"name": "pay", "period": "day"}`, allTeamsAdmin},
+	{"setTeam", `{"name": "pay", "remove": ["rpm"]}`, allTeamsAdmin},
+	{"setTeam", `{"name": "pay", "team": "outer-corp"}`, allTeamsAdmin},
+	{"getTeam", `{"name": "pay"}`, payTokens},
+	{"getTeam", `{"name": "outer-corp"}`, allTeams},
+	{"listTeams", `{}`, anyToken},
+	{"deleteTeam", `{"name": "spare-$who"}`, payAdmins},
+	{"deleteTeam", `{"name": "pay"}`, allTeamsAdmin}, // which then hears that it is not empty
+
+	{"createToken", `{"name": "new", "role": "viewer", "team": "pay"}`, noOther},
+	{"listTokens", `{}`, noOther},
+	{"revokeToken", `{"name": "new"}`, noOther},
+	{"audit", `{"limit": 999}`, anyToken},
+	{"audit", `{"team": "fraud"}`, payTokens},
+
+	{"listCalls", `{}`, allTeams},
+	{"getCall", `{"id": "$call"}`, family + " " + allTeams},
+	{"why", `{"id": "$call"}`, family + " " + allTeams},
+	{"usage", `{}`, allTeams},
+	{"rank", `{"Of": "key", "Top": 1}`, allTeams},
 
 	{"createSchedule", `{"name": "daily", "every_ms": 86400000, "to": "$child", "prompt": "hi"}`, noOther},
 	{"listSchedules", `{}`, noOther},
@@ -86,7 +133,7 @@ var rules = []rule{
 	{"clearDeliveries", `{}`, noOther},
 	{"listModels", `{}`, noOther},
 	{"updateModels", `{}`, noOther},
-	{"createLink", `{}`, noOther},
+	{"createLink", `{}`, anyToken},
 	{"reload", `{}`, noOther},
 	{"shutdown", `{}`, noOther},
 }
@@ -108,32 +155,51 @@ func TestEveryOperationAgainstEveryCredential(t *testing.T) {
 	w := newWorld(t)
 	for _, r := range rules {
 		t.Run(r.op+" "+r.input, func(t *testing.T) {
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
 			allowed := append(strings.Fields(r.allowed), "owner")
 			// Those who must be refused go first, while the input's target still exists.
 			names := slices.DeleteFunc(slices.Sorted(maps.Keys(w.credentials)), func(name string) bool {
 				return slices.Contains(allowed, name)
 			})
 			for _, name := range append(names, allowed...) {
-				input := jsontext.Value(w.expand(r.input))
-				_, err := operations[r.op].doJSON(ctx, w.Service, w.credentials[name], input)
-				switch {
-				case err != nil && AsError(err).Kind == Internal:
-					t.Errorf("%s: %v", name, err)
-				case slices.Contains(allowed, name) && refused(err):
-					t.Errorf("%s is refused: %v", name, err)
-				case !slices.Contains(allowed, name) && !refused(err):
-					t.Errorf("%s is let through, and gets %v", name, err)
-				}
+				w.try(t, r, name, slices.Contains(allowed, name))
 			}
 		})
 	}
 }
 
+// try has one credential call an operation, and checks what it learns and what it changes.
+func (w *world) try(t *testing.T, r rule, name string, allowed bool) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	input := strings.ReplaceAll(w.expand(r.input), "$who", name)
+	before := w.lastChange()
+	out, err := operations[r.op].doJSON(ctx, w.Service, w.credentials[name], jsontext.Value(input))
+	switch {
+	case err != nil && AsError(err).Kind == Internal:
+		t.Errorf("%s: %v", name, err)
+	case allowed && refused(err):
+		t.Errorf("%s is refused: %v", name, err)
+	case !allowed && !refused(err):
+		t.Errorf("%s is let through, and gets %v", name, err)
+	case (!allowed || strings.HasSuffix(name, "viewer")) && w.lastChange() != before:
+		t.Errorf("%s has made a change", name)
+	}
+
+	if !strings.HasPrefix(name, "pay-") {
+		return
+	}
+	text, _ := json.Marshal(out) // a stream has no text
+	for _, outside := range regexp.MustCompile(`outer-\w+`).FindAllString(fmt.Sprintf("%s %v", text, err), -1) {
+		if !strings.Contains(input, outside) {
+			t.Errorf("%s learns of %s from %s, %v", name, outside, text, err)
+		}
+	}
+}
+
 func TestOnlyTheOwnersTokenIsTheOwners(t *testing.T) {
 	w := newWorld(t)
-	for _, token := range []string{"", "owner-toke", "owner-token ", w.gatewayKey, "finisagent_unknown"} {
+	others := []string{"", "owner-toke", "owner-token ", w.gatewayKey, "finisagent_unknown", "finistoken_unknown"}
+	for _, token := range others {
 		p, err := w.Authenticate(t.Context(), token)
 		if err == nil || AsError(err).Kind != Unauthenticated || p != (Principal{}) {
 			t.Errorf("%q gives %+v, %v", token, p, err)

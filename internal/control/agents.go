@@ -121,6 +121,18 @@ func (s *Service) agentKinds(context.Context, Principal, None) ([]string, error)
 	return s.Agents.Kinds(), nil
 }
 
+var FindAgent = declare(Op[Ref, Ref]{
+	name:    "findAgent",
+	summary: "Find an agent's whole id.",
+	access:  ownerAndAgents,
+	run:     (*Service).resolveAgent,
+})
+
+func (s *Service) resolveAgent(ctx context.Context, p Principal, in Ref) (Ref, error) {
+	id, err := s.findAgent(ctx, p, in.ID)
+	return Ref{id}, err
+}
+
 var FirstPrompt = declare(Op[Ref, string]{
 	name:    "firstPrompt",
 	summary: "Read what an agent was first asked, if this host has that.",

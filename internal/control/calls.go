@@ -23,7 +23,10 @@ type Filter struct {
 	Until  time.Time `json:"until,omitzero" jsonschema:"Calls that started before this RFC 3339 time."`
 }
 
-func (f Filter) resolve() (to ledger.Filter, err error) {
+func (f Filter) resolve(p Principal) (to ledger.Filter, err error) {
+	if p.team != 0 {
+		return to, Errorf(Forbidden, "a team's token cannot read calls")
+	}
 	to = ledger.Filter{Key: strings.TrimSpace(f.Key), Model: strings.TrimSpace(f.Model), Since: f.Since, Until: f.Until}
 	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return to, Errorf(Invalid, "since must be before until")
@@ -69,12 +72,12 @@ type CallQuery struct {
 var ListCalls = declare(Op[CallQuery, []*ledger.Call]{
 	name:    "listCalls",
 	summary: "List calls that have ended, newest first.",
-	access:  ownerOnly,
+	access:  viewers,
 	run:     (*Service).listCalls,
 })
 
-func (s *Service) listCalls(ctx context.Context, _ Principal, in CallQuery) ([]*ledger.Call, error) {
-	filter, err := in.resolve()
+func (s *Service) listCalls(ctx context.Context, p Principal, in CallQuery) ([]*ledger.Call, error) {
+	filter, err := in.resolve(p)
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +91,13 @@ func (s *Service) listCalls(ctx context.Context, _ Principal, in CallQuery) ([]*
 var GetCall = declare(Op[Ref, *ledger.Call]{
 	name:    "getCall",
 	summary: "Read a call's record.",
-	access:  ownerAndAgents,
+	access:  everyone,
 	run:     (*Service).getCall,
 })
 
 func (s *Service) getCall(ctx context.Context, p Principal, in Ref) (*ledger.Call, error) {
 	call, err := s.Records.Call(ctx, strings.TrimSpace(in.ID))
-	if !p.isOwner() && (err == nil && !s.seesAgent(ctx, p, call.Agent) || errors.Is(err, ledger.ErrAmbiguous)) {
+	if !p.isOwner() && (err == nil && !s.seesCall(ctx, p, call) || errors.Is(err, ledger.ErrAmbiguous)) {
 		call, err = nil, ledger.ErrNotFound
 	}
 	switch {
@@ -106,6 +109,13 @@ func (s *Service) getCall(ctx context.Context, p Principal, in Ref) (*ledger.Cal
 		err = Errorf(Conflict, "more than one call's id begins with %s", in.ID)
 	}
 	return call, err
+}
+
+func (s *Service) seesCall(ctx context.Context, p Principal, call *ledger.Call) bool {
+	if p.role == RoleAgent {
+		return s.seesAgent(ctx, p, call.Agent)
+	}
+	return p.team == 0
 }
 
 // A UsageQuery asks for totals.
@@ -136,12 +146,12 @@ func (q UsageQuery) Dimensions() ([]ledger.Dimension, error) {
 var Usage = declare(Op[UsageQuery, []ledger.Row]{
 	name:    "usage",
 	summary: "Sum calls, tokens and cost.",
-	access:  ownerOnly,
+	access:  viewers,
 	run:     (*Service).usage,
 })
 
 func (s *Service) usage(ctx context.Context, p Principal, in UsageQuery) ([]ledger.Row, error) {
-	filter, filterErr := in.resolve()
+	filter, filterErr := in.resolve(p)
 	by, byErr := in.Dimensions()
 	if err := cmp.Or(filterErr, byErr); err != nil {
 		return nil, err
@@ -176,12 +186,12 @@ type RankQuery struct {
 var Rank = declare(Op[RankQuery, ledger.Ranking]{
 	name:    "rank",
 	summary: "Sum calls, and find the most expensive keys, agents or models.",
-	access:  ownerOnly,
+	access:  viewers,
 	run:     (*Service).rank,
 })
 
-func (s *Service) rank(ctx context.Context, _ Principal, in RankQuery) (none ledger.Ranking, _ error) {
-	filter, err := in.resolve()
+func (s *Service) rank(ctx context.Context, p Principal, in RankQuery) (none ledger.Ranking, _ error) {
+	filter, err := in.resolve(p)
 	switch {
 	case err != nil:
 		return none, err

@@ -16,6 +16,7 @@ import (
 	"github.com/finis/finis/internal/agents/schedule"
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/base/home"
+	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/gateway/route"
@@ -41,6 +42,7 @@ type Service struct {
 	Home home.Home
 	// Token is the owner's. With none, no token is the owner's.
 	Token     string
+	DB        *sqldb.DB
 	Keys      *keys.Store
 	Records   *ledger.Reader
 	Agents    *supervisor.Supervisor
@@ -56,7 +58,7 @@ type Service struct {
 	// StopOffline ends an agent's queued turns in the mode Offline.
 	StopOffline func(ctx context.Context, id, by string) error
 
-	visitors visitors
+	ownerSessions ownerSessions
 }
 
 // None is the input or output of an operation that has none.

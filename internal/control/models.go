@@ -28,7 +28,8 @@ func (s *Service) listModels(_ context.Context, _ Principal, _ None) ([]route.Li
 	if err != nil {
 		return nil, err
 	}
-	return table.Models(), nil
+	listed := table.Models()
+	return append(listed, table.Failing(listed)...), nil
 }
 
 // ModelData is limits and prices to lay over the built-in catalog.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/finis/finis/internal/agents/schedule"
+	"github.com/finis/finis/internal/agents/supervisor"
 )
 
 // Schedules are the owner's alone: through one, an agent could act outside its
@@ -40,7 +41,11 @@ var ListSchedules = declare(Op[None, []schedule.Schedule]{
 })
 
 func (s *Service) listSchedules(ctx context.Context, _ Principal, _ None) ([]schedule.Schedule, error) {
-	return s.Schedules.List(ctx)
+	all, err := s.Schedules.List(ctx)
+	for _, one := range all {
+		s.markWaiting(ctx, one.LastRun)
+	}
+	return all, err
 }
 
 var InspectSchedule = declare(Op[ScheduleRef, schedule.Inspection]{
@@ -51,7 +56,21 @@ var InspectSchedule = declare(Op[ScheduleRef, schedule.Inspection]{
 })
 
 func (s *Service) inspectSchedule(ctx context.Context, _ Principal, in ScheduleRef) (schedule.Inspection, error) {
-	return s.Schedules.Inspect(ctx, in.ID)
+	found, err := s.Schedules.Inspect(ctx, in.ID)
+	s.markWaiting(ctx, found.LastRun)
+	for i := range found.Runs {
+		s.markWaiting(ctx, &found.Runs[i])
+	}
+	return found, err
+}
+
+// markWaiting says of a run that is still going whether it waits for a person.
+func (s *Service) markWaiting(ctx context.Context, run *schedule.Run) {
+	if run == nil || run.Status != schedule.Running {
+		return
+	}
+	a, err := s.Agents.Inspect(ctx, run.Agent)
+	run.NeedsInput = err == nil && a.State == supervisor.NeedsInput
 }
 
 var PauseSchedule = declare(Op[ScheduleRef, schedule.Schedule]{

@@ -2,15 +2,10 @@ package control
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"maps"
-	"os"
-	"sync"
+	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/finis/finis/internal/control/tokens"
 )
 
 // How long a link to the dashboard lasts unused, and a browser's session.
@@ -22,46 +17,7 @@ const (
 // SignInPath is the page that a link opens.
 const SignInPath = "/signin"
 
-const sessionsFile = "sessions.json"
-
-// visitors are the browsers that may act as the owner. Each map gives the
-// expiry of a secret by its digest.
-type visitors struct {
-	mu       sync.Mutex
-	links    map[string]time.Time
-	sessions map[string]time.Time // as in sessionsFile, which a restart reads again
-}
-
-// digest includes the owner's token, so that a new token ends every session.
-func (s *Service) digest(secret string) string {
-	sum := sha256.Sum256([]byte(s.Token + "\n" + secret))
-	return hex.EncodeToString(sum[:])
-}
-
-// visiting locks the visitors, less those that have expired.
-func (s *Service) visiting() *visitors {
-	v := &s.visitors
-	v.mu.Lock()
-	if v.links == nil {
-		v.links = map[string]time.Time{}
-		data, _ := os.ReadFile(s.Home.Path(sessionsFile))
-		if json.Unmarshal(data, &v.sessions) != nil || v.sessions == nil { // people sign in again
-			v.sessions = map[string]time.Time{}
-		}
-	}
-	expired := func(_ string, at time.Time) bool { return !time.Now().Before(at) }
-	maps.DeleteFunc(v.links, expired)
-	maps.DeleteFunc(v.sessions, expired)
-	return v
-}
-
-func (s *Service) keepSessions() error {
-	data, err := json.Marshal(s.visitors.sessions)
-	if err != nil {
-		return err
-	}
-	return s.Home.WriteFile(sessionsFile, data)
-}
+var errLinkUsed = Errorf(Unauthenticated, "this link was used already, or has expired")
 
 // A Link signs one browser in to the dashboard.
 type Link struct {
@@ -73,46 +29,53 @@ type Link struct {
 // reaches neither a proxy's log nor a chat's preview.
 var CreateLink = declare(Op[None, Link]{
 	name:    "createLink",
-	summary: "Make a link that signs one browser in.",
-	access:  ownerOnly,
+	summary: "Make a link that signs one browser in, with the caller's rights.",
+	access:  viewers,
 	needs:   needsDaemon,
 	run:     (*Service).createLink,
 })
 
-func (s *Service) createLink(_ context.Context, _ Principal, _ None) (Link, error) {
-	v, code, expiry := s.visiting(), rand.Text(), time.Now().Add(LinkLife)
-	defer v.mu.Unlock()
-	v.links[s.digest(code)] = expiry
-	return Link{SignInPath + "#" + code, expiry.UTC().Truncate(time.Second)}, nil
+func (s *Service) createLink(ctx context.Context, p Principal, _ None) (Link, error) {
+	expiry := time.Now().Add(LinkLife)
+	link := Link{Path: SignInPath + "#", ExpiresAt: expiry.UTC().Truncate(time.Second)}
+	if p.isOwner() {
+		link.Path += s.createOwnerLink(expiry)
+		return link, nil
+	}
+	code, err := s.tokens().CreateLink(ctx, p.tokenHash, expiry)
+	link.Path += code
+	return link, err
 }
 
 // SignIn trades a link's code for a session's secret.
-func (s *Service) SignIn(code string) (session string, err error) {
-	v := s.visiting()
-	defer v.mu.Unlock()
-	if _, ok := v.links[s.digest(code)]; !ok {
-		return "", Errorf(Unauthenticated, "this link was used already, or has expired")
+func (s *Service) SignIn(ctx context.Context, code string) (session string, err error) {
+	expiry := time.Now().Add(SessionLife)
+	if !IsRoleSecret(code) {
+		return s.signInOwner(code, expiry)
 	}
-	delete(v.links, s.digest(code))
-	session = rand.Text()
-	v.sessions[s.digest(session)] = time.Now().Add(SessionLife)
-	return session, s.keepSessions()
+	session, err = s.tokens().SignIn(ctx, code, expiry)
+	if errors.Is(err, tokens.ErrNotFound) {
+		return "", errLinkUsed
+	}
+	return session, err
 }
 
 // Session returns the principal of a browser that has signed in.
-func (s *Service) Session(session string) (Principal, error) {
-	v := s.visiting()
-	defer v.mu.Unlock()
-	if _, ok := v.sessions[s.digest(session)]; !ok {
+func (s *Service) Session(ctx context.Context, session string) (Principal, error) {
+	if IsRoleSecret(session) {
+		token, err := s.tokens().Session(ctx, session)
+		return s.tokenPrincipal(ctx, token, err)
+	}
+	if !s.isOwnerSession(session) {
 		return Principal{}, Errorf(Unauthenticated, "sign in with `finis open`")
 	}
 	return Owner(), nil
 }
 
 // SignOut ends a session.
-func (s *Service) SignOut(session string) error {
-	v := s.visiting()
-	defer v.mu.Unlock()
-	delete(v.sessions, s.digest(session))
-	return s.keepSessions()
+func (s *Service) SignOut(ctx context.Context, session string) error {
+	if IsRoleSecret(session) {
+		return s.tokens().SignOut(ctx, session)
+	}
+	return s.signOutOwner(session)
 }

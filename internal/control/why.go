@@ -20,11 +20,14 @@ type Explanation struct {
 var Why = declare(Op[Ref, Explanation]{
 	name:    "why",
 	summary: "Explain a call, a turn or an agent.",
-	access:  ownerAndAgents,
+	access:  everyone,
 	run:     (*Service).why,
 })
 
 func (s *Service) why(ctx context.Context, p Principal, in Ref) (Explanation, error) {
+	if ownerAndAgents.check(p) != nil {
+		return s.whyCall(ctx, p, in)
+	}
 	var found []Explanation
 	var missing error
 	for _, kind := range []struct {

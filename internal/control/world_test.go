@@ -69,7 +69,8 @@ func newWorld(t *testing.T) *world {
 	t.Cleanup(schedules.Close)
 
 	w := &world{t: t, ledger: l, Service: &Service{
-		Mode: Supervising, Home: h, Token: "owner-token", Keys: store, Records: l.Reader, Agents: agents,
+		Mode: Supervising, Home: h, Token: "owner-token", DB: db,
+		Keys: store, Records: l.Reader, Agents: agents,
 		Schedules: schedules, Hooks: hooks.New(hooks.Config{DB: db, Keys: store, Host: "here"}),
 		Routes: func() (*route.Table, error) { return route.New(route.Spec{}) },
 		Hosts:  SoleHost{}, Daemon: idleDaemon{},
@@ -90,16 +91,71 @@ func (w *world) populate() {
 		"full-parent": fullParent,
 		"stranger":    asAgent(w.addAgent(Owner(), agent.ModeFull)),
 	}
-	key, err := CreateKey.Do(w.t.Context(), w.Service, Owner(), KeySettings{Name: "caller"})
+	w.addAccounts()
+	// The child's key is under pay, as that of an agent that was started there would be.
+	pay, err := w.Keys.Team(w.t.Context(), "pay")
 	must(w.t, err)
-	w.gatewayKey = key.Key
+	_, _, err = w.Keys.Create(w.t.Context(), keys.Key{Name: child.Agent, Agent: child.Agent, Parent: pay.ID})
+	must(w.t, err)
 	w.names = []string{
 		"$child", child.Agent,
 		"$turn", child.Turn,
 		"$spare", w.addAgent(parent, agent.ModeDefault).Agent,
-		"$call", w.addCall("caller", child.Agent),
+		"$call", w.addCall(child.Agent, child.Agent),
 	}
 }
+
+// addAccounts makes this tree, in which all that the tokens of pay may not know of is named outer-.
+//
+//	outer-corp
+//	    pay: alice
+//	        fraud
+//	    outer-ops: outer-key
+//	outer-loose and drifter, keys in no team
+func (w *world) addAccounts() {
+	w.addTeam("outer-corp", "")
+	w.addTeam("pay", "outer-corp")
+	w.addTeam("fraud", "pay")
+	w.addTeam("outer-ops", "outer-corp")
+	w.addKey("outer-key", "outer-ops")
+	w.addKey("outer-loose", "")
+	w.addKey("drifter", "")
+	w.gatewayKey = w.addKey("alice", "outer-ops")
+	owner(w, SetKey, KeyLimits{Name: "alice", Limits: Limits{Team: "pay"}})
+
+	for prefix, team := range map[string]string{"": "", "pay-": "pay", "ops-": "outer-ops"} {
+		for _, role := range []Role{RoleAdmin, RoleViewer} {
+			name := prefix + string(role)
+			token := owner(w, CreateToken, TokenSettings{Name: name, Role: role, Team: team})
+			p, err := w.Authenticate(w.t.Context(), token.Token)
+			must(w.t, err)
+			w.credentials[name] = p
+		}
+	}
+	for name := range w.credentials { // each has its own to move or to end
+		w.addKey("moved-"+name, "pay")
+		w.addKey("spare-"+name, "pay")
+		w.addTeam("spare-"+name, "pay")
+	}
+}
+
+// owner runs an operation that must succeed.
+func owner[In, Out any](w *world, op *Op[In, Out], in In) Out {
+	w.t.Helper()
+	out, err := op.Do(w.t.Context(), w.Service, Owner(), in)
+	must(w.t, err)
+	return out
+}
+
+func (w *world) addTeam(name, under string) {
+	owner(w, CreateTeam, KeySettings{Name: name, Limits: Limits{Team: under, Budget: new(50 * money.Dollar)}})
+}
+
+func (w *world) addKey(name, team string) (secret string) {
+	return owner(w, CreateKey, KeySettings{Name: name, Limits: Limits{Team: team}}).Key
+}
+
+func (w *world) lastChange() int64 { return owner(w, Audit, AuditQuery{Limit: 1})[0].Seq }
 
 func (w *world) expand(input string) string { return strings.NewReplacer(w.names...).Replace(input) }
 

@@ -101,7 +101,7 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 		return p.routes, nil
 	}
 	s := &control.Service{
-		Mode: control.Offline, Home: h, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+		Mode: control.Offline, Home: h, DB: db, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
 		Agents: agents, Hooks: hooks, Routes: routes, Hosts: control.SoleHost{},
 	}
 	s.StopOffline = func(ctx context.Context, id, by string) error { return stopAtRest(ctx, h, supervision, id, by) }

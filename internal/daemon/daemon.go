@@ -112,7 +112,7 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	d.service = &control.Service{
 		Home: d.home, Token: d.claim.Token, Keys: store, Records: d.ledger.Reader, Agents: d.agents, Hooks: hooks, Daemon: d,
 		Routes: func() (*route.Table, error) { return d.current.Load().routes, nil },
-		Mode:   d.mode(), Hosts: control.SoleHost{},
+		Mode:   d.mode(), DB: db, Hosts: control.SoleHost{},
 	}
 	if d.service.Schedules, err = d.openSchedules(ctx, b.scheduling(d.home, db, d.agents)); err != nil {
 		return err

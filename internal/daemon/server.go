@@ -124,9 +124,9 @@ func (d *daemon) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", d.ready)
-	mux.Handle("GET /metrics", d.watchers.metrics(d.agents))
+	mux.Handle("GET /metrics", d.watchers.metrics(d.service))
 	mux.Handle(api.Prefix+"/", api.Guard(d.hosts(), api.Handler(d.service)))
-	web.Register(mux, d.service, web.Options{Hosts: d.hosts(), Demo: d.demo != nil})
+	web.Register(mux, d.service, web.Options{Hosts: d.hosts(), Demo: d.demo != nil, Stopping: d.draining.Done()})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "finis has no such path. The gateway's begin with /v1/ or /v1beta/: check the base URL.", http.StatusNotFound)
 	})

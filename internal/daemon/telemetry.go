@@ -50,9 +50,10 @@ func (w *watchers) turnEnded(a supervisor.Agent, t supervisor.Turn) {
 	}
 }
 
-func (w *watchers) metrics(agents *supervisor.Supervisor) telemetry.Endpoint {
+func (w *watchers) metrics(s *control.Service) telemetry.Endpoint {
 	e := w.endpoint
-	e.Agents, e.Host = agents.List, agents.Host()
+	e.Agents, e.Host = s.Agents.List, s.Agents.Host()
+	e.Admits = s.MayScrape
 	return e
 }
 

@@ -103,4 +103,6 @@ type Run struct {
 	// Ending and Cost are read from the turn, and never stored here.
 	Ending *end.Ending `json:"ending,omitzero"`
 	Cost   *money.USD  `json:"cost_usd,omitzero"`
+	// NeedsInput is set for a run whose agent waits for a person. It is not stored either.
+	NeedsInput bool `json:"needs_input,omitzero"`
 }

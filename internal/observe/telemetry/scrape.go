@@ -23,6 +23,8 @@ type Endpoint struct {
 	Metrics *Metrics
 	// Tokens are the bearer tokens that may read.
 	Tokens []string
+	// Admits, if set, is asked about any other token.
+	Admits func(ctx context.Context, token string) bool
 	// Agents lists the agents that are not archived. Those of Host are counted.
 	Agents  func(context.Context, supervisor.Filter) ([]supervisor.Agent, error)
 	Host    string
@@ -33,7 +35,8 @@ func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	given := []byte(strings.TrimSpace(token))
 	matches := func(t string) bool { return t != "" && subtle.ConstantTimeCompare(given, []byte(t)) == 1 }
-	if !strings.EqualFold(scheme, "Bearer") || !slices.ContainsFunc(e.Tokens, matches) {
+	admitted := slices.ContainsFunc(e.Tokens, matches) || e.Admits != nil && e.Admits(r.Context(), string(given))
+	if !strings.EqualFold(scheme, "Bearer") || !admitted {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "this needs a bearer token: the file `metrics-token` in FINIS_HOME", http.StatusUnauthorized)
 		return

@@ -27,7 +27,7 @@ func newService(t *testing.T) *control.Service {
 	}
 	t.Cleanup(func() { db.Close() })
 	return &control.Service{
-		Token: "owner", Hosts: control.SoleHost{}, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+		Token: "owner", Hosts: control.SoleHost{}, DB: db, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 // A Client is where [Op.Call] runs an operation.
 type Client struct {
 	local      *control.Service
+	caller     control.Principal
 	url, token string
 }
 
@@ -24,7 +25,12 @@ type Client struct {
 func Remote(url, token string) *Client { return &Client{url: url, token: token} }
 
 // Local returns a client that runs operations in this process, as the owner.
-func Local(s *control.Service) *Client { return &Client{local: s} }
+func Local(s *control.Service) *Client { return LocalAs(s, control.Owner()) }
+
+// LocalAs is [Local] for another caller.
+func LocalAs(s *control.Service, caller control.Principal) *Client {
+	return &Client{local: s, caller: caller}
+}
 
 // send returns an answer of 200, or an error.
 func (c *Client) send(ctx context.Context, d description, in any) (*http.Response, error) {

@@ -87,7 +87,7 @@ func (o Op[In, Out]) serve(w http.ResponseWriter, r *http.Request, s *control.Se
 // Call runs the operation through c.
 func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
 	if c.local != nil {
-		return o.operation.Do(ctx, c.local, control.Owner(), in)
+		return o.operation.Do(ctx, c.local, c.caller, in)
 	}
 	resp, err := c.send(ctx, o.description, &in)
 	if err != nil {

@@ -2,15 +2,6 @@ package api
 
 import "github.com/finis/finis/internal/control"
 
-// Operations on keys.
-var (
-	CreateKey = op("POST /keys", control.CreateKey)
-	ListKeys  = op("GET /keys", control.ListKeys)
-	SetKey    = op("POST /keys/{name}", control.SetKey)
-	RevokeKey = op("DELETE /keys/{name}", control.RevokeKey)
-	AskKey    = op("POST /ask-key", control.AskKey)
-)
-
 // Operations on calls.
 var (
 	ListCalls = op("GET /calls", control.ListCalls)

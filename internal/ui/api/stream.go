@@ -113,7 +113,7 @@ func (e *eventWriter) close() {
 // Open runs the operation through c. Range over the items once; an error is the last.
 func (o Stream[In, Item]) Open(ctx context.Context, c *Client, in In) (iter.Seq2[Item, error], error) {
 	if c.local != nil {
-		return o.operation.Do(ctx, c.local, control.Owner(), in)
+		return o.operation.Do(ctx, c.local, c.caller, in)
 	}
 	resp, err := c.send(ctx, o.description, &in) //nolint:bodyclose // the iterator closes it
 	if err != nil {

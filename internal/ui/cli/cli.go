@@ -122,7 +122,8 @@ func (s *session) root() *cobra.Command {
 		}
 	}
 	section(agentGroup, "Agents:", s.agentCommands()...)
-	section(gatewayGroup, "Calls:", s.ask(), s.connectTool(), s.keys(), s.calls(), s.usage(), s.models(), s.why())
+	section(gatewayGroup, "Calls:", s.ask(), s.connectTool(), s.keys(), s.teams(), s.tokens(), s.audit(),
+		s.calls(), s.usage(), s.models(), s.why())
 	section(daemonGroup, "The daemon:", s.serve(), s.open(), s.demo(), s.shutdown(), s.service(),
 		s.configuration(), s.doctor(), s.db(), s.version())
 	s.addCompletions(root)
@@ -195,6 +196,11 @@ func (s *session) connect(ctx context.Context) (*api.Client, error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, close)
+	// A token with a role keeps its rights, and its name in the log, when no daemon happens to run.
+	if token := strings.TrimSpace(s.Getenv("FINIS_TOKEN")); control.IsRoleSecret(token) {
+		caller, err := service.Authenticate(ctx, token)
+		return api.LocalAs(service, caller), err
+	}
 	return api.Local(service), nil
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/finis/finis/internal/ui/api"
 )
 
-// completionPatience is how long a shell may hang on a daemon that does not answer.
-const completionPatience = 2 * time.Second
+// completionTimeout is how long a shell may hang on a daemon that does not answer.
+const completionTimeout = 2 * time.Second
 
 // addCompletions completes flags by their name, and first arguments by their command.
 func (s *session) addCompletions(root *cobra.Command) {
@@ -27,7 +27,9 @@ func (s *session) addCompletions(root *cobra.Command) {
 	flags := map[string]cobra.CompletionFunc{
 		"config": files, "cwd": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		"reason": oneOf(end.Reasons()...), "group": oneOf(end.Groups()...), "by": oneOf(ledger.Dimensions()...),
-		"period": oneOf(keys.Day, keys.Week, keys.Month), "key": s.ofDaemon(keyNames), "model": s.ofDaemon(modelNames),
+		"period": oneOf(keys.Day, keys.Week, keys.Month), "key": s.ofDaemon(keyNames),
+		"model": s.ofDaemon(modelNames), "team": s.ofDaemon(teamNames),
+		"role": oneOf(control.RoleViewer, control.RoleAdmin),
 	}
 	var add func(cmd *cobra.Command)
 	add = func(cmd *cobra.Command) {
@@ -37,8 +39,10 @@ func (s *session) addCompletions(root *cobra.Command) {
 		switch path := cmd.CommandPath(); {
 		case strings.Contains(cmd.Use, "FILE"):
 			cmd.ValidArgsFunction = files
-		case path == "finis keys set", path == "finis keys revoke":
+		case path == "finis keys set", path == "finis keys rotate", path == "finis keys revoke":
 			cmd.ValidArgsFunction = first(s.ofDaemon(keyNames))
+		case path == "finis teams set", path == "finis teams delete":
+			cmd.ValidArgsFunction = first(s.ofDaemon(teamNames))
 		case cmd.Parent() == root && slices.Contains(strings.Fields(cmd.Use), "ID"):
 			cmd.ValidArgsFunction = first(s.ofDaemon(agentIDs))
 		}
@@ -70,7 +74,7 @@ func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
 // only names that no shell would act on.
 func (s *session) ofDaemon(list func(context.Context, *api.Client) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		if c, _, err := s.daemon(); err == nil {
 			names = slices.DeleteFunc(list(ctx, c), func(name string) bool { return !bareWord().MatchString(name) })

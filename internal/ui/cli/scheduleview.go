@@ -103,6 +103,9 @@ func runOutcome(r schedule.Run) span {
 	case schedule.Ended:
 		return summary(*r.Ending)
 	case schedule.Running:
+		if r.NeedsInput {
+			return yellow.of("Needs your permission")
+		}
 		return plain.of("Still going")
 	case schedule.Overlapped:
 		return yellow.of("Skipped: the run before was still going")

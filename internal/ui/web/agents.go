@@ -2,18 +2,16 @@ package web
 
 import (
 	"cmp"
-	"net/http"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/format"
-	"github.com/finis/finis/money"
 )
 
 const (
@@ -88,18 +86,24 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 			return nil, err
 		}
 	}
-	return &page{template: "agent", Section: "agents", Title: data.Self.Title, Data: data}, d.sidebar(r, data)
+	p := &page{template: "agent", Section: "agents", Title: data.Self.Title, Data: data}
+	if len(data.Requests) > 0 {
+		p.Focus = data.Requests[0].ID
+	}
+	return p, d.sidebar(r, data)
 }
 
 func (d *dashboard) sidebar(r *request, data *agentsData) error {
-	q := control.RosterQuery{Part: r.part(sidebarSize), Archived: r.query.Get("archived") != "", With: data.ID}
-	roster, err := do(r, control.Roster, q)
+	archived := r.query.Get("archived") != ""
+	roster, err := paged(r, sidebarSize, func(part control.Part) (control.Page[supervisor.Listed], error) {
+		return do(r, control.Roster, control.RosterQuery{Part: part, Archived: archived, With: data.ID})
+	})
 	var place []string // so that the sidebar stays on its page
-	if q.Archived {
+	if archived {
 		place = append(place, "archived=1")
 	}
-	if q.Skip > 0 {
-		place = append(place, "page="+strconv.Itoa(q.Skip/q.Limit))
+	if n := r.query.Get("page"); n != "" {
+		place = append(place, "page="+n)
 	}
 	for _, a := range roster.Items {
 		l := d.line(r, a.Agent)
@@ -126,16 +130,15 @@ func (d *dashboard) line(r *request, a supervisor.Agent) line {
 	return l
 }
 
-// title is the first line of an agent's first prompt.
-func (d *dashboard) title(r *request, id string) string {
-	title, ok := d.titles.Get(id)
-	if !ok {
-		prompt, _ := do(r, control.FirstPrompt, control.Ref{ID: id}) // the id serves
-		if title = firstLine(prompt); title != "" {
-			d.titles.Add(id, title)
+// Revision changes whenever passages that had settled look different.
+func (a *agentsData) Revision() string {
+	rewound := 0
+	for _, t := range a.Turns {
+		if t.Rewound {
+			rewound++
 		}
 	}
-	return cmp.Or(title, id)
+	return fmt.Sprint(rewound, a.Archived, a.HostDown)
 }
 
 // A footer closes a turn.
@@ -172,65 +175,4 @@ func stepLabel(s end.Step) string {
 		return "Compact and resend"
 	}
 	return "Try again"
-}
-
-func (r *request) dollars(name string) (*money.USD, error) {
-	if r.field(name) == "" {
-		return nil, nil
-	}
-	amount, err := money.Parse(r.field(name))
-	if err != nil {
-		return nil, control.Errorf(control.Invalid, "%s: %v", name, err)
-	}
-	return &amount, nil
-}
-
-func (r *request) launch() (in control.Launch, err error) {
-	in = control.Launch{
-		Kind: r.field("kind"), Prompt: r.PostFormValue("prompt"), Dir: r.field("cwd"), Model: r.field("model"),
-		Mode: agent.Mode(r.field("mode")), Gateway: r.field("gateway") != "",
-		Worktree: r.field("worktree") != "", Auto: r.field("auto") != "",
-	}
-	in.Budget, err = r.dollars("budget")
-	return in, err
-}
-
-func (d *dashboard) run(_ http.ResponseWriter, r *request) (string, error) {
-	in, err := r.launch()
-	if err != nil {
-		return "", err
-	}
-	started, err := do(r, control.Run, in)
-	return "/agents/" + started.Agent, err
-}
-
-func (d *dashboard) order(_ http.ResponseWriter, r *request) (next string, err error) {
-	ref := control.Ref{ID: r.PathValue("id")}
-	switch verb := r.PathValue("verb"); verb {
-	case "send", "replace":
-		_, err = do(r, control.Send, control.Message{Ref: ref, Prompt: r.PostFormValue("prompt"), Replace: verb == "replace"})
-	case "resume":
-		_, err = do(r, control.Resume, control.Resumption{Ref: ref})
-	case "stop":
-		_, err = do(r, control.Stop, ref)
-	case "reload":
-		_, err = do(r, control.ReloadAgent, ref)
-	case "permit":
-		_, err = do(r, control.Permit, control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))})
-	case "rewind":
-		var a supervisor.Agent
-		a, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to")})
-		next = "/agents/" + a.ID // passages that had settled have changed
-	case "archive", "delete":
-		var gone control.Archived
-		gone, err = do(r, control.Archive, control.Archiving{Ref: ref, Delete: verb == "delete"})
-		d.titles.Remove(gone.ID)
-		if next = "/"; gone.Worktree != nil {
-			folder, branch := format.Remains(*gone.Worktree)
-			r.notice = strings.TrimSpace(folder + " " + branch)
-		}
-	default:
-		err = control.Errorf(control.NotFound, "an agent takes no such order")
-	}
-	return next, err
 }

@@ -71,7 +71,8 @@ func (s *site) reading(path string) func() {
 
 // caller names a key that is no agent's.
 func (s *site) caller() string {
-	page, err := control.CallerKeys.Do(s.Context(), s.Service, control.Owner(), control.Part{Limit: 1})
+	newest := control.KeyQuery{Part: control.Part{Limit: 1}}
+	page, err := control.CallerKeys.Do(s.Context(), s.Service, control.Owner(), newest)
 	must(s, err)
 	return page.Items[0].Name
 }

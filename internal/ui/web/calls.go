@@ -43,14 +43,12 @@ func (t *tally) remove(part tally) {
 func (t tally) Calls() int64    { return t.calls }
 func (t tally) Unpriced() int64 { return t.unpriced }
 
-// Exact is the cost to the last digit, and Spend in cents.
-func (t tally) Exact() string { return t.cost.Display() }
-
-func (t tally) Spend() string {
+// Cost is nil if no call had a price.
+func (t tally) Cost() *money.USD {
 	if t.cost == 0 && t.unpriced > 0 {
-		return cost(nil)
+		return nil
 	}
-	return cents(t.cost)
+	return &t.cost
 }
 
 func (t tally) Latency() string {
@@ -141,7 +139,7 @@ func (d *dashboard) breakDown(r *request, ranking ledger.Ranking, data *callsDat
 	for _, rank := range ranking.Top {
 		s := slice{Name: rank.Name, Label: rank.Name}
 		if data.By == "agent" {
-			s.Label = d.title(r, s.Name)
+			s.Label = d.nameOf(r, s.Name).Title
 		}
 		for _, row := range rank.Rows {
 			s.add(row)
@@ -154,7 +152,7 @@ func (d *dashboard) breakDown(r *request, ranking ledger.Ranking, data *callsDat
 	}
 }
 
-func (d *dashboard) call(r *request) (*page, error) {
+func callPage(r *request) (*page, error) {
 	c, err := do(r, control.GetCall, control.Ref{ID: r.PathValue("id")})
 	if err != nil {
 		return nil, err

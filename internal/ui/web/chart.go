@@ -57,7 +57,7 @@ func draw(p period, now time.Time, rows []ledger.Row) chart {
 		if p.Daily() {
 			label = at.UTC().Format("Jan 2")
 		}
-		title, x, y := label+": "+format.Counted(t.calls, "call")+", "+t.Spend(), float64(i)*room, 100.0
+		title, x, y := label+": "+format.Counted(t.calls, "call")+", "+cost(t.Cost()), float64(i)*room, 100.0
 		for j, g := range end.Groups() {
 			if n := t.groups[g]; n > 0 {
 				height := max(100*float64(n)/float64(c.Top), thinnest)

@@ -19,19 +19,19 @@ const (
 	// A stream rests after each look: at least this long, and restRatio times what the look took.
 	rest      = 80 * time.Millisecond
 	restRatio = 10
-	// patience is how long a viewer may take to accept a frame.
-	patience = 30 * time.Second
+	// frameTimeout is how long a viewer may take to accept a frame.
+	frameTimeout = 30 * time.Second
 )
 
 // live sends a page whenever it has changed, until the viewer leaves or the daemon stops.
 func (d *dashboard) live(w http.ResponseWriter, r *request, v view) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	changed, err := d.watch(ctx, cancel, r)
-	if err != nil {
+	if err := d.authenticate(r); err != nil {
 		refuse(w, err)
 		return
 	}
+	changed := watch(ctx, r)
 	r.from = r.number("from")
 	r.query.Del("from")
 	out, last := http.NewResponseController(w), ""
@@ -50,45 +50,45 @@ func (d *dashboard) live(w http.ResponseWriter, r *request, v view) {
 		}
 		frame := []byte(":\n\n") // keeps a proxy from closing the stream
 		if text != last {
-			frame, last = sse.Frame{Data: []byte(text)}.Append(nil), text
+			frame = sse.Frame{Data: []byte(text)}.Append(nil)
+			last = text
 		}
 		took := time.Since(r.now)
 		w.Header().Set("Content-Type", eventStream)
 		w.Header().Set("X-Accel-Buffering", "no")
-		_ = out.SetWriteDeadline(time.Now().Add(patience))
-		if _, err := w.Write(frame); err != nil || out.Flush() != nil || !retry.Sleep(ctx, max(rest, restRatio*took)) {
+		_ = out.SetWriteDeadline(time.Now().Add(frameTimeout))
+		if _, err := w.Write(frame); err != nil || out.Flush() != nil {
+			return
+		}
+		if !retry.Sleep(ctx, max(rest, restRatio*took)) {
 			return
 		}
 		select {
 		case <-changed:
 		case <-time.After(poll):
+		case <-d.Stopping:
+			return
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// watch signals each event of any agent, and each entry of the page's own. It
-// calls stopped when the daemon stops.
-func (d *dashboard) watch(ctx context.Context, stopped func(), r *request) (<-chan struct{}, error) {
-	if err := d.authenticate(r); err != nil {
-		return nil, err
-	}
-	events, err := control.Events.Do(ctx, d.service, r.who, control.None{})
-	if err != nil {
-		return nil, err
-	}
+// watch signals each event of any agent, and each entry of the page's own.
+// A viewer who may not hear of agents gets no signal, and the page is polled.
+func watch(ctx context.Context, r *request) <-chan struct{} {
 	changed := make(chan struct{}, 1)
-	go func() {
-		signal(changed, events)
-		stopped()
-	}()
-	if id := r.PathValue("id"); r.Pattern == "GET /agents/{id}" {
-		if entries, err := control.Logs.Do(ctx, d.service, r.who, control.LogQuery{Subject: control.Subject{ID: id}, Tail: 1, Follow: true}); err == nil {
-			go signal(changed, entries)
-		}
+	if events, err := control.Events.Do(ctx, r.service, r.who, control.None{}); err == nil {
+		go signal(changed, events)
 	}
-	return changed, nil
+	if r.Pattern != "GET /agents/{id}" {
+		return changed
+	}
+	query := control.LogQuery{Subject: control.Subject{ID: r.PathValue("id")}, Tail: 1, Follow: true}
+	if entries, err := control.Logs.Do(ctx, r.service, r.who, query); err == nil {
+		go signal(changed, entries)
+	}
+	return changed
 }
 
 func signal[T any](changed chan<- struct{}, items iter.Seq2[T, error]) {

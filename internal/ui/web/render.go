@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/format"
 	"github.com/finis/finis/money"
 )
@@ -26,23 +27,50 @@ type page struct {
 	// Still is set for a page with no live updates, and Bare for one with no navigation either.
 	Still, Bare bool
 	Data        any
+	// Focus is the id of what waits for the viewer, where the first Tab leads.
+	Focus string
 
 	Demo bool
 	Now  time.Time
-	// TitleOf gives an agent's title for its id.
-	TitleOf func(string) string
-	path    string
-	query   url.Values
+	Who  control.Principal
+	May  rights
+	// NameOf names the agent with an id.
+	NameOf func(string) agentName
+	path   string
+	query  url.Values
+}
+
+// rights say which sections and buttons a page offers.
+type rights struct {
+	Agents, RunAgents, Routes, ManageKeys, Tokens, Schedules, FireSchedules bool
+}
+
+func rightsOf(r *request) rights {
+	return rights{
+		Agents:        control.Roster.Available(r.service, r.who),
+		RunAgents:     control.Run.Available(r.service, r.who),
+		Routes:        control.ListModels.Available(r.service, r.who),
+		ManageKeys:    control.CreateKey.Available(r.service, r.who),
+		Tokens:        control.ListTokens.Available(r.service, r.who),
+		Schedules:     control.ListSchedules.Available(r.service, r.who),
+		FireSchedules: control.RunSchedule.Available(r.service, r.who),
+	}
 }
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"count": format.Count, "counted": format.Counted, "took": format.Took, "when": format.When, "remedy": format.Remedy,
-		"witness": format.Witness, "machineWords": format.MachineWords, "tokens": format.UsageInWords,
-		"cost": cost, "cents": cents, "ago": ago, "words": words[end.Group], "firstLine": firstLine, "clip": clip, "meter": meterOf,
-		"fine": fine, "withCode": withCode, "markdown": markdown, "gist": gist, "arguments": arguments,
-		"timing": format.Timing, "diffRuns": diffRuns, "fitsCard": fitsCard,
-		"groups": end.Groups, "edition": edition, "at": at, "join": strings.Join,
+		// Figures and times.
+		"count": format.Count, "counted": format.Counted, "took": format.Took, "when": format.When, "ago": ago,
+		"cost": cost, "amount": amount, "price": price, "meter": meterOf, "tokens": format.UsageInWords,
+		"timing": format.Timing, "limits": format.Limits, "expiry": format.Expiry,
+		// Endings.
+		"remedy": format.Remedy, "witness": format.Witness, "machineWords": format.MachineWords,
+		"groups": end.Groups, "words": words[end.Group],
+		// Text.
+		"firstLine": firstLine, "clip": clip, "withCode": withCode, "markdown": markdown, "join": strings.Join,
+		"gist": gist, "arguments": arguments, "diffRuns": diffRuns, "fitsCard": fitsCard,
+		// The rest.
+		"edition": edition, "at": at, "accountPath": accountPath,
 	}).ParseFS(files, "templates/*.html"))
 })
 
@@ -58,8 +86,10 @@ var edition = sync.OnceValue(func() string {
 })
 
 func (d *dashboard) render(r *request, p *page) (string, error) {
-	p.Demo, p.Now, p.path, p.query = d.Demo, r.now, r.URL.Path, r.query
-	p.TitleOf = func(id string) string { return d.title(r, id) }
+	p.Demo, p.Now = d.Demo, r.now
+	p.Who, p.May = r.who, rightsOf(r)
+	p.path, p.query = r.URL.Path, r.query
+	p.NameOf = func(id string) agentName { return d.nameOf(r, id) }
 	var b strings.Builder
 	err := templates().ExecuteTemplate(&b, p.template, p)
 	return strings.Map(visible, b.String()), err
@@ -125,23 +155,22 @@ func cost(amount *money.USD) string {
 	return amount.Display()
 }
 
-// fine has four decimals, so that a column of calls lines up.
-func fine(amount *money.USD) string {
-	if amount == nil {
-		return cost(nil)
+// amount is exact too, as in the commands. The digits after the cents are set lighter, for a column to be read.
+func amount(usd money.USD) template.HTML {
+	text := usd.Display() // has no markup
+	cents := strings.IndexByte(text, '.') + len(".00")
+	if cents >= len(text) {
+		return template.HTML(text)
 	}
-	return rounded(*amount, money.Cent/100, "%04d")
+	return template.HTML(text[:cents] + `<span class="fine">` + text[cents:] + "</span>")
 }
 
-func cents(amount money.USD) string { return rounded(amount, money.Cent, "%02d") }
-
-// rounded never rounds something to nothing.
-func rounded(amount, unit money.USD, decimals string) string {
-	if 0 < amount && amount < unit {
-		return "<" + rounded(unit, unit, decimals)
+// price is [amount] for a cost that may be unknown.
+func price(usd *money.USD) template.HTML {
+	if usd == nil {
+		return "unpriced"
 	}
-	n, each := int64(amount.Add(unit/2)/unit), int64(money.Dollar/unit)
-	return fmt.Sprintf("$%s."+decimals, format.Count(n/each), n%each)
+	return amount(*usd)
 }
 
 var backticked = regexp.MustCompile("`([^`]+)`")

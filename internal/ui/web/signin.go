@@ -10,7 +10,10 @@ import (
 	"github.com/finis/finis/internal/ui/api"
 )
 
-// cookieName differs by home, since the daemons of one machine share their cookies.
+// tokenCookie holds a session that was begun with a token, and so has one name on every replica.
+const tokenCookie = "finis_session"
+
+// cookieName is for the owner's session. It differs by home, since the daemons of one machine share their cookies.
 func cookieName(s *control.Service) string {
 	return fmt.Sprintf("finis_%.4x", sha256.Sum256([]byte(s.Home)))
 }
@@ -26,26 +29,39 @@ func problemPage(e *control.Error) *page {
 }
 
 func (d *dashboard) session(r *http.Request) string {
-	if c, err := r.Cookie(d.cookie); err == nil {
-		return c.Value
+	for _, name := range []string{d.cookie, tokenCookie} {
+		if c, err := r.Cookie(name); err == nil {
+			return c.Value
+		}
 	}
 	return ""
 }
 
-// authenticate takes a browser's session, or else the owner's token.
+// authenticate takes a browser's session, or else a script's token.
 func (d *dashboard) authenticate(r *request) (err error) {
-	r.who, err = d.service.Session(d.session(r.Request))
+	r.who, err = d.service.Session(r.Context(), d.session(r.Request))
 	if token := api.Bearer(r.Request); err != nil && token != "" {
-		if r.who, err = d.service.Authenticate(r.Context(), token); err == nil && r.who != control.Owner() {
-			err = control.Errorf(control.Forbidden, "the dashboard is the owner's alone")
-		}
+		r.who, err = d.service.Authenticate(r.Context(), token)
+	}
+	if r.who.Role() == control.RoleAgent {
+		return control.Errorf(control.Forbidden, "the dashboard is for people; an agent has the API")
 	}
 	return err
 }
 
-func (d *dashboard) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+// beginSession replaces the session that the browser had, of either kind.
+func (d *dashboard) beginSession(w http.ResponseWriter, r *http.Request, session string) {
+	name, other := d.cookie, tokenCookie
+	if control.IsRoleSecret(session) {
+		name, other = other, name
+	}
+	setCookie(w, r, name, session, int(control.SessionLife.Seconds()))
+	setCookie(w, r, other, "", -1)
+}
+
+func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: d.cookie, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"), // a proxy may end the TLS
 	})
 }
@@ -56,17 +72,28 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	link := strings.TrimSpace(r.PostFormValue("link"))
-	session, err := d.service.SignIn(link[strings.LastIndexByte(link, '#')+1:])
-	if err == nil {
-		d.setCookie(w, r, session, int(control.SessionLife.Seconds()))
-	} else if _, out := d.service.Session(d.session(r)); out != nil { // an old link is no matter to one who is in
+	session, err := d.service.SignIn(r.Context(), link[strings.LastIndexByte(link, '#')+1:])
+	switch {
+	case err == nil:
+		d.beginSession(w, r, session)
+	case d.authenticate(d.visit(r)) != nil: // an old link is no matter to one who is in
 		refuse(w, err)
 		return
 	}
 	w.Header().Set("Location", "/")
 }
 
-func (d *dashboard) signOut(w http.ResponseWriter, r *request) (string, error) {
-	d.setCookie(w, r.Request, "", -1)
-	return control.SignInPath, d.service.SignOut(d.session(r.Request))
+func (d *dashboard) signOut(w http.ResponseWriter, r *http.Request) {
+	if err := d.authenticate(d.visit(r)); err != nil {
+		refuse(w, err)
+		return
+	}
+	if err := d.service.SignOut(r.Context(), d.session(r)); err != nil {
+		refuse(w, err)
+		return
+	}
+	for _, name := range []string{d.cookie, tokenCookie} {
+		setCookie(w, r, name, "", -1)
+	}
+	w.Header().Set("Location", control.SignInPath)
 }

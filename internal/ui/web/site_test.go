@@ -80,7 +80,7 @@ func openSite(t testing.TB, h home.Home, database string) *site {
 // restart forgets all that is not on the disk.
 func (s *site) restart(token string) {
 	s.Service = &control.Service{
-		Home: s.Home, Token: token, Keys: s.Keys, Records: s.Records, Agents: s.Agents,
+		Home: s.Home, Token: token, DB: s.db, Keys: s.Keys, Records: s.Records, Agents: s.Agents,
 		Schedules: s.Schedules, Routes: s.Routes, Mode: control.Supervising, Hosts: control.SoleHost{},
 	}
 	s.mux = http.NewServeMux()

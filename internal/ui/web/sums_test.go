@@ -34,7 +34,7 @@ func TestAPeriodHasTheSumsOfUsageSince(t *testing.T) {
 			}
 			page := s.page("/calls?last=" + p.Name)
 			calls := fmt.Sprintf("<dt>Calls</dt><dd>%d<", rows[0].Calls)
-			if !strings.Contains(page, calls) || !strings.Contains(page, ">"+cents(rows[0].Cost)+"<") {
+			if !strings.Contains(page, calls) || !strings.Contains(page, ">"+string(amount(rows[0].Cost))+"<") {
 				t.Errorf("usage has %+v, and the page %q", rows[0].Totals, all(`<dd[^>]*>(.*?)</dd>`, page))
 			}
 		})

@@ -2,7 +2,7 @@
 //
 // A [view] gathers what one page shows, and a template writes it. The same view,
 // asked for as an event stream, is sent again whenever it changes, and
-// static/app.js patches the page in place. An [action] is a form's operation.
+// static/app.js patches the page in place. An [action] is a form's operation, which static/forms.js sends.
 // Nothing here decides about an ending, and nothing is parsed until a page is asked for.
 package web
 
@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -38,6 +37,8 @@ type Options struct {
 	Hosts []string
 	// Demo labels every page as simulated.
 	Demo bool
+	// Stopping is closed when the daemon begins to stop, which ends the pages' streams.
+	Stopping <-chan struct{}
 }
 
 type dashboard struct {
@@ -57,8 +58,8 @@ type request struct {
 	now     time.Time // in the viewer's zone
 	// from is where a live transcript goes on, and -1 on a first look.
 	from int64
-	// notice is what an action has to say on the page that it leads to.
-	notice string
+	// agentNames are those that this look has asked about.
+	agentNames map[string]agentName
 }
 
 // do runs an operation as the visitor.
@@ -69,8 +70,25 @@ func do[In, Out any](r *request, op *control.Op[In, Out], in In) (Out, error) {
 // A view names a template, and gathers its data.
 type view func(*request) (*page, error)
 
-// An action does what a form asks. It may give a page to go to.
-type action func(http.ResponseWriter, *request) (next string, err error)
+func (d *dashboard) views() map[string]view {
+	return map[string]view{
+		"/{$}":            d.agents,
+		"/agents/new":     d.newAgent,
+		"/agents/{id}":    d.agent,
+		"/calls":          d.calls,
+		"/calls/{id}":     callPage,
+		"/routes":         routesPage,
+		"/keys":           keysPage,
+		"/keys/show":      keyPage,
+		"/teams":          teamsPage,
+		"/teams/show":     teamPage,
+		"/tokens":         tokensPage,
+		"/audit":          auditPage,
+		"/schedules":      schedulesPage,
+		"/schedules/new":  d.newSchedule,
+		"/schedules/{id}": schedulePage,
+	}
+}
 
 // Register adds the dashboard's paths to mux.
 func Register(mux *http.ServeMux, s *control.Service, o Options) {
@@ -82,19 +100,15 @@ func Register(mux *http.ServeMux, s *control.Service, o Options) {
 		mux.Handle(pattern, api.Guard(o.Hosts, sameOrigin.Handler(secured(h))))
 	}
 	handle("GET /static/{file}", static)
-	handle("GET "+control.SignInPath, func(w http.ResponseWriter, r *http.Request) { d.show(w, d.visit(r), signInPage(), http.StatusOK) })
+	handle("GET "+control.SignInPath, func(w http.ResponseWriter, r *http.Request) {
+		d.show(w, d.visit(r), signInPage(), http.StatusOK)
+	})
 	handle("POST "+control.SignInPath, d.signIn)
-	for path, v := range map[string]view{
-		"/{$}": d.agents, "/agents/new": d.newAgent, "/agents/{id}": d.agent,
-		"/calls": d.calls, "/calls/{id}": d.call, "/routes": d.routes, "/keys": d.keys,
-		"/schedules": d.schedules, "/schedules/new": d.newSchedule, "/schedules/{id}": d.schedule,
-	} {
+	handle("POST /signout", d.signOut)
+	for path, v := range d.views() {
 		handle("GET "+path, d.viewing(v))
 	}
-	for path, a := range map[string]action{
-		"/agents": d.run, "/agents/{id}/{verb}": d.order, "/keys": d.createKey, "/keys/revoke": d.revokeKey,
-		"/schedules": d.createSchedule, "/schedules/{id}/{verb}": d.orderSchedule, "/signout": d.signOut,
-	} {
+	for path, a := range actions {
 		handle("POST "+path, d.acting(a))
 	}
 }
@@ -125,7 +139,10 @@ func static(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *dashboard) visit(r *http.Request) *request {
-	return &request{Request: r, service: d.service, query: r.URL.Query(), now: time.Now().In(d.zone(r)), from: -1}
+	return &request{
+		Request: r, service: d.service, query: r.URL.Query(), now: time.Now().In(d.zone(r)),
+		from: -1, agentNames: map[string]agentName{},
+	}
 }
 
 // zone is the viewer's, which the script keeps in a cookie.
@@ -152,14 +169,18 @@ func (d *dashboard) viewing(v view) http.HandlerFunc {
 			return
 		}
 		p, err := d.gather(r, v)
-		status := http.StatusOK
-		if err != nil {
-			e := control.AsError(err)
-			if status, p = api.Status(e.Kind), problemPage(e); e.Kind == control.Unauthenticated {
-				p = signInPage()
-			}
+		if err == nil {
+			d.show(w, r, p, http.StatusOK)
+			return
 		}
-		d.show(w, r, p, status)
+		switch e := control.AsError(err); {
+		case e.Kind == control.Unauthenticated:
+			d.show(w, r, signInPage(), api.Status(e.Kind))
+		case e.Kind == control.Forbidden && hr.URL.Path == "/" && r.who.Token() != "":
+			http.Redirect(w, hr, "/calls", http.StatusSeeOther) // the first page that a token may see
+		default:
+			d.show(w, r, problemPage(e), api.Status(e.Kind))
+		}
 	}
 }
 
@@ -168,6 +189,7 @@ func (d *dashboard) gather(r *request, v view) (*page, error) {
 	if err := d.authenticate(r); err != nil {
 		return nil, err
 	}
+	clear(r.agentNames)
 	return v(r)
 }
 
@@ -182,55 +204,13 @@ func (d *dashboard) show(w http.ResponseWriter, r *request, p *page, status int)
 	_, _ = io.WriteString(w, text) // the viewer may have gone
 }
 
-// acting answers the script: with an error's sentence, or else with where to go.
-func (d *dashboard) acting(a action) http.HandlerFunc {
-	return func(w http.ResponseWriter, hr *http.Request) {
-		r := d.visit(hr)
-		err := d.authenticate(r)
-		if err == nil {
-			err = readForm(w, hr, maxForm)
-		}
-		var next string
-		if err == nil {
-			next, err = a(w, r)
-		}
-		if err != nil {
-			refuse(w, err)
-		} else if next != "" {
-			w.Header().Set("Location", next)
-			writeText(w, strings.Map(visible, r.notice))
-		}
-	}
-}
-
-func writeText(w http.ResponseWriter, text string) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, text) // the viewer may have gone
-}
-
-func readForm(w http.ResponseWriter, r *http.Request, limit int64) error {
-	r.Body = http.MaxBytesReader(w, r.Body, limit)
-	if r.ParseForm() != nil {
-		return control.Errorf(control.Invalid, "the form is too large, or did not arrive whole")
-	}
-	return nil
-}
-
 func refuse(w http.ResponseWriter, err error) {
 	e := control.AsError(err)
 	http.Error(w, e.Message, api.Status(e.Kind))
 }
 
-// field returns a form's one-line value.
-func (r *request) field(name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
-
 // number returns a query's count or offset. Anything else is zero.
 func (r *request) number(name string) int64 {
 	n, _ := strconv.ParseInt(r.query.Get(name), 10, 48)
 	return max(n, 0)
-}
-
-// part is the page of a list that the query asks for.
-func (r *request) part(size int) control.Part {
-	return control.Part{Skip: int(r.number("page")) * size, Limit: size}
 }

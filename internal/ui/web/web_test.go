@@ -17,19 +17,11 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/money"
 )
 
-func (s *site) link() url.Values {
-	l, err := control.CreateLink.Do(s.Context(), s.Service, control.Owner(), control.None{})
-	must(s, err)
-	return url.Values{"link": {l.Path}}
-}
+func (s *site) link() url.Values { return s.linkWith(s.Token) }
 
-func (s *site) signIn() (cookie string) {
-	cookie, _, _ = strings.Cut(s.ask("POST /signin", s.link()).Header().Get("Set-Cookie"), ";")
-	return cookie
-}
+func (s *site) signIn() (cookie string) { return s.follow(s.link()) }
 
 func (s *site) expect(status int, line string, form url.Values, headers ...string) {
 	s.Helper()
@@ -42,11 +34,14 @@ func TestEverythingNeedsASession(t *testing.T) {
 	s := newSite(t)
 	key, err := control.CreateKey.Do(t.Context(), s.Service, control.Owner(), control.KeySettings{Name: "caller"})
 	must(t, err)
-	for _, line := range []string{
-		"GET /", "GET /agents/new", "GET /agents/a", "GET /calls", "GET /calls/c", "GET /routes", "GET /keys", "GET /schedules",
-		"GET /schedules/new", "GET /schedules/s", "POST /agents", "POST /agents/a/stop", "POST /keys", "POST /keys/revoke",
-		"POST /schedules", "POST /schedules/s/run", "POST /signout",
-	} {
+	lines := []string{"POST /signout"}
+	for path := range new(dashboard).views() {
+		lines = append(lines, "GET "+strings.TrimSuffix(path, "{$}"))
+	}
+	for path := range actions {
+		lines = append(lines, "POST "+path)
+	}
+	for _, line := range lines {
 		for _, h := range [][]string{nil, {"Accept", eventStream}, {"Authorization", "Bearer " + key.Key}, {"Cookie", cookieName(s.Service) + "=" + ownerToken}} {
 			s.expect(http.StatusUnauthorized, line, nil, h...)
 		}
@@ -153,8 +148,12 @@ func TestRoundingHidesNothing(t *testing.T) {
 	var sum tally
 	sum.add(ledger.Row{Group: end.Finished, Totals: ledger.Totals{Calls: 1e6, Unpriced: 1e6}})
 	sum.add(ledger.Row{Group: end.Failed, Totals: ledger.Totals{Calls: 1}})
-	got := []string{sum.Share(end.Finished), sum.Share(end.Failed), sum.Share(end.CutOff), sum.Spend(), cents(1), cents(1234_565e6), fine(new(money.USD(1))), fine(new(money.USD(5_350_000)))}
-	if want := []string{"99.9%", "0.1%", "0%", "unpriced", "<$0.01", "$1,234.57", "<$0.0001", "$0.0054"}; !slices.Equal(got, want) {
+	got := []string{
+		sum.Share(end.Finished), sum.Share(end.Failed), sum.Share(end.CutOff),
+		string(price(sum.Cost())), string(amount(1)), string(amount(1234_560e6)),
+	}
+	want := []string{"99.9%", "0.1%", "0%", "unpriced", `$0.00<span class="fine">0000001</span>`, "$1234.56"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

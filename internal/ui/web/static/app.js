@@ -1,4 +1,4 @@
-// The server renders every page. This keeps one up to date, and sends its forms.
+// The server renders every page. This keeps one up to date, and the viewer's place in it.
 
 const $ = (selector, root = document) => root.querySelector(selector);
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -62,6 +62,7 @@ const scroller = $("#scroll");
 // rest is where it last stood at the end. Distance from the end cannot tell,
 // since a narrower window or a phone's keyboard also adds to that.
 let rest = 0;
+let shownRequest;
 const nearEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
 
 function follows() {
@@ -74,6 +75,14 @@ function toEnd() {
   if (!scroller) return;
   scroller.scrollTop = scroller.scrollHeight;
   rest = scroller.scrollTop;
+  // A request that is taller than the screen is read from its beginning.
+  const request = $(".request");
+  if (!request || request.id === shownRequest) return;
+  shownRequest = request.id;
+  if (request.getBoundingClientRect().top < scroller.getBoundingClientRect().top) {
+    request.scrollIntoView({ block: "start" });
+    rest = Infinity;
+  }
 }
 
 if (scroller) {
@@ -95,6 +104,12 @@ function show(next) {
   const focused = document.activeElement;
   document.dispatchEvent(new Event("finis:patching"));
   const log = $("#log");
+  if (log?.firstElementChild && log.dataset.revision !== $("#log", next).dataset.revision) {
+    // Passages that had settled have changed, as after a rewind, so all that are shown are asked for again.
+    log.dataset.revision = $("#log", next).dataset.revision;
+    log.dataset.settled = log.firstElementChild.id.slice(2);
+    return connect();
+  }
   if (log && +$("#log", next).dataset.from > +log.dataset.settled) {
     // More happened than one frame holds, so what is shown no longer joins on.
     log.replaceChildren();
@@ -125,66 +140,22 @@ function connect() {
     stream.close();
     retry = setTimeout(async () => {
       const status = await fetch(location.href, { method: "HEAD" }).then((r) => r.status, () => 0);
-      if (status === 401 || status === 404) return location.reload();
-      if (status !== 200) $("#link").textContent = "Reconnecting…";
+      const isGone = status === 401 || status === 403 || status === 404;
+      if (isGone && document.dispatchEvent(new Event("finis:gone", { cancelable: true }))) return location.reload();
+      if (status !== 200 && !isGone) $("#link").textContent = "Reconnecting…";
       connect();
     }, 1000);
   };
 }
 
-let fading;
-
-function complain(form, text) {
-  const place = $("p.error", form) ?? $("#toast");
-  place.textContent = text;
-  clearTimeout(fading);
-  fading = setTimeout(() => ($("#toast").textContent = ""), 8000);
-}
-
-const sending = new WeakSet();
-
-async function send(form, button) {
-  if (sending.has(form) || (button?.dataset.confirm && !confirm(button.dataset.confirm))) return;
-  sending.add(form);
-  complain(form, "");
-  form.closest(".menu")?.removeAttribute("open");
-  const body = new URLSearchParams(new FormData(form, button));
-  try {
-    const answer = await fetch(button?.getAttribute("formaction") ?? form.action, { method: "POST", body });
-    const text = await answer.text();
-    if (!answer.ok) return complain(form, text);
-    const draft = $("[data-draft]", form);
-    if (draft) {
-      // What was typed while it was on its way stays.
-      draft.value = draft.value.replace(body.get("prompt"), "");
-      keep(draft);
-      toEnd();
-    }
-    if (answer.headers.has("Location")) {
-      sessionStorage.setItem("notice", text);
-      return location.assign(answer.headers.get("Location"));
-    }
-    if (form.dataset.reveal) reveal(form, text);
-    connect();
-  } catch {
-    complain(form, "Cannot reach finis.");
-  } finally {
-    sending.delete(form);
-  }
-}
-
-function reveal(form, secret) {
-  form.reset();
-  form.closest("dialog").close();
-  const dialog = document.getElementById(form.dataset.reveal);
-  $("output", dialog).textContent = secret;
-  dialog.onclose = () => ($("output", dialog).textContent = "");
-  dialog.showModal();
-}
+document.addEventListener("finis:sent", (event) => {
+  if (event.detail.wasPrompt) toEnd();
+  connect();
+});
 
 async function showEarlier(link) {
   const answer = await fetch(link.href).catch(() => null);
-  if (!answer?.ok) return complain(link, "Cannot read the transcript.");
+  if (!answer?.ok) return void (link.textContent = "Cannot read the transcript. Try again");
   const page = parse(await answer.text());
   if (!link.isConnected) return; // a second click
   const below = scroller.scrollHeight - scroller.scrollTop;
@@ -193,57 +164,25 @@ async function showEarlier(link) {
   scroller.scrollTop = scroller.scrollHeight - below;
 }
 
-// A draft lasts as long as its tab, and a remembered choice for good.
-const shelf = (field) => ("draft" in field.dataset ? [sessionStorage, field.form.action] : [localStorage, field.name]);
-const kept = "[data-draft], [data-remember]";
-
-function keep(field) {
-  const [store, name] = shelf(field);
-  store.setItem(name, field.value);
-}
-
-for (const field of document.querySelectorAll(kept)) {
-  const [store, name] = shelf(field);
-  const value = store.getItem(name);
-  if (value && (!field.options || [...field.options].some((o) => o.value === value))) field.value = value;
-}
-
-addEventListener("input", (e) => e.target.matches(kept) && keep(e.target));
-addEventListener("change", (e) => e.target.matches("#filters select") && e.target.form.requestSubmit());
-
-addEventListener("submit", (e) => {
-  e.preventDefault();
-  if (e.target.method === "post") return send(e.target, e.submitter);
-  location.search = new URLSearchParams([...new FormData(e.target)].filter(([, value]) => value));
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") $(".menu[open]")?.removeAttribute("open");
 });
 
-addEventListener("keydown", (e) => {
-  if (e.key === "Escape") $(".menu[open]")?.removeAttribute("open");
-  if (e.key === "Enter" && (e.ctrlKey || e.metaKey) && e.target.matches("textarea")) e.target.form.requestSubmit();
-});
-
-addEventListener("click", (e) => {
-  const { target } = e;
+addEventListener("click", (event) => {
+  const { target } = event;
   if (!target.closest(".menu")) $(".menu[open]")?.removeAttribute("open");
-  if (target.matches("[data-open]")) document.getElementById(target.dataset.open).showModal();
-  if (target.matches("[data-close]")) target.closest("dialog").close();
-  if (target.matches("[data-dismiss]")) target.parentElement.hidden = true;
-  if (target.matches("[data-copy]")) {
-    const output = $("output", target.closest("dialog"));
-    getSelection().selectAllChildren(output); // there is no clipboard over plain HTTP
-    navigator.clipboard?.writeText(output.textContent).catch(() => {});
-  }
   if (target.matches("#earlier a")) {
-    e.preventDefault();
+    event.preventDefault();
     showEarlier(target);
   }
 });
 
-if ($("#notice") && sessionStorage.getItem("notice")) {
-  $("#notice").hidden = false;
-  $("#notice p").textContent = sessionStorage.getItem("notice");
-  sessionStorage.removeItem("notice");
-}
+// Beside the sidebar it is a pane that scrolls, and not the page, so the keys that scroll are passed on to it.
+addEventListener("keydown", (event) => {
+  const pane = scroller ?? $(".split .page");
+  const scrolls = ["PageDown", "PageUp", "ArrowDown", "ArrowUp", "Home", "End", " "].includes(event.key);
+  if (pane && scrolls && event.target === document.body) pane.focus({ preventScroll: true });
+});
 
 const roster = $("#roster");
 if (roster) {
@@ -251,17 +190,6 @@ if (roster) {
   addEventListener("pagehide", () => sessionStorage.setItem("roster", roster.scrollTop));
 }
 
-function signIn() {
-  const form = $("#signin");
-  if (!form || !location.hash) return;
-  form.elements.link.value = location.hash;
-  history.replaceState(null, "", location.pathname);
-  send(form);
-  form.reset();
-}
-
-addEventListener("hashchange", signIn);
 document.addEventListener("visibilitychange", connect);
-signIn();
 toEnd();
 connect();

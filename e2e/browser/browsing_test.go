@@ -1,0 +1,164 @@
+package browser
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/finis/finis/e2e/daemon"
+	"github.com/finis/finis/internal/base/proc"
+)
+
+var browsingCases = []pageCase{
+	{"calls/back", desktop, goBackToCalls},
+	{"calls/keyboard", desktop, useCallsByKeyboard},
+	{"routes/find by provider", desktop, findRoutesByProvider},
+	{"agents/allow is near for a keyboard", desktop, reachAllowByKeyboard},
+	{"agents/a lost reply", phone, loseTheReplyToSend},
+	{"agents/a folder under the home", desktop, startUnderTheHome},
+	{"agents/signing in from an address", desktop, signInFromAnAgent},
+	{"phone/a long request", phone, openALongRequest},
+	{"phone/words stay whole in a table", phone, keepWordsWhole},
+	{"phone/the navigation fits", screen{"small", 320, 568}, fitTheNavigation},
+}
+
+func (b *tab) press(keys ...string) {
+	b.Helper()
+	b.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
+
+func goBackToCalls(b *tab, _ *daemon.Daemon) {
+	b.visit("/calls")
+	b.fill("key", "sim-ci")
+	b.click("button", "Filter")
+	b.until(`location.search == "?key=sim-ci"`)
+	eval[bool](b, `history.back(); true`)
+	b.until(`location.search == "" && document.querySelector("[name=key]").value == ""`)
+
+	eval[bool](b, `scrollTo(0, 700); true`)
+	b.visit("/keys")
+	eval[bool](b, `history.back(); true`)
+	b.until(`location.pathname == "/calls" && scrollY > 500`)
+}
+
+func useCallsByKeyboard(b *tab, _ *daemon.Daemon) {
+	b.visit("/calls")
+	b.press(kb.PageDown)
+	b.until(`scrollY > 300`)
+
+	eval[bool](b, `document.querySelector("[name=reason]").focus(); window.samePage = true`)
+	b.press(kb.ArrowDown, kb.ArrowDown)
+	b.until(`window.samePage && document.activeElement.selectedIndex == 2`)
+	if eval[bool](b, `!!document.querySelector("main [title]")`) {
+		b.Error("a figure is shown only to a mouse")
+	}
+}
+
+func findRoutesByProvider(b *tab, _ *daemon.Daemon) {
+	b.visit("/routes?find=sim-west")
+	b.see("#routes", "sim-small")
+	b.miss("#routes", "sim-plan")
+}
+
+func (b *tab) open(d *daemon.Daemon, prompt string) (id string) {
+	b.Helper()
+	var started struct{ Agent string }
+	d.JSON(b, &started, "run", "--agent", "simulated", "--cwd", d.Home, "--detach", prompt)
+	b.visit("/agents/" + started.Agent)
+	return started.Agent
+}
+
+func reachAllowByKeyboard(b *tab, d *daemon.Daemon) {
+	id := b.open(d, "$ make")
+	b.see(".request", "make")
+	b.press(kb.Tab, kb.Enter, kb.Tab, kb.Tab, kb.Tab)
+	b.until(`document.activeElement.value == "allow"`)
+	d.Run(b, "stop", id)
+}
+
+func loseTheReplyToSend(b *tab, d *daemon.Daemon) {
+	id := b.open(d, "first")
+	b.see("#state", "Finished")
+	eval[bool](b, `{
+	const send = fetch;
+	window.fetch = async (...request) => {
+		window.fetch = send;
+		await send(...request);
+		throw new TypeError("the network went away");
+	};
+	true
+}`)
+	b.fill("prompt", "deploy it")
+	b.click("#send", "")
+	b.see("#toast", "No answer")
+
+	b.visit("/agents/" + id) // the draft outlives a reload, and so must what marks it as sent
+	b.click("#send", "")
+	b.see("#notice", "did not do it again")
+	b.until(`document.querySelector("#prompt").value == ""`)
+	var agent struct{ Turns []struct{} }
+	d.JSON(b, &agent, "inspect", id)
+	if len(agent.Turns) != 2 {
+		b.Errorf("the agent has %d turns", len(agent.Turns))
+	}
+}
+
+func startUnderTheHome(b *tab, d *daemon.Daemon) {
+	project := filepath.Join(proc.Getenv(d.Env, "HOME"), "proj")
+	b.must(os.MkdirAll(project, 0o700))
+	b.visit("/agents/new")
+	b.fill("prompt", "hello")
+	b.fill("cwd", "~/proj")
+	b.click("button", "Start agent")
+	b.click("summary", "More")
+	b.see(".menu dd", project)
+}
+
+func signInFromAnAgent(b *tab, d *daemon.Daemon) {
+	id := b.open(d, "wait for me")
+	b.click("button", "Sign out")
+	b.until(`location.pathname == "/signin"`)
+	b.visit("/agents/" + id)
+	b.fill("link", strings.TrimSpace(d.Run(b, "open", "--print").Stdout))
+	b.click("button", "Sign in")
+	b.see("h1", "wait for me")
+}
+
+func openALongRequest(b *tab, d *daemon.Daemon) {
+	id := b.open(d, "hello")
+	b.see("#state", "Finished")
+	d.Run(b, "send", id, "--detach", "$ echo "+strings.Repeat("a-long-argument-and-more/", 200)+" > the-end")
+	b.see(".request", "> the-end")
+	const toolInSight = `(e =>
+(r => e.contains(document.elementFromPoint(r.x + 9, r.y + 9)))(e.getBoundingClientRect()))(
+	document.querySelector(".request .status"))`
+	b.until(toolInSight)
+	b.visit("/agents/" + id)
+	b.until(toolInSight)
+	b.click(".request button", "Deny")
+	b.see("#state", "Finished")
+}
+
+func keepWordsWhole(b *tab, d *daemon.Daemon) {
+	row := strings.Repeat("| authentication ", 6) + "|\n"
+	b.open(d, "A table\n\n"+row+strings.Repeat("|-", 6)+"|\n"+row)
+	b.see("#state", "Finished")
+	b.until(`[...document.querySelectorAll(".prose td")].filter(cell => {
+	const text = new Range();
+	text.selectNodeContents(cell);
+	return text.getClientRects().length == 1;
+}).length == 6`)
+	b.until(`(e => e.scrollWidth == e.clientWidth)(document.querySelector("#scroll"))`)
+}
+
+func fitTheNavigation(b *tab, _ *daemon.Daemon) {
+	for _, path := range []string{"/", "/calls", "/keys", "/routes", "/schedules/new"} {
+		b.visit(path)
+		if eval[bool](b, `(e => e.scrollWidth > e.clientWidth)(document.documentElement)`) {
+			b.Errorf("%s scrolls sideways", path)
+		}
+	}
+}
