@@ -67,12 +67,12 @@ func (r *rig) types(terminal io.Writer, keys string) {
 
 func TestATerminalAnswersAndStops(t *testing.T) {
 	r := newAgentRig(t)
-	cmd, terminal := r.attached("say \x1b]0;title\a\nask\nhang")
+	cmd, terminal := r.attached("say \x1b]0;title\a\nask\nask\nhang")
 	r.await(`\\x1b\]0;title\\a\n(?s:.*)rm -r build\nAllow\? `)
 	r.types(terminal, "maybe\n")
 	r.await(`maybe\nAllow\? `)
 	r.types(terminal, "A\n")
-	r.await(`A\nalways`)
+	r.await(`A\n(?s:.*)yes(?s:.*)yes`) // the second is not asked for
 	r.types(terminal, "\x03")
 	r.await(`Stopped by you  user`)
 	r.exits(cmd, 4)

@@ -5,6 +5,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/finis/finis/internal/agents/adapter/acp"
+	claudeadapter "github.com/finis/finis/internal/agents/adapter/claude"
+	codexadapter "github.com/finis/finis/internal/agents/adapter/codex"
+	ompadapter "github.com/finis/finis/internal/agents/adapter/omp"
+	"github.com/finis/finis/internal/agents/adapter/opencode"
+	piadapter "github.com/finis/finis/internal/agents/adapter/pi"
+	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/llm"
@@ -19,16 +26,17 @@ type program struct {
 	tool, arg, before string
 	// install sets it up for a user with a login of their own at url, or with none if that is empty.
 	install func(t testing.TB, url string) agenttest.Subject
+	adapter agent.Adapter
 }
 
 var programs = []program{
-	{"claude", "Claude Code", "claude", llm.Anthropic, "Read", "file_path", "", claude},
-	{"codex", "Codex", "codex", llm.Responses, "exec_command", "cmd", "cat ", codex},
-	{"gemini", "Gemini CLI", "gemini", llm.Gemini, "read_file", "file_path", "", gemini},
-	{"opencode1", "OpenCode v1", "opencode", llm.Anthropic, "read", "filePath", "", openCode(1)},
-	{"opencode2", "OpenCode v2", "opencode", llm.Anthropic, "read", "path", "", openCode(2)},
-	{"pi", "Pi", "pi", llm.Anthropic, "read", "path", "", pi},
-	{"omp", "OMP", "omp", llm.Anthropic, "read", "path", "", omp},
+	{"claude", "Claude Code", "claude", llm.Anthropic, "Read", "file_path", "", claude, claudeadapter.Adapter{}},
+	{"codex", "Codex", "codex", llm.Responses, "exec_command", "cmd", "cat ", codex, codexadapter.Adapter{}},
+	{"gemini", "Gemini CLI", "gemini", llm.Gemini, "read_file", "file_path", "", gemini, acp.Gemini{}},
+	{"opencode1", "OpenCode v1", "opencode", llm.Anthropic, "read", "filePath", "", openCode(1), opencode.Adapter{}},
+	{"opencode2", "OpenCode v2", "opencode", llm.Anthropic, "read", "path", "", openCode(2), opencode.Adapter{}},
+	{"pi", "Pi", "pi", llm.Anthropic, "read", "path", "", pi, piadapter.Adapter{}},
+	{"omp", "OMP", "omp", llm.Anthropic, "read", "path", "", omp, ompadapter.Adapter{}},
 }
 
 // shell is the environment of a user who has s on their PATH.

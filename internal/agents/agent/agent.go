@@ -148,8 +148,7 @@ type Options struct {
 }
 
 // A Gateway is where all of the agent's model calls must go, whatever the
-// user's settings say. Turn the agent's own retries off, as far as it allows:
-// the gateway has retried already.
+// user's settings say.
 type Gateway struct {
 	// URL has no path: "http://127.0.0.1:7878".
 	URL string
@@ -159,6 +158,9 @@ type Gateway struct {
 	// and Model its limits. Either may be zero.
 	Dialect llm.Dialect
 	Model   llm.Model
+	// Retries is how often the agent may repeat a call itself. The gateway retries
+	// what fails at once, but cannot take back an answer that breaks off.
+	Retries int
 }
 
 // An MCPServer is a program that serves tools over standard input and output.
@@ -187,6 +189,9 @@ type Rewind struct {
 	// Prompts is how many of the prompts that were sent are to go.
 	Prompts int
 }
+
+// KeptUnmarked is [Rewind.Kept] if all that stays was said outside finis.
+const KeptUnmarked = "unmarked"
 
 // A Mode says what an agent may do without asking.
 type Mode string

@@ -172,6 +172,9 @@ func (r *Running) Deny(ctx context.Context, id, reason string) error {
 	}
 	// The request holds the turn, so the agent reads this together with the denial.
 	told := r.Steer(ctx, Denial(reason))
+	if errors.Is(told, ErrTurnOver) {
+		told = nil
+	}
 	return errors.Join(r.Permit(ctx, id, Deny), told)
 }
 

@@ -118,6 +118,9 @@ func (a *actor) emit(e effect) { a.effects = append(a.effects, e) }
 
 func (a *actor) advance() {
 	a.tendProcess()
+	if a.rec.TerminalLock != "" && !a.rec.attached() {
+		a.rec.TerminalLock, a.dirty = "", true
+	}
 	for more := true; more; {
 		a.moveTurn()
 		a.showStatus()
@@ -140,6 +143,9 @@ func (a *actor) wake() time.Time {
 	}
 	if len(a.queue) > 0 {
 		times = append(times, a.queue[0].NotBefore)
+	}
+	if a.rec.TerminalLock != "" {
+		times = append(times, a.now.Add(lockPoll))
 	}
 	for _, at := range times {
 		if at.After(a.now) && at.Before(next) {

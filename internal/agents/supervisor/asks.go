@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,13 +21,22 @@ func (s *Supervisor) Permit(ctx context.Context, id, request string, d agent.Dec
 	if d != agent.Allow && d != agent.AllowAlways && d != agent.Deny {
 		return fmt.Errorf("%w: %.40q is not allow, always or deny", ErrInvalid, d)
 	}
-	return s.ask(context.WithoutCancel(ctx), id, permit{request, d, by}).err
+	return s.ask(context.WithoutCancel(ctx), id, permit{request: request, decision: d, by: by}).err
+}
+
+// Deny is [Supervisor.Permit] with a denial, whose reason the agent is told.
+func (s *Supervisor) Deny(ctx context.Context, id, request, reason, by string) error {
+	if len(reason) > MaxPrompt {
+		return fmt.Errorf("%w: the reason is over the limit of %d MiB", ErrInvalid, MaxPrompt>>20)
+	}
+	return s.ask(context.WithoutCancel(ctx), id, permit{request, agent.Deny, by, strings.TrimSpace(reason)}).err
 }
 
 type permit struct {
 	request  string
 	decision agent.Decision
 	by       string
+	reason   string
 }
 
 func (c permit) run(a *actor) outcome {
@@ -46,26 +56,31 @@ func (c permit) run(a *actor) outcome {
 	k := a.rec.Asks[i]
 	switch {
 	case k.Question && c.decision == agent.Deny:
-		return a.answerQuestion(i, decideYourself, c.by)
+		return a.answerQuestion(i, cmp.Or(c.reason, decideYourself), c.by)
 	case k.Question:
 		return refuse("%s has asked a question; answer it with `finis send %s`", a.id, a.id)
+	case c.reason != "" && !a.process.info.Reasons:
+		return refuse("%s cannot be told why; deny it without a reason, and then send a prompt", a.process.info.Name)
 	}
 	_, err = a.log.Append(transcript.Entry{
-		Turn: a.current.ID, Kind: transcript.Decision, ID: k.ID, Name: c.by, Text: string(c.decision),
+		Turn: a.current.ID, Kind: transcript.Decision, ID: k.ID, Name: c.by, Text: string(c.decision), Reason: c.reason,
 	})
 	if err != nil && c.decision != agent.Deny {
 		return outcome{err: fmt.Errorf("nothing was allowed, since finis cannot keep a record of it: %w", err)}
 	}
 	a.closeAsk(i)
-	a.emit(decide{a.process, a.current.ID, k, c.decision})
+	if k.Plan && c.decision != agent.Deny && a.rec.Mode == agent.ModePlan {
+		a.rec.Mode = agent.ModeDefault
+	}
+	a.emit(decide{a.process, a.current.ID, k, c.decision, c.reason})
 	return outcome{}
 }
 
 func (a *actor) permissionAsked(e agent.Permission) {
-	k := ask{ID: newID("req_"), native: e.ID}
+	k := ask{ID: newID("req_"), native: e.ID, Plan: e.Plan}
 	entry := transcript.Entry{Kind: transcript.Permission, ID: k.ID, Name: e.Tool, Text: e.Detail, Always: e.Always}
 	if !a.openAsk(k, entry) {
-		a.emit(decide{a.process, a.current.ID, k, agent.Deny})
+		a.emit(decide{a.process, a.current.ID, k, agent.Deny, ""})
 	}
 }
 

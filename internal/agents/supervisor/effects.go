@@ -95,10 +95,14 @@ type decide struct {
 	turn     string
 	ask      ask
 	decision agent.Decision
+	reason   string // for a denial
 }
 
 func (e decide) carryOut(s *Supervisor, id string) {
 	s.inOrder(id, e.p, e.turn, func(run *agent.Running) error {
+		if e.reason != "" {
+			return run.Deny(run.Context(), e.ask.native, e.reason)
+		}
 		err := run.Permit(run.Context(), e.ask.native, e.decision)
 		if errors.Is(err, agent.ErrNotOffered) {
 			s.post(id, notAllowed{e.turn, e.ask.ID})

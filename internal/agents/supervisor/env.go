@@ -35,6 +35,9 @@ var UsualKeys = []string{
 
 const idLength = 12
 
+// gatewayRetries lets an agent behind the gateway ask again for an answer that broke off.
+const gatewayRetries = 5
+
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:idLength]) }
 
 func hash(token string) string {
@@ -151,7 +154,10 @@ func (a *actor) options() (k Kind, o agent.Options, token string, err error) {
 	o = agent.Options{
 		Command: k.Command, Env: slices.Concat(a.environment(rec.Kind), identity),
 		Dir: rec.Dir, StateDir: a.s.stateDir(a.id), Model: rec.Model, Mode: rec.Mode, Check: rec.Check,
-		Resume: rec.Session, Rewind: rec.Rewind,
+		Resume: rec.Session, Rewind: rec.Rewind, Args: rec.Args,
+	}
+	if slices.Contains(k.Adapter.Info().Efforts, rec.Effort) { // an agent that has taken over may lack it
+		o.Effort = rec.Effort
 	}
 	if rec.Since > 0 { // an agent that takes over must not find another's settings
 		o.StateDir = filepath.Join(o.StateDir, "since-"+strconv.FormatInt(rec.Since, 10))
@@ -161,7 +167,7 @@ func (a *actor) options() (k Kind, o agent.Options, token string, err error) {
 	}
 	if rec.Gateway {
 		o.Env = append(o.Env, bypassProxy(o.Env, cfg.URL)...)
-		o.Gateway = &agent.Gateway{URL: cfg.URL}
+		o.Gateway = &agent.Gateway{URL: cfg.URL, Retries: gatewayRetries}
 		o.Gateway.Key, err = cfg.Keys.Rotate(context.Background(), a.id)
 		if err != nil {
 			return k, o, "", fmt.Errorf("the agent's gateway key: %w", err)

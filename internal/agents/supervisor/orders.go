@@ -59,6 +59,9 @@ type archive struct {
 }
 
 func (c archive) run(a *actor) outcome {
+	if a.rec.attached() {
+		return refuse("%s is open in a terminal", a.id)
+	}
 	budget, err := a.s.budget(context.Background(), &a.rec)
 	if err != nil {
 		return outcome{err: err}

@@ -2,12 +2,14 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/base/sqldb"
@@ -24,7 +26,13 @@ func (s *Supervisor) Send(ctx context.Context, id string, p Prompt) (Turn, error
 		return Turn{}, err
 	}
 	// The caller must learn whether the prompt was taken.
-	out := s.ask(context.WithoutCancel(ctx), id, send{p})
+	ctx = context.WithoutCancel(ctx)
+	if p.Now {
+		if t, err := s.sendNow(ctx, id, p); !errors.Is(err, agent.ErrTurnOver) {
+			return t, err
+		}
+	}
+	out := s.ask(ctx, id, send{p})
 	return out.turn, out.err
 }
 
@@ -35,13 +43,16 @@ func (p Prompt) check() error {
 	if len(p.Text) > MaxPrompt {
 		return fmt.Errorf("%w: the prompt is over the limit of %d MiB", ErrInvalid, MaxPrompt>>20)
 	}
-	return nil
+	if p.Now && (p.Replace || len(p.Images) > 0) {
+		return fmt.Errorf("%w: a prompt that joins a turn cannot replace it, or have images", ErrInvalid)
+	}
+	return checkImages(p.Images)
 }
 
 type send struct{ Prompt }
 
 func (c send) run(a *actor) outcome {
-	if i := a.openQuestion(); i >= 0 && !c.Replace && !c.Scheduled && c.By != a.id {
+	if i := a.openQuestion(); i >= 0 && !c.Replace && !c.Scheduled && c.By != a.id && len(c.Images) == 0 {
 		return a.answerQuestion(i, c.Text, c.By)
 	}
 	if err := a.room(); err != nil {
@@ -50,7 +61,11 @@ func (c send) run(a *actor) outcome {
 	if limit := a.s.cfg.Limits.NoticeTurns; c.By == a.id && a.rec.NoticeTurns >= limit {
 		return refuse("%s has had %d turns that no person asked for (%s)", a.id, limit, turn.NoticeLimit)
 	}
-	t, err := a.draft(transcript.Prompt, c.Text, c.By)
+	images, err := a.keepImages(c.Images)
+	if err != nil {
+		return outcome{err: err}
+	}
+	t, err := a.draft(transcript.Prompt, c.Text, c.By, images...)
 	if err != nil {
 		return outcome{err: err}
 	}
@@ -95,8 +110,9 @@ func (a *actor) room() error {
 }
 
 // draft writes a turn's first entry to the transcript, and returns the turn, which is not yet queued.
-func (a *actor) draft(kind transcript.Kind, text, by string) (*turnRecord, error) {
+func (a *actor) draft(kind transcript.Kind, text, by string, images ...string) (*turnRecord, error) {
 	t := &turnRecord{ID: newID(TurnPrefix), Agent: a.id, Phase: turn.Queued, By: by, QueuedAt: a.now.UTC()}
+	t.Images = images
 	if a.rec.Gateway {
 		t.Cost = new(money.USD)
 	}
@@ -104,7 +120,7 @@ func (a *actor) draft(kind transcript.Kind, text, by string) (*turnRecord, error
 }
 
 func (a *actor) writePrompt(t *turnRecord, kind transcript.Kind, text string) error {
-	offset, err := a.log.Append(transcript.Entry{Turn: t.ID, Kind: kind, Name: t.By, Text: text})
+	offset, err := a.log.Append(transcript.Entry{Turn: t.ID, Kind: kind, Name: t.By, Text: text, Images: len(t.Images)})
 	if err == nil {
 		err = a.log.Sync()
 	}

@@ -52,6 +52,10 @@ type agentRecord struct {
 	Session  string        `json:"session,omitzero"`
 	Rewind   *agent.Rewind `json:"rewind,omitzero"`
 	Dropping []string      `json:"dropping,omitempty"`
+	// Adopted is set if the conversation has words that are in none of its turns.
+	Adopted bool `json:"adopted,omitzero"`
+	// TerminalLock is the file that is locked while the conversation is open in a terminal.
+	TerminalLock string `json:"terminal_lock,omitzero"`
 	// Since is the place of the turn in which the present kind took over, or zero.
 	// Models has the model that each earlier kind used.
 	Since  int64             `json:"since,omitzero"`
@@ -107,6 +111,7 @@ type ask struct {
 	ID       string `json:"id"`
 	Offset   int64  `json:"offset"`
 	Question bool   `json:"question,omitzero"`
+	Plan     bool   `json:"plan,omitzero"`
 
 	native    string // the adapter's id
 	announced bool
@@ -124,6 +129,8 @@ type turnRecord struct {
 	By        string `json:"by,omitzero"`
 	Scheduled bool   `json:"scheduled,omitzero"`
 	Compact   bool   `json:"compact,omitzero"`
+	// Images go with its prompt, by their names in the agent's folder.
+	Images []string `json:"images,omitempty"`
 	// Step is set if the turn takes an earlier one's next step, and Tally if finis decided so.
 	Step  turn.Action `json:"step,omitzero"`
 	Tally turn.Tally  `json:"tally,omitzero"`

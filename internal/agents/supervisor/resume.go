@@ -169,6 +169,9 @@ func (a *actor) draftAction(last *turnRecord, action turn.Action, by string) (*t
 	if err != nil {
 		return nil, err
 	}
+	if action == turn.HandOver || !last.State.Begun { // the model has not seen the images
+		return a.draft(transcript.Prompt, text, by, last.Images...)
+	}
 	return a.draft(transcript.Prompt, text, by)
 }
 
@@ -264,6 +267,7 @@ func (r *agentRecord) switchFor(t *turnRecord) {
 		r.Model = r.modelOf(t.Kind)
 		r.Kind, r.Models = t.Kind, models
 		r.Since, r.Session = t.Place, ""
+		r.Args, r.Adopted = nil, false
 		r.Rewind, r.Dropping = nil, nil
 	}
 	r.Model = cmp.Or(t.Model, r.Model)

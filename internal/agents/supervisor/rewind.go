@@ -22,6 +22,9 @@ func (c rewind) run(a *actor) outcome {
 	if info := a.s.info(a.rec.Kind); !info.Rewind {
 		return refuse("%s cannot rewind", info.Name)
 	}
+	if a.rec.attached() {
+		return refuse("%s is open in a terminal", a.id)
+	}
 	if err := a.save(); err != nil {
 		return outcome{err: err}
 	}
@@ -75,13 +78,16 @@ func (a *actor) rewind(to string) error {
 // planRewind adds to any rewind that is still to be carried out.
 func (r *agentRecord) planRewind(kept, dropped []*turnRecord) {
 	r.Last.Rewound = true
-	if r.Session == "" || !slices.ContainsFunc(kept, func(t *turnRecord) bool { return t.Sent }) {
+	if r.Session == "" || !r.Adopted && !slices.ContainsFunc(kept, func(t *turnRecord) bool { return t.Sent }) {
 		r.Session = "" // nothing is left of the conversation
 		r.Rewind, r.Dropping = nil, nil
 		return
 	}
 	plan := *cmp.Or(r.Rewind, &agent.Rewind{})
 	plan.Kept = ""
+	if r.Adopted {
+		plan.Kept = agent.KeptUnmarked
+	}
 	for _, t := range kept {
 		plan.Kept = cmp.Or(t.Mark, plan.Kept)
 	}

@@ -33,12 +33,22 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 	if err := s.complete(&spec, parent, p.Env); err != nil {
 		return Turn{}, err
 	}
+	if err := s.checkSession(ctx, spec, s.shellOr(p.Env)); err != nil {
+		return Turn{}, err
+	}
+	images, err := ReadImages(spec.Images)
+	if err != nil {
+		return Turn{}, err
+	}
+	p.Images = append(images, p.Images...)
 	id, now := newID(AgentPrefix), time.Now().UTC()
 	rec := &agentRecord{
 		ID: id, State: Idle, Spec: spec, Host: s.cfg.Host, Lineage: parent.Lineage + id + "/",
 		CreatedAt: now, UpdatedAt: now,
 	}
-	rec.Budget = nil
+	rec.Budget, rec.Images = nil, nil
+	rec.Session, rec.Spec.Session = spec.Session, ""
+	rec.Adopted = spec.Session != ""
 	if err := s.planWorktree(ctx, rec); err != nil {
 		return Turn{}, err
 	}
@@ -72,7 +82,11 @@ func (s *Supervisor) complete(spec *Spec, parent *agentRecord, env []string) err
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	if spec.Mode == "" && parent.Mode == agent.ModePlan { // the default would be looser
+		mode = agent.ModePlan
+	}
 	spec.Mode = mode
+	spec.Effort = strings.ToLower(strings.TrimSpace(spec.Effort))
 	spec.Dir = cmp.Or(spec.Dir, parent.Dir)
 	spec.Gateway = spec.Gateway || spec.Budget != nil || parent.Gateway
 	kinds := spec.splitKinds()
@@ -84,15 +98,20 @@ func (s *Supervisor) complete(spec *Spec, parent *agentRecord, env []string) err
 	if err := cmp.Or(s.checkSpec(spec), checkUnder(parent, spec)); err != nil {
 		return err
 	}
-	if len(env) == 0 {
-		env = s.cfg.Env
-	}
 	for _, name := range kinds {
-		if err := s.checkKind(name, *spec, env); err != nil {
+		if err := s.checkKind(name, *spec, s.shellOr(env)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// shellOr returns the environment of a caller's shell, or the daemon's own if none came.
+func (s *Supervisor) shellOr(env []string) []string {
+	if len(env) == 0 {
+		return s.cfg.Env
+	}
+	return env
 }
 
 // splitKinds makes Kind the first of the agents that are named, and returns them all.
@@ -128,6 +147,10 @@ func (s *Supervisor) checkSpec(spec *Spec) error {
 		problem = "the check has a timeout, and no command"
 	case len(spec.Kinds) > 0 && !spec.Auto:
 		problem = "several agents need --auto, which hands the task from one to the next"
+	case len(spec.Kinds) > 0 && len(spec.Args) > 0:
+		problem = "extra arguments are for one agent; give each its own in the configuration"
+	case len(strings.Join(spec.Args, " ")) > MaxCheck || strings.Contains(strings.Join(spec.Args, " "), "\x00"):
+		problem = fmt.Sprintf("the extra arguments have a NUL, or are over %d KiB", MaxCheck>>10)
 	default:
 		return nil
 	}
@@ -144,6 +167,8 @@ func checkUnder(parent *agentRecord, spec *Spec) error {
 		return refuse("a child that may edit must work inside its parent's folder").err
 	case spec.Check != "" && parent.Mode != agent.ModeFull:
 		return refuse("a check runs unasked, so only a parent in the full mode may give one").err
+	case (len(spec.Args)+len(spec.Images) > 0 || spec.Session != "") && parent.Mode != agent.ModeFull:
+		return refuse("only a parent in the full mode may give a session, images or extra arguments").err
 	}
 	return nil
 }
@@ -163,6 +188,10 @@ func (s *Supervisor) checkKind(name string, spec Spec, env []string) error {
 	case spec.Gateway && info.NeedsModel && spec.Model == "":
 		return fmt.Errorf("%w: %s has no default model behind the gateway; "+
 			"give --model, with a name that `finis models` lists", ErrInvalid, info.Name)
+	}
+	controls := agent.Options{Command: k.Command, Mode: spec.Mode, Effort: spec.Effort, Args: spec.Args}
+	if err := info.Supports(controls); err != nil {
+		return err
 	}
 	return info.Check(k.Command, s.environ(k, env, spec.Gateway))
 }

@@ -105,7 +105,7 @@ func (s *state) activity(now time.Time) State {
 	switch {
 	case next == nil:
 		return Idle
-	case next.NotBefore.After(now):
+	case next.NotBefore.After(now), s.rec.TerminalLock != "":
 		return Waiting
 	case !next.ForChildren:
 		return Starting
@@ -123,7 +123,7 @@ func (s *state) summary(now time.Time) agentRecord {
 	row.Until, row.ForChildren = time.Time{}, false
 	if row.State == Waiting && s.queue[0].NotBefore.After(now) {
 		row.Until = s.queue[0].NotBefore
-	} else if row.State == Waiting {
+	} else if row.State == Waiting && s.rec.TerminalLock == "" {
 		row.ForChildren = true
 	}
 	return row

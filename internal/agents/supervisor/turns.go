@@ -56,6 +56,13 @@ func (a *actor) beginTurn() bool {
 		a.closeProcess() // the agent, its model and its login are chosen at a start
 		return false
 	}
+	if p := a.process; p != nil && p.run != nil && p.run.Overtaken() {
+		a.note(transcript.Entry{Turn: next.ID, Kind: transcript.Notice, Text: "The conversation has gone on outside " +
+			"finis. A new process takes it up from there."})
+		a.rec.Adopted = true
+		a.closeProcess()
+		return false
+	}
 	if !a.acquireSlot() {
 		a.poolProcess()
 		return false
@@ -70,7 +77,7 @@ func (a *actor) beginTurn() bool {
 func (a *actor) mayBegin() bool {
 	next := a.upNext()
 	switch {
-	case next == nil || a.now.Before(next.NotBefore):
+	case next == nil || a.now.Before(next.NotBefore) || a.rec.TerminalLock != "":
 		return false
 	case a.dirty || a.backingOff() || a.process.leaving() || a.s.offline || a.s.closing():
 		return false
@@ -165,7 +172,9 @@ func (a *actor) sendPrompt() {
 		return // the turn is still starting, so this is tried again
 	}
 	p.prompted = true
-	a.emit(sendPrompt{p, &agent.Turn{ID: a.current.ID, Prompt: entry.Text, Compact: a.current.Compact}})
+	a.emit(sendPrompt{p, &agent.Turn{
+		ID: a.current.ID, Prompt: entry.Text, Images: a.imageFiles(a.current), Compact: a.current.Compact,
+	}})
 }
 
 // observe gives the current turn a fact, and does what that calls for.

@@ -61,6 +61,13 @@ type Spec struct {
 	// Check is a shell command that must pass for a turn to finish.
 	Check          string `json:"check,omitzero"`
 	CheckTimeoutMS int64  `json:"check_timeout_ms,omitzero"`
+	// Effort is how hard the model thinks, in the agent's own words, and Args go on its command line.
+	Effort string   `json:"effort,omitzero"`
+	Args   []string `json:"args,omitempty"`
+	// Session is the agent's own id for its conversation. One that is given was begun outside finis.
+	Session string `json:"session,omitzero"`
+	// Images are the absolute paths of files that go with the first prompt.
+	Images []string `json:"images,omitempty"`
 }
 
 // An Agent is a conversation with a coding agent, with or without a process.
@@ -91,6 +98,10 @@ type Agent struct {
 	Activity  *Activity `json:"activity,omitzero"`
 	Retrying  *Retrying `json:"retrying,omitzero"`
 	CanRewind bool      `json:"can_rewind,omitzero"`
+	// CanSteer says that a prompt can join its running turn, and that a denial can give a reason.
+	CanSteer bool `json:"can_steer,omitzero"`
+	// Attached is set while its own terminal interface is open. No turn begins meanwhile.
+	Attached bool `json:"attached,omitzero"`
 	// Held is set from a stop until the next prompt. Notices wait meanwhile.
 	Held      bool      `json:"held,omitzero"`
 	Archived  bool      `json:"archived,omitzero"`
@@ -210,6 +221,10 @@ type Prompt struct {
 	By string
 	// Replace ends the running or waiting turn, and goes before the queued ones.
 	Replace bool
+	// Now gives it to the running turn, without ending that. If none runs, it is queued.
+	Now bool
+	// Images are files' contents.
+	Images [][]byte
 	// Scheduled says that nobody is there. Such a prompt answers no question, and passes no held queue.
 	Scheduled bool
 	// With adds rows to the transaction that queues the turn. If it fails, nothing is queued.

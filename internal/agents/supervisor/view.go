@@ -34,6 +34,9 @@ func (s *Supervisor) agentView(r *agentRecord) Agent {
 		CanRewind: s.info(r.Kind).Rewind && !r.Archived,
 		Held:      r.Held, Archived: r.Archived, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
 	}
+	a.Session = r.Session
+	a.CanSteer = s.info(r.Kind).Steer
+	a.Attached = r.attached()
 	if r.State == Idle && r.Ending != nil && !r.Archived {
 		a.Step = s.stepView(r, turn.Outcome{
 			Agent: r.ID, Ending: *r.Ending, EndedAt: r.Last.EndedAt,

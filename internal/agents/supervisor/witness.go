@@ -52,6 +52,10 @@ func (c admitCall) run(a *actor) outcome {
 	call, t := c.call, a.current
 	call.Turn = a.rec.Turn
 	if t == nil {
+		if a.rec.attached() { // a person's call in the agent's own terminal counts against its budget, in no turn
+			call.Turn = ""
+			return outcome{}
+		}
 		if !call.Side && a.rec.Ending != nil && a.rec.Ending.Group == end.Stopped {
 			return outcome{refusal: new(*a.rec.Ending)}
 		}
@@ -104,7 +108,10 @@ func (m callEnded) apply(a *actor) {
 	}
 	if open, ok := a.live.calls[c.ID]; ok {
 		delete(a.live.calls, c.ID)
-		a.observe(turn.CallEnded{ID: c.ID.String(), Side: open.side, Began: open.began, Ending: c.Ending})
+		a.observe(turn.CallEnded{
+			ID: c.ID.String(), Side: open.side, Began: open.began, Ending: c.Ending,
+			Retried: len(c.Attempts) > 1 && c.FirstTokenMS == 0,
+		})
 	}
 }
 

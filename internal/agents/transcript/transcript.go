@@ -18,7 +18,8 @@ type Kind string
 
 // The kinds, and the fields that each uses.
 const (
-	Prompt     Kind = "prompt"      // Text, and in Name who sent it; written when it is queued
+	Prompt     Kind = "prompt"      // Text, Images, and in Name who sent it; written when it is queued
+	Steer      Kind = "steer"       // Text that joined a running turn, and in Name who sent it
 	Waiting    Kind = "waiting"     // Text says what a queued turn waits for, where that is unusual
 	Began      Kind = "began"       // the turn left the queue
 	Text       Kind = "text"        // Text is the next piece of the answer
@@ -26,7 +27,7 @@ const (
 	ToolCall   Kind = "tool_call"   // ID, Name, Subagent, and the input in Text
 	ToolResult Kind = "tool_result" // ID, Failed, and the output in Text
 	Permission Kind = "permission"  // ID, the tool in Name, Text and Always
-	Decision   Kind = "decision"    // ID, who decided in Name, and what in Text
+	Decision   Kind = "decision"    // ID, who decided in Name, what in Text, and Reason
 	Question   Kind = "question"    // ID, and Questions, which Text has in words
 	Answer     Kind = "answer"      // ID, who answered in Name, and Text
 	Compacted  Kind = "compacted"   // the agent replaced its history with a summary
@@ -55,6 +56,9 @@ type Entry struct {
 	// Always completes "from now on it may", for a request that is always allowed.
 	Always    string         `json:"always,omitzero"`
 	Questions []QuestionItem `json:"questions,omitempty"`
+	// Reason is why a request was denied, and Images how many went with a prompt.
+	Reason string `json:"reason,omitzero"`
+	Images int    `json:"images,omitzero"`
 	// Offset is where the entry starts and Next where to go on reading. Both are
 	// set on reading.
 	Offset int64 `json:"offset,omitzero"`

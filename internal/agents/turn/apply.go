@@ -157,6 +157,7 @@ func (s *State) callEnded(now time.Time, c CallEnded) {
 	}
 	s.Main = &Call{ID: c.ID, Ending: c.Ending, Overlapped: s.answered.After(c.Began)}
 	s.Side = nil
+	s.retried = c.Retried
 	switch {
 	case c.Ending.Reason == end.User: // the agent hung up, which says nothing of the provider
 	case !failing(c.Ending):
@@ -199,6 +200,9 @@ func (s *State) retrying(now time.Time, r Retrying) {
 		s.fail(now, r.Cause)
 	case s.Main != nil && failing(s.Main.Ending):
 		r.Cause = s.Main.Ending
+		if s.retried && slices.Contains(passing, r.Cause.Reason) { // the agent would only multiply those attempts
+			s.giveUp(r.Cause)
+		}
 	case s.mains > 0: // the notice is late: the next try is under way
 		return
 	default:

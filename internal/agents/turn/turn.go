@@ -70,6 +70,7 @@ type State struct {
 	watched    bool      // the gateway has seen a main call
 	rounds     int       // the steps after which the agent had to call again
 	tools      int       // running now
+	retried    bool      // Main is a call that the gateway has retried in vain
 	lastTool   uint64    // the digest that Repeats counts
 	mains      int       // in flight
 	sides      int       // in flight
@@ -143,6 +144,8 @@ type (
 		Side   bool
 		Began  time.Time
 		Ending end.Ending
+		// Retried is set if the gateway made several attempts, and none had an answer.
+		Retried bool
 	}
 	// Tick is due at [State.Wake].
 	Tick struct{}

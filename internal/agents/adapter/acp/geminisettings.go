@@ -62,7 +62,7 @@ func anySetting(h *agent.Host, section, name string, test func(value []byte) boo
 var shared = []string{"GEMINI.md", "agents", "commands", "extensions", "policies", "skills", "trustedFolders.json"}
 
 // privateHome makes the agent a home with the user's settings, except that it
-// uses an API key whatever login they chose, and tries each call once. Nothing
+// uses an API key whatever login they chose, and retries as the gateway says. Nothing
 // else outranks their settings, short of a file that root owns.
 func privateHome(h *agent.Host) error {
 	theirs, ours := filepath.Join(geminiHome(h), ".gemini"), filepath.Join(h.StateDir, ".gemini")
@@ -74,7 +74,7 @@ func privateHome(h *agent.Host) error {
 		return err
 	}
 	settings = set(settings, `"gemini-api-key"`, "security", "auth", "selectedType")
-	settings = set(settings, "1", "general", "maxAttempts")
+	settings = set(settings, strconv.Itoa(1+h.Gateway.Retries), "general", "maxAttempts")
 	if h.Model != "" {
 		settings = set(settings, oneModel(h.Model), "modelConfigs", "customOverrides")
 	}

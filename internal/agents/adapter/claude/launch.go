@@ -110,14 +110,17 @@ var Detours = []string{
 	"CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_VERTEX",
 }
 
-// route sets the variables that send every call to the gateway, once.
+// route sets the variables that send every call to the gateway.
 func route(env map[string]string, g *agent.Gateway, model string) {
 	for _, name := range Detours {
 		env[name] = ""
 	}
 	env["ANTHROPIC_BASE_URL"], env["ANTHROPIC_API_KEY"] = g.URL, g.Key
-	env["CLAUDE_CODE_MAX_RETRIES"], env["CLAUDE_CODE_RETRY_WATCHDOG"] = "0", ""
-	env["CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK"] = "1"
+	env["CLAUDE_CODE_MAX_RETRIES"] = strconv.Itoa(g.Retries)
+	env["CLAUDE_CODE_RETRY_WATCHDOG"] = ""
+	if g.Retries == 0 { // which is how it recovers from some broken streams
+		env["CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK"] = "1"
+	}
 	DescribeModel(env, g, model)
 }
 

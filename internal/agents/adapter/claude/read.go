@@ -248,6 +248,7 @@ func (s *session) result(t *turn, subtype string, m *message) {
 			t.Emit(agent.Notice{Text: "This choice lasts only as long as the process: " + err.Error()})
 		}
 	}
+	s.noteLogEnd()
 	if t.steers.finish() {
 		t.Emit(ended)
 	}

@@ -46,9 +46,7 @@ func rewind(o agent.Options, cut string) error {
 	if o.Rewind.Kept == "" { // no turn that stays reached the conversation
 		return os.WriteFile(cut, nil, 0o600)
 	}
-	home := cmp.Or(proc.Getenv(o.Env, "HOME"), proc.Getenv(o.Env, "USERPROFILE"))
-	config := cmp.Or(proc.Getenv(o.Env, "CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
-	logs := glob(config, "projects/*/"+o.Resume+".jsonl")
+	logs := logsOf(o, o.Resume)
 	// A fork lacks what was compacted before it, which the earlier copies have.
 	for _, file := range slices.Concat(logs, glob(o.StateDir, cutName("*"))) {
 		log, err := os.ReadFile(file)
@@ -66,6 +64,13 @@ func rewind(o agent.Options, cut string) error {
 		return nil
 	}
 	return errors.New("its log of the conversation lacks the turn to go back to")
+}
+
+// logsOf returns Claude Code's own log of a conversation. It keeps them by project.
+func logsOf(o agent.Options, conversation string) []string {
+	home := cmp.Or(proc.Getenv(o.Env, "HOME"), proc.Getenv(o.Env, "USERPROFILE"))
+	config := cmp.Or(proc.Getenv(o.Env, "CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+	return glob(config, "projects/*/"+conversation+".jsonl")
 }
 
 func glob(dir, pattern string) []string {

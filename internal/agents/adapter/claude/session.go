@@ -16,15 +16,17 @@ import (
 const initializeID = "initialize"
 
 type session struct {
-	host  *agent.Host
-	out   *jsonrpc.Writer
-	ready chan error // takes the outcome of the start
-	turn  atomic.Pointer[turn]
-	asks  sync.Map // open permission requests and questions, by id
+	host   *agent.Host
+	out    *jsonrpc.Writer
+	ready  chan error // takes the outcome of the start
+	turn   atomic.Pointer[turn]
+	asks   sync.Map // open permission requests and questions, by id
+	logEnd atomic.Pointer[logEnd]
 
 	// The reader's own.
 	started      bool
 	conversation string
+	logOf        string // the conversation that logEnd is about
 	unbilled     []agent.Usage
 }
 

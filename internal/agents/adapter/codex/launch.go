@@ -27,7 +27,7 @@ func command(o agent.Options) (args, env []string) {
 	settings := []string{
 		"model_provider=" + strconv.Quote(provider),
 		fmt.Sprintf(`model_providers.%s={name="finis",base_url=%q,env_key=%q,wire_api="responses",`+
-			`request_max_retries=0,stream_max_retries=0}`, provider, g.URL+"/v1", keyVariable),
+			`request_max_retries=0,stream_max_retries=%d}`, provider, g.URL+"/v1", keyVariable, g.Retries),
 		"features.unbounded_connection_retries=false",
 	}
 	if g.Model.ContextWindow > 0 {

@@ -55,6 +55,9 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 	return pirpc.Start(ctx, h, l)
 }
 
+// Find implements [agent.Finder].
+func (Adapter) Find(o agent.Options) error { return pirpc.Find(o) }
+
 // shared is what is taken over from the user's folder: their instructions and
 // tools, and none of its databases, which hold logins.
 var shared = []string{
@@ -81,7 +84,7 @@ func useGateway(h *agent.Host, l *pirpc.Launch) error {
 	return errors.Join(
 		os.WriteFile(filepath.Join(home.Dir, "config.yml"), settings, 0o600), // a copy, since OMP rewrites it
 		os.WriteFile(extension, noRetry, 0o600),
-		agent.WriteJSON(overlay, overrides(pirpc.Provider+"/"+h.Model)),
+		agent.WriteJSON(overlay, overrides(pirpc.Provider+"/"+h.Model, h.Gateway.Retries)),
 		// Without Auth, OMP presents itself as Claude Code.
 		home.WriteModels("models.yml", pirpc.Login{APIKey: pirpc.KeyVar, Auth: "apiKey"}),
 	)
@@ -93,6 +96,7 @@ type settings struct {
 	Roles  map[string]string `json:"modelRoles"`
 	Retry  struct {
 		Enabled  bool `json:"enabled"`
+		Most     int  `json:"maxRetries"`
 		Fallback bool `json:"modelFallback"`
 	} `json:"retry"`
 	Promotion struct {
@@ -100,9 +104,10 @@ type settings struct {
 	} `json:"contextPromotion"`
 }
 
-// overrides gives every role to the one model, with no retry and no change of model.
-func overrides(model string) settings {
+// overrides gives every role to the one model, with so many retries and no change of model.
+func overrides(model string, retries int) settings {
 	s := settings{Models: []string{model}, Roles: map[string]string{}}
+	s.Retry.Enabled, s.Retry.Most = retries > 0, retries
 	for _, role := range []string{"default", "smol", "slow", "vision", "plan", "commit", "tiny", "task", "advisor"} {
 		s.Roles[role] = model
 	}

@@ -45,7 +45,7 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(writeSettings(home), home.WriteModels("models.json", pirpc.Login{APIKey: "$" + pirpc.KeyVar})); err != nil {
+		if err := errors.Join(writeSettings(home, h.Gateway.Retries), home.WriteModels("models.json", pirpc.Login{APIKey: "$" + pirpc.KeyVar})); err != nil {
 			return nil, err
 		}
 		l.Args, l.Env = []string{"--provider", pirpc.Provider}, home.Env
@@ -64,12 +64,15 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 	return s, err
 }
 
+// Find implements [agent.Finder].
+func (Adapter) Find(o agent.Options) error { return pirpc.Find(o) }
+
 // private matches what is not taken over from the user's folder. The rest is,
 // since their settings may name any file there, such as a permission gate.
 var private = regexp.MustCompile(`(?i)^(o?auth\.json|models|settings\.json|sessions$)|\.(lock|log)$`)
 
-// writeSettings copies the user's, without retries and calls between turns.
-func writeSettings(home *pirpc.Home) error {
+// writeSettings copies the user's, with so many retries, and without calls between turns.
+func writeSettings(home *pirpc.Home, retries int) error {
 	const name = "settings.json"
 	file := filepath.Join(home.Theirs, name)
 	b, err := textfile.Read(file)
@@ -83,7 +86,7 @@ func writeSettings(home *pirpc.Home) error {
 	if settings == nil {
 		settings = map[string]jsontext.Value{}
 	}
-	settings["retry"] = jsontext.Value(`{"enabled":false}`)
+	settings["retry"] = fmt.Appendf(nil, `{"enabled":%t,"maxRetries":%d}`, retries > 0, retries)
 	settings["cacheWarming"] = jsontext.Value(`"off"`)
 	delete(settings, "enabledModels")
 	return agent.WriteJSON(filepath.Join(home.Dir, name), settings)
