@@ -17,7 +17,7 @@ import (
 // Do makes one attempt. It always asks for a stream, so that a dead provider is
 // noticed and an answer that breaks off is kept.
 func (e *Endpoint) Do(ctx context.Context, call *Call) (*Result, error) {
-	a := attempt{upstream: e.upstream, call: call, facts: measure(&call.Request)}
+	a := attempt{upstream: e.upstream.For(call.Model), call: call, facts: measure(&call.Request)}
 	a.target = &wire.Target{Provider: e.upstream.Name, Model: e.model(call.Model), Stream: true}
 	body := bufpool.Get(int(a.facts.Size + a.facts.Size/4))
 	defer body.Release()

@@ -30,6 +30,9 @@ type Config struct {
 	// KeyHeader carries Key bare, in place of the dialect's own header.
 	KeyHeader string
 
+	// Cloud signs in to Bedrock, Vertex or Azure. Package client/cloud has the settings to put here.
+	Cloud Cloud
+
 	// Name appears in attempts, and ties signatures to this provider. It defaults
 	// to the preset's name, or the base URL's host.
 	Name string
@@ -40,6 +43,11 @@ type Config struct {
 	Timeouts Timeouts
 	// Transport replaces the default, which is shared.
 	Transport http.RoundTripper
+}
+
+// A Cloud adapts an endpoint to the cloud that its preset names. Only this module implements it.
+type Cloud interface {
+	Configure(p *exchange.Provider, preset *catalog.Preset) error
 }
 
 // Timeouts bound the waits of one attempt. A zero field takes its default, which
@@ -66,16 +74,24 @@ func Open(cfg Config) (*Endpoint, error) {
 		return nil, fmt.Errorf("client: %w", err)
 	}
 	t := cfg.Timeouts
-	u, err := exchange.NewUpstream(exchange.Provider{
+	p := exchange.Provider{
 		Name:      cmp.Or(cfg.Name, preset.Name, hostOf(cfg.BaseURL)),
-		Dialect:   preset.Dialect,
+		Dialect:   cfg.Dialect,
 		BaseURL:   preset.Address(cfg.BaseURL),
 		Key:       cfg.Key,
 		KeyHeader: cmp.Or(cfg.KeyHeader, preset.KeyHeader),
 		Header:    cfg.Header.Clone(),
 		Transport: cfg.Transport,
 		Timeouts:  exchange.Timeouts{Connect: t.Connect, FirstByte: t.FirstByte, FirstToken: t.FirstToken, Idle: t.Idle},
-	})
+	}
+	if cfg.Cloud != nil {
+		if err := cfg.Cloud.Configure(&p, &preset); err != nil {
+			return nil, fmt.Errorf("client: provider %s: %w", p.Name, err)
+		}
+	}
+	p.Dialect = cmp.Or(p.Dialect, preset.Dialect)
+	preset.Dialect = p.Dialect
+	u, err := exchange.NewUpstream(p)
 	if err != nil {
 		return nil, fmt.Errorf("client: %w", err)
 	}
@@ -100,14 +116,16 @@ func (cfg *Config) fillFromPreset() (catalog.Preset, error) {
 	if !ok {
 		return p, fmt.Errorf("unknown preset %q%s", cfg.Preset, suggest.Hint(cfg.Preset, catalog.PresetNames()))
 	}
-	p.Dialect = cmp.Or(cfg.Dialect, p.Dialect)
+	if p.OnlyInCloud() && cfg.Cloud == nil {
+		return p, fmt.Errorf("the preset %s needs Config.Cloud, from package client/cloud", p.Name)
+	}
 	if cfg.BaseURL != "" { // a key from the environment must not follow an address from elsewhere
 		return p, nil
 	}
 	key, _ := p.Key(os.Getenv)
 	cfg.Key = cmp.Or(cfg.Key, key)
 	cfg.BaseURL = p.UsualURL(os.Getenv)
-	if cfg.Key == "" && p.Kind != catalog.Local && len(p.KeyEnv) > 0 {
+	if cfg.Key == "" && cfg.Cloud == nil && p.Kind != catalog.Local && len(p.KeyEnv) > 0 {
 		return p, fmt.Errorf("%s is not set", p.KeyEnv[0])
 	}
 	return p, nil

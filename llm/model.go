@@ -11,6 +11,8 @@ type Model struct {
 	MaxOutputTokens int64  `json:"max_output_tokens,omitzero"`
 	// ImageTokens is the most input tokens that one image can take.
 	ImageTokens int64 `json:"image_tokens,omitzero"`
+	// DefaultOutputTokens, if set, is sent in place of MaxOutputTokens when a ceiling is needed and none is given.
+	DefaultOutputTokens int64 `json:"-"`
 	// MaxStopSequences is nil when no limit is declared.
 	MaxStopSequences *int64 `json:"max_stop_sequences,omitzero"`
 	// Price is nil when it is unknown, which is not the same as free.

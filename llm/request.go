@@ -18,7 +18,10 @@ const (
 	Gemini    Dialect = "gemini"    // Google generateContent
 )
 
-// Dialects lists every dialect.
+// Converse is Amazon Bedrock's dialect. finis speaks it to providers, and serves no caller in it.
+const Converse Dialect = "converse"
+
+// Dialects lists every dialect that a caller may speak.
 func Dialects() []Dialect { return []Dialect{Chat, Responses, Anthropic, Gemini} }
 
 // A Request is what is asked of a model. A zero field leaves the choice to the provider.

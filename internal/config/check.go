@@ -76,7 +76,7 @@ func (c *Config) checkProvider(at path, name string, p Provider) error {
 	if !simpleName().MatchString(name) {
 		return c.errorf(at, "needs a name of letters, digits, dots, hyphens and underscores")
 	}
-	preset, known := catalog.FindPreset(cmp.Or(p.Preset, name))
+	preset, known := presetOf(name, p)
 	switch {
 	case p.Preset != "" && !known:
 		return c.errorf(at.at("preset"), "cannot be %s%s", quoted(p.Preset), suggest.Hint(p.Preset, catalog.PresetNames()))
@@ -93,7 +93,11 @@ func (c *Config) checkProvider(at path, name string, p Provider) error {
 	case p.KeyHeader != "" && !httpguts.ValidHeaderFieldName(p.KeyHeader):
 		return c.errorf(at.at("key_header"), "must be the name of a header, like api-key")
 	}
-	return cmp.Or(c.distinct(at.at("headers"), names(p.Headers)), each(at.at("headers"), p.Headers, c.checkHeader))
+	return cmp.Or(
+		c.checkCloud(at, p, preset),
+		c.distinct(at.at("headers"), names(p.Headers)),
+		each(at.at("headers"), p.Headers, c.checkHeader),
+	)
 }
 
 func (c *Config) checkHeader(at path, name string, value Template) error {

@@ -48,18 +48,25 @@ type Retry struct {
 
 // A Provider is a server that speaks one dialect.
 type Provider struct {
-	Preset         string              `json:"preset,omitzero" jsonschema:"A provider that finis knows. The default is the one of this provider's name."`
-	Dialect        llm.Dialect         `json:"dialect,omitzero"`
-	BaseURL        BaseURL             `json:"base_url,omitzero" jsonschema:"As the vendor's SDK takes it. ${NAME} is a variable."`
-	APIKeyEnv      Variable            `json:"api_key_env,omitzero" jsonschema:"The environment variable that holds the key."`
-	APIKeyFile     string              `json:"api_key_file,omitzero" jsonschema:"A file that holds the key. It is read again after a 401."`
-	APIKeyCommand  Command             `json:"api_key_command,omitzero" jsonschema:"A program that prints the key. It runs again after a 401."`
-	KeyHeader      string              `json:"key_header,omitzero" jsonschema:"A header that carries the key bare, in place of the dialect's own."`
-	Headers        map[string]Template `json:"headers,omitzero" jsonschema:"Added to every request. ${NAME} is a variable."`
-	Proxy          Template            `json:"proxy,omitzero" jsonschema:"An http, https or socks5 proxy for this provider, in place of the environment's."`
-	CAFile         string              `json:"ca_file,omitzero" jsonschema:"PEM certificates that are trusted for this provider, beside the system's."`
-	Timeouts       Timeouts            `json:"timeouts,omitzero"`
-	RelayErrorText bool                `json:"relay_error_text,omitzero" jsonschema:"Show the provider's own error message to the caller, secrets removed."`
+	Preset          string              `json:"preset,omitzero" jsonschema:"A provider that finis knows. The default is the one of this provider's name."`
+	Dialect         llm.Dialect         `json:"dialect,omitzero"`
+	BaseURL         BaseURL             `json:"base_url,omitzero" jsonschema:"As the vendor's SDK takes it. ${NAME} is a variable."`
+	APIKeyEnv       Variable            `json:"api_key_env,omitzero" jsonschema:"The environment variable that holds the key."`
+	APIKeyFile      string              `json:"api_key_file,omitzero" jsonschema:"A file that holds the key. It is read again after a 401."`
+	APIKeyCommand   Command             `json:"api_key_command,omitzero" jsonschema:"A program that prints the key. It runs again after a 401."`
+	Region          Template            `json:"region,omitzero" jsonschema:"For Bedrock and Vertex."`
+	Profile         Template            `json:"profile,omitzero" jsonschema:"For Bedrock: a profile in AWS's shared files."`
+	RoleARN         Template            `json:"role_arn,omitzero" jsonschema:"For Bedrock: a role to assume."`
+	Project         Template            `json:"project,omitzero" jsonschema:"For Vertex: the project's id."`
+	CredentialsFile Template            `json:"credentials_file,omitzero" jsonschema:"For Vertex: a file in place of Google's default credentials."`
+	Auth            Auth                `json:"auth,omitzero" jsonschema:"For Azure: entra signs in as Azure's SDK does, in place of a key."`
+	APIVersion      Template            `json:"api_version,omitzero" jsonschema:"For Azure: a dated version, whose addresses name the deployment."`
+	KeyHeader       string              `json:"key_header,omitzero" jsonschema:"A header that carries the key bare, in place of the dialect's own."`
+	Headers         map[string]Template `json:"headers,omitzero" jsonschema:"Added to every request. ${NAME} is a variable."`
+	Proxy           Template            `json:"proxy,omitzero" jsonschema:"An http, https or socks5 proxy for this provider, in place of the environment's."`
+	CAFile          string              `json:"ca_file,omitzero" jsonschema:"PEM certificates that are trusted for this provider, beside the system's."`
+	Timeouts        Timeouts            `json:"timeouts,omitzero"`
+	RelayErrorText  bool                `json:"relay_error_text,omitzero" jsonschema:"Show the provider's own error message to the caller, secrets removed."`
 }
 
 // Timeouts bound the waits of one attempt.

@@ -61,7 +61,7 @@ func (c *Config) setKey(p *provider, at path, written Provider, getenv func(stri
 		p.Credential = exchange.RereadKey(func(ctx context.Context) (string, error) {
 			return keyFromCommand(ctx, program, written.APIKeyCommand[1:])
 		})
-	default:
+	case written.Auth == "":
 		p.Key, err = c.usualKey(at, written, *p, getenv)
 	}
 	return err
@@ -145,6 +145,8 @@ func (c *Config) KeySource(provider string, getenv func(string) string) string {
 		written = c.Providers[provider]
 	}
 	switch {
+	case written.Auth != "":
+		return ""
 	case written.APIKeyFile != "":
 		return "its api_key_file"
 	case written.APIKeyCommand != nil:
@@ -156,7 +158,8 @@ func (c *Config) KeySource(provider string, getenv func(string) string) string {
 }
 
 // KeyVariables names every variable from which a provider's credentials may be read.
-func (c *Config) KeyVariables() (names []string) {
+func (c *Config) KeyVariables() []string {
+	names := c.cloudVariables()
 	for _, preset := range catalog.Presets() {
 		names = append(names, preset.KeyEnv...)
 	}

@@ -94,7 +94,7 @@ func isNamedAs(name string, preset catalog.Preset) bool {
 
 func (c *Config) provider(at path, name string, written Provider, getenv func(string) string) (provider, error) {
 	var p provider
-	p.preset, _ = catalog.FindPreset(cmp.Or(written.Preset, name))
+	p.preset, _ = presetOf(name, written)
 	p.preset.Dialect = cmp.Or(written.Dialect, p.preset.Dialect)
 	base, err := written.BaseURL.expand(getenv)
 	if err != nil {
@@ -115,7 +115,7 @@ func (c *Config) provider(at path, name string, written Provider, getenv func(st
 		c.setAuthority(&p, at.at("ca_file"), written.CAFile),
 	)
 	switch {
-	case err != nil || base != "":
+	case err != nil || base != "" || p.preset.OnlyInCloud():
 	case p.preset.BaseURL != "" && !written.usesUsualKey(p.preset):
 		// The address in the environment goes with the key in the environment.
 		p.BaseURL = p.preset.BaseURL
@@ -124,6 +124,9 @@ func (c *Config) provider(at path, name string, written Provider, getenv func(st
 		if err != nil {
 			err = c.errorf(at, "needs a base_url: %v", err)
 		}
+	}
+	if err == nil && isCloud(p.preset) {
+		err = c.setCloud(&p, at, written, getenv)
 	}
 	return p, err
 }

@@ -102,8 +102,7 @@ func (c *Config) routes(name string, providers providerSet, dir directory) (func
 			sent := strings.Replace(cmp.Or(r.Model, name), route.Wildcard, text, 1)
 			model, _ := dir.Lookup(provider, sent)
 			if r.Like != "" {
-				model, _ = dir.like(provider, r.Like)
-				model.Name = sent
+				model = dir.catalog.As(dir.presets[provider], sent, r.Like)
 			}
 			filled[i].Model = r.over(model, dir.presets[provider].Dialect)
 		}
@@ -148,7 +147,7 @@ func (c *Config) Starter(spec route.Spec) string {
 		return names(spec.Models)[0]
 	}
 	for _, p := range spec.Providers {
-		if preset, _ := catalog.FindPreset(cmp.Or(c.Providers[p.Name].Preset, p.Name)); preset.Starter != "" {
+		if preset, _ := presetOf(p.Name, c.Providers[p.Name]); preset.Starter != "" {
 			return p.Name + "/" + preset.Starter
 		}
 	}

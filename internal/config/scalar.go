@@ -22,7 +22,9 @@ import (
 func choices(t reflect.Type) []string {
 	switch t {
 	case reflect.TypeFor[llm.Dialect]():
-		return words(llm.Dialects()...)
+		return words(append(llm.Dialects(), llm.Converse)...)
+	case reflect.TypeFor[Auth]():
+		return words(Entra)
 	case reflect.TypeFor[llm.ReasoningStyle]():
 		return words(llm.NoReasoning, llm.ByEffort, llm.ByBudget)
 	case reflect.TypeFor[llm.Effort]():

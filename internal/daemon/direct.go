@@ -1,12 +1,17 @@
 package daemon
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 
 	"github.com/finis/finis/client"
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/catalog"
+	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -31,7 +36,7 @@ func (b backend) Direct(named, model string) (client.Provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		providers = append(providers, client.As(r.Model.Name, endpoint))
+		providers = append(providers, withCeiling(r.Params.Ceiling, client.As(r.Model.Name, endpoint)))
 	}
 	if len(providers) == 0 {
 		return client.ProviderFunc(unknownModel), nil
@@ -51,10 +56,37 @@ func unknownModel(context.Context, *client.Call) (*client.Result, error) {
 }
 
 func endpointOf(r *route.Route) client.Config {
-	u, t := r.Upstream, r.Upstream.Timeouts
-	return client.Config{
-		Name: u.Name, Dialect: u.Dialect, BaseURL: u.BaseURL, Key: u.Key, KeyHeader: u.KeyHeader, Header: u.Header, Transport: u.Transport,
-		Timeouts: client.Timeouts{Connect: t.Connect, FirstByte: t.FirstByte, FirstToken: t.FirstToken, Idle: t.Idle},
-		Models:   []llm.Model{r.Model},
+	return client.Config{Dialect: r.Upstream.Dialect, BaseURL: r.Upstream.BaseURL, Models: []llm.Model{r.Model}, Cloud: asRoute{r}}
+}
+
+// asRoute makes a client's endpoint the same provider as a route's, with the route's params.
+type asRoute struct{ *route.Route }
+
+func (r asRoute) Configure(p *exchange.Provider, _ *catalog.Preset) error {
+	*p = r.Upstream.Provider
+	p.ForClaude = nil // the route has chosen
+	if r.Params.JSON != nil {
+		p.Platform = withParams{Platform: cmp.Or[exchange.Platform](p.Platform, exchange.Unchanged{}), params: r.Params}
 	}
+	return nil
+}
+
+type withParams struct {
+	exchange.Platform
+	params route.Params
+}
+
+func (p withParams) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
+	patch := p.params.Patch(bytes.Join(m.Body, nil))
+	m.Body = patch.Pieces()
+	return p.Platform.Wrap(t, m)
+}
+
+// withCeiling gives a call that has no output ceiling the route's default.
+func withCeiling(ceiling int64, next client.Provider) client.Provider {
+	return client.ProviderFunc(func(ctx context.Context, call *client.Call) (*client.Result, error) {
+		capped := *call
+		capped.MaxTokens = cmp.Or(call.MaxTokens, ceiling)
+		return next.Do(ctx, &capped)
+	})
 }

@@ -32,7 +32,8 @@ func (r *Route) Report(a retry.Attempt, now time.Time) {
 	a.Delivered = false
 	move := retry.Decide(a)
 	modelsSlip := e.Code == end.MalformedToolCall || e.Code == end.EmptyAnswer
-	thisCallOnly := modelsSlip || wire.AboutOneRequest(e) || e.Code == end.InternalError
+	thisCallOnly := modelsSlip || wire.AboutOneRequest(e) || e.Code == end.InternalError ||
+		e.Code == end.UnsupportedParameter
 	blamed := (move == retry.Anywhere || move == retry.Elsewhere) && !thisCallOnly
 	if !blamed && (h.until.Load() == 0 || e.Source != end.FromProvider) {
 		return

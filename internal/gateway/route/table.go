@@ -116,7 +116,7 @@ func (t *Table) upstream(name string, prefer llm.Dialect) (found *exchange.Upstr
 }
 
 func (t *Table) newRoute(u *exchange.Upstream, e Entry) *Route {
-	r := &Route{Upstream: u, Entry: e, name: u.Name + "/" + e.Model.Name}
+	r := &Route{Upstream: u.For(cmp.Or(e.Like, e.Model.Name)), Entry: e, name: u.Name + "/" + e.Model.Name}
 	r.health = t.memory.healthOf(r)
 	return r
 }

@@ -28,6 +28,11 @@ var makers = []string{"anthropic", "openai", "google"}
 // A name from a maker's list has the maker's limits and traits at any provider
 // but a [Local] one, and the maker's price unless p sets its own prices.
 func (c Catalog) Lookup(p Preset, name string) (m llm.Model, listed bool) {
+	if p.OnlyInCloud() {
+		m, listed = c.inCloud(p, name)
+		m.Name = name
+		return p.shape(m), listed
+	}
 	m, listed = c.find(p.Vendor, name)
 	if !listed && p.Kind != Local {
 		m = c.borrow(name)
@@ -43,7 +48,8 @@ func (c Catalog) Lookup(p Preset, name string) (m llm.Model, listed bool) {
 func (c Catalog) List(p Preset) []llm.Model {
 	var list []llm.Model
 	for _, name := range slices.Sorted(maps.Keys(c[p.Vendor])) {
-		list = append(list, p.shape(c[p.Vendor][name]))
+		m, _ := c.Lookup(p, name)
+		list = append(list, m)
 	}
 	return list
 }

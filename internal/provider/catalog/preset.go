@@ -31,6 +31,8 @@ type Preset struct {
 	Traits llm.Traits
 	// StatesCost is set if its answers say what they cost.
 	StatesCost bool
+	// Region is where a provider in a cloud is set to run.
+	Region string
 	// Starter is a cheap model for a first call, if one is known.
 	Starter string
 }
@@ -81,6 +83,8 @@ func Presets() []Preset {
 			Name: "azure", Dialect: llm.Responses, URLEnv: "AZURE_OPENAI_ENDPOINT", URLPath: "/openai/v1",
 			KeyEnv: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", Vendor: "azure", ChatStops: 4, Traits: openAI,
 		},
+		{Name: "bedrock", Dialect: llm.Converse, Vendor: bedrockVendor, Starter: "global.anthropic.claude-haiku-5-5"},
+		{Name: "vertex", Dialect: llm.Gemini, Vendor: vertexVendor, Starter: "gemini-3.5-flash-lite"},
 		hosted("openrouter", "https://openrouter.ai/api/v1", "openai/gpt-6-luna", llm.Traits{}),
 		hosted("groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-20b", llm.Traits{}),
 		hosted("deepseek", "https://api.deepseek.com", "deepseek-flash", llm.Traits{
@@ -140,6 +144,9 @@ func (p Preset) Key(getenv func(string) string) (key, variable string) {
 
 // shape adds what holds for each of the provider's models.
 func (p Preset) shape(m llm.Model) llm.Model {
+	if (p.OnlyInCloud() || p.Name == "azure") && IsClaude(m.Name) { // a cloud serves it in Anthropic's own dialect
+		return m
+	}
 	m.Traits = m.Traits.Over(p.Traits)
 	m.StatesCost = p.StatesCost
 	// These makers want reasoning back with tool results. Resellers, some of which reject the field, put a prefix
@@ -163,7 +170,7 @@ func (p Preset) shape(m llm.Model) llm.Model {
 // Speaks reports whether the provider may serve d at its usual address.
 func (p Preset) Speaks(d llm.Dialect) bool {
 	openAI := func(d llm.Dialect) bool { return d == llm.Chat || d == llm.Responses }
-	return d == p.Dialect || openAI(d) && openAI(p.Dialect) || p.Kind == Local
+	return d == p.Dialect || openAI(d) && openAI(p.Dialect) || p.Kind == Local || p.OnlyInCloud()
 }
 
 // PresetNames lists the names of [Presets].

@@ -79,6 +79,9 @@ type Result struct {
 	Relayed string
 	// Err is the transport's error, the credential's or the context's cause. It may name an address.
 	Err error
+
+	// refusal is set if the provider's platform could not serve the request, so that nothing was sent.
+	refusal *wire.Failure
 }
 
 var requestIDHeaders = [...]string{
@@ -98,6 +101,9 @@ func (r *Result) RequestID() string {
 
 // Failure returns the result as an error for the caller.
 func (r *Result) Failure(u *Upstream) *wire.Failure {
+	if r.refusal != nil {
+		return r.refusal
+	}
 	f := &wire.Failure{Ending: r.Ending, Relayed: r.Relayed, Dialect: u.Dialect}
 	if r.Status >= http.StatusMultipleChoices {
 		f.Status = r.Status
@@ -131,6 +137,8 @@ func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, 
 	header, refusal := x.prepare(req)
 	if refusal != nil {
 		x.result.Ending = refusal.Ending
+		x.result.Err = errors.New(refusal.Detail)
+		x.result.refusal = refusal
 		return &x.result
 	}
 	defer x.body.end()

@@ -12,8 +12,9 @@ import (
 // platform changes the address, the envelope and the framing. The provider's
 // [Credential] does the signing.
 type Platform interface {
-	// URL returns where t is posted, or false if the host lacks t.Op.
-	URL(base string, t *wire.Target) (string, bool)
+	// URL returns where t is posted, or false if the host lacks t.Op. Usual is
+	// where the dialect's maker would have it under the same base.
+	URL(base, usual string, t *wire.Target) (string, bool)
 	// Wrap puts a request into the host's envelope. What the host does not serve
 	// it takes out with a note, or refuses. It must not change the body's bytes in place.
 	Wrap(t *wire.Target, m *Message) *wire.Failure
@@ -28,3 +29,18 @@ type Message struct {
 	Header http.Header
 	Body   [][]byte
 }
+
+// Unchanged is the platform that does all as the dialect's maker does. Embed it in one that differs in part.
+type Unchanged struct{}
+
+// URL implements [Platform].
+func (Unchanged) URL(_, usual string, _ *wire.Target) (string, bool) { return usual, true }
+
+// Wrap implements [Platform].
+func (Unchanged) Wrap(*wire.Target, *Message) *wire.Failure { return nil }
+
+// Events implements [Platform].
+func (Unchanged) Events(resp *http.Response) io.Reader { return resp.Body }
+
+// Answer implements [Platform].
+func (Unchanged) Answer(_ *wire.Target, body []byte) []byte { return body }

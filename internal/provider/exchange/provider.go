@@ -18,10 +18,15 @@ type Provider struct {
 	Key     string
 	// Credential, if set, gives the key or signs each request, in place of Key.
 	Credential *Credential
-	// KeyHeader carries the key bare, in place of the dialect's own header.
-	KeyHeader string
+	// KeyHeader carries the key bare, in place of the dialect's own header, or after any KeyPrefix.
+	KeyHeader, KeyPrefix string
 	// Platform is nil for a host that serves the dialect as its maker does.
 	Platform Platform
+	// ForClaude, if set, changes a copy of the provider into the one that serves
+	// Claude. Each cloud has those models in Anthropic's dialect, and the rest in another.
+	ForClaude func(*Provider)
+	// Cloud names the cloud whose own addresses or sign-in the provider uses, if any.
+	Cloud string
 	// Header is added to every request.
 	Header   http.Header
 	Timeouts Timeouts

@@ -11,8 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/dialects"
+	"github.com/finis/finis/llm"
 )
 
 // Default timeouts. The long ones only catch a provider that has hung: a model
@@ -36,6 +38,8 @@ type Upstream struct {
 	pool   *http.Transport // Transport, unless that is another's
 	header http.Header     // complete, for a request that forwards none; never changed
 
+	claude *Upstream // nil unless the provider has ForClaude
+
 	mu   sync.Mutex
 	urls map[endpoint]*url.URL
 }
@@ -50,6 +54,12 @@ type endpoint struct {
 // NewUpstream checks p and fills in its defaults.
 func NewUpstream(p Provider) (*Upstream, error) {
 	u, err := newUpstream(p)
+	if err == nil && p.ForClaude != nil {
+		twin := p
+		twin.ForClaude = nil
+		p.ForClaude(&twin)
+		u.claude, err = newUpstream(twin)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("provider %s: %w", p.Name, err)
 	}
@@ -57,9 +67,12 @@ func NewUpstream(p Provider) (*Upstream, error) {
 }
 
 func newUpstream(p Provider) (*Upstream, error) {
-	dialect := dialects.Named(p.Dialect)
+	dialect := dialects.ForProvider(p.Dialect)
 	if dialect == nil {
 		return nil, fmt.Errorf("unknown dialect %q", p.Dialect)
+	}
+	if p.Dialect == llm.Converse && p.Platform == nil {
+		return nil, errors.New("the dialect converse needs the preset bedrock")
 	}
 	base, err := url.Parse(p.BaseURL)
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
@@ -117,7 +130,15 @@ func (u *Upstream) setKey(h http.Header, key string) {
 		return
 	}
 	u.Wire.Authorize(h, "")
-	h.Set(u.KeyHeader, key)
+	h.Set(u.KeyHeader, u.KeyPrefix+key)
+}
+
+// For returns the form of the provider that serves a model, given by its own name or that of one that it is like.
+func (u *Upstream) For(model string) *Upstream {
+	if u.claude != nil && catalog.IsClaude(model) {
+		return u.claude
+	}
+	return u
 }
 
 // Host returns the base URL's host, with its port if it names one.
@@ -144,11 +165,10 @@ func (u *Upstream) url(t *wire.Target) *url.URL {
 
 func (u *Upstream) buildURL(t *wire.Target) *url.URL {
 	base, query, _ := strings.Cut(u.BaseURL, "?")
-	address := u.Wire.URL
-	if u.Platform != nil {
-		address = u.Platform.URL
+	raw, ok := u.Wire.URL(base, t)
+	if ok && u.Platform != nil {
+		raw, ok = u.Platform.URL(base, raw, t)
 	}
-	raw, ok := address(base, t)
 	if !ok {
 		return nil
 	}

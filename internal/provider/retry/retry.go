@@ -40,7 +40,7 @@ func Decide(a Attempt) Move {
 	if a.Delivered || e.Source == end.FromCaller || e.Code == end.SlowCaller {
 		return Stop
 	}
-	if e.Code == end.ModelUnavailable {
+	if e.Code == end.ModelUnavailable || e.Code == end.UnsupportedParameter { // what one host lacks, another may have
 		return Elsewhere
 	}
 	switch e.Reason {

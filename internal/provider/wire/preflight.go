@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -29,7 +30,7 @@ func (f *Facts) Preflight(t *Target, demand bool) *Failure {
 		t.Notes.Add(llm.MaxTokensClamped, f.CeilingParam)
 	case f.Ceiling > 0 || !demand:
 	case most > 0:
-		t.Ceiling = most
+		t.Ceiling = min(cmp.Or(t.Model.DefaultOutputTokens, most), most)
 		t.Notes.Add(llm.MaxTokensDefaulted, f.CeilingParam)
 	default:
 		return NoCeiling(f.CeilingParam, "the provider demands an output ceiling")

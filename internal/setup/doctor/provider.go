@@ -20,6 +20,9 @@ func Provider(ctx context.Context, p exchange.Provider, variable string) Finding
 	f := Finding{Check: "provider", Name: p.Name}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if p.Cloud != "" {
+		return inCloud(ctx, p, variable)
+	}
 	a := probe(ctx, p)
 	hasKey := p.Key != "" || p.Credential != nil
 	if unread, ok := errors.AsType[*exchange.CredentialError](a.err); ok {

@@ -69,9 +69,9 @@ func TestImportsFlowOneWay(t *testing.T) {
 }
 
 func TestPublicPackagesStayLight(t *testing.T) {
-	heavy := []string{"sql", "pgx", "goose", "cobra", "yaml", "prometheus", "opentelemetry"}
+	heavy := []string{"sql", "pgx", "goose", "cobra", "yaml", "prometheus", "opentelemetry", "/aws/", "Azure", "oauth2"}
 	for pkg, deps := range list(t, "Deps") {
-		if strings.Contains(pkg, "/internal/") || top(pkg) == "cmd" {
+		if strings.Contains(pkg, "/internal/") || top(pkg) == "cmd" || pkg == module+"client/cloud" {
 			continue
 		}
 		for _, dep := range deps {

@@ -5,6 +5,7 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/anthropic"
 	"github.com/finis/finis/internal/provider/wire/chat"
+	"github.com/finis/finis/internal/provider/wire/converse"
 	"github.com/finis/finis/internal/provider/wire/gemini"
 	"github.com/finis/finis/internal/provider/wire/responses"
 	"github.com/finis/finis/llm"
@@ -20,6 +21,14 @@ func Named(name llm.Dialect) wire.Dialect {
 		}
 	}
 	return nil
+}
+
+// ForProvider returns a dialect that a provider may speak, or nil. Converse is for providers only.
+func ForProvider(name llm.Dialect) wire.Provider {
+	if name == llm.Converse {
+		return converse.Dialect{}
+	}
+	return Named(name)
 }
 
 // Match returns the dialect that serves a POST to path, or nil.
