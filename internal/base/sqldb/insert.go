@@ -58,6 +58,15 @@ func (v *Values) Text(texts ...string) {
 	}
 }
 
+// RowsAtOnce is how many rows to give [Tx.Insert] at a time. PostgreSQL plans a statement
+// for each lot. SQLite takes rows one by one, so a few are enough, and take less memory.
+func (tx *Tx) RowsAtOnce() int {
+	if tx.db.Postgres() {
+		return 2048
+	}
+	return 8
+}
+
 // Insert queues the statement for the rows in v, and empties v for its next use.
 func (tx *Tx) Insert(insert *Insert, v *Values) {
 	switch {

@@ -12,7 +12,7 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-//go:embed migrations/*.sql
+//go:embed migrations
 var migrations embed.FS
 
 // migrate brings the schema up to date. lock keeps other processes from doing
@@ -73,6 +73,9 @@ var postgresTypes = strings.NewReplacer(
 )
 
 func (p postgresFS) Open(name string) (fs.File, error) {
+	if own, err := p.FS.Open("postgres/" + name); err == nil {
+		return own, nil
+	}
 	f, err := p.FS.Open(name)
 	if err != nil || !strings.HasSuffix(name, ".sql") {
 		return f, err

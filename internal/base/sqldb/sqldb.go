@@ -7,7 +7,8 @@
 //
 // Migrations are written for SQLite, with the types INTEGER, TEXT and BLOB.
 // PostgreSQL gets BIGINT and BYTEA for those, an identity column for INTEGER
-// PRIMARY KEY AUTOINCREMENT, and no WITHOUT ROWID.
+// PRIMARY KEY AUTOINCREMENT, and no WITHOUT ROWID. Where that is not enough, a
+// file of the same name in migrations/postgres is used instead.
 package sqldb
 
 import (

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +20,7 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 
 func count(t *testing.T, db *sqldb.DB) (n int) {
 	t.Helper()
-	if err := db.Query(t.Context(), "SELECT COUNT(*) FROM calls").Scan(&n); err != nil {
+	if err := db.Query(t.Context(), "SELECT COUNT(*) FROM call_tags").Scan(&n); err != nil {
 		t.Fatal(err)
 	}
 	return n
@@ -27,19 +28,22 @@ func count(t *testing.T, db *sqldb.DB) (n int) {
 
 func TestSameQueries(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
-		var rows []any
+		var rows sqldb.Values
 		for i := range int64(203) {
-			rows = append(rows, i<<40, []byte{0, byte(i)})
+			rows.Text("name", strconv.FormatInt(i/2, 10)+`,"{é`)
+			rows.Int(i << 40)
 		}
-		var record []byte
+		var value string
 		err := db.Write(t.Context(), func(tx *sqldb.Tx) error {
-			tx.QueueBulk(sqldb.NewBulk("INSERT INTO calls VALUES", 2, ""), rows)
-			return tx.Query("SELECT record FROM calls WHERE id > ?2 AND id <= ?1 AND id <> ? FOR UPDATE", int64(7<<40), int64(6<<40), 0).Scan(&record)
+			tx.Insert(sqldb.NewInsert("call_tags", []string{"name TEXT", "value TEXT", "call_id"}, ""), &rows)
+			listed, ids := tx.OneOf("call_id", []int64{5 << 40, 7 << 40})
+			query := "SELECT value FROM call_tags WHERE call_id > ?2 AND call_id <= ?1 AND " + listed + " FOR UPDATE"
+			return tx.Query(query, int64(8<<40), int64(6<<40), ids).Scan(&value)
 		})
-		if err != nil || string(record) != "\x00\x07" || count(t, db) != 203 {
-			t.Errorf("record %q, %d rows, error %v", record, count(t, db), err)
+		if err != nil || value != `3,"{é` || count(t, db) != 203 {
+			t.Errorf("value %q, %d rows, error %v", value, count(t, db), err)
 		}
-		if err := db.Query(t.Context(), "SELECT record FROM calls WHERE id = ?", 1).Scan(&record); !errors.Is(err, sql.ErrNoRows) {
+		if err := db.Query(t.Context(), "SELECT value FROM call_tags WHERE call_id = ?", 1).Scan(&value); !errors.Is(err, sql.ErrNoRows) {
 			t.Errorf("missing row: %v", err)
 		}
 		if _, err := db.Exec(t.Context(), "INSERT INTO counters VALUES (?, 0)", sqldb.Text("a\x00\xff")); err != nil {
@@ -49,7 +53,7 @@ func TestSameQueries(t *testing.T) {
 }
 
 func TestFailedWriteLeavesNothing(t *testing.T) {
-	const insert = "INSERT INTO calls VALUES (1, 'x')"
+	const insert = "INSERT INTO call_tags VALUES ('x', 'x', 1)"
 	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		for name, fail := range map[string]func(*sqldb.Tx, context.CancelFunc) error{
 			"error":  func(*sqldb.Tx, context.CancelFunc) error { return errors.New("no") },

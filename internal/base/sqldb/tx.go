@@ -4,10 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"math/bits"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -132,31 +129,6 @@ func (tx *Tx) QueueQuery(f func(Row) error, query string, args ...any) {
 	})
 }
 
-// A Bulk is a statement with a list of rows, such as an INSERT's VALUES.
-type Bulk struct {
-	width int
-	// forms[i] takes 2^i rows. So few shapes can all stay prepared.
-	forms [7]func() string
-}
-
-// NewBulk returns the statement that has rows of width values between head and tail.
-func NewBulk(head string, width int, tail string) *Bulk {
-	b, row := &Bulk{width: width}, "("+Marks(width)+")"
-	for i := range b.forms {
-		b.forms[i] = sync.OnceValue(func() string { return head + " " + row + strings.Repeat(","+row, 1<<i-1) + " " + tail })
-	}
-	return b
-}
-
-// QueueBulk queues b for the rows in args, which lie end to end, in order.
-func (tx *Tx) QueueBulk(b *Bulk, args []any) {
-	for len(args) > 0 {
-		i := min(bits.Len(uint(len(args)/b.width)), len(b.forms)) - 1
-		tx.Queue(b.forms[i](), args[:b.width<<i]...)
-		args = args[b.width<<i:]
-	}
-}
-
 // Lease makes the server end the transaction if this process falls silent for
 // d, so that a paused replica cannot keep locks from the others. The whole
 // transaction may then take three times d.
@@ -182,14 +154,6 @@ func (tx *Tx) OneOf(column string, ids []int64) (condition string, arg any) {
 
 // Postgres reports whether tx is PostgreSQL's.
 func (tx *Tx) Postgres() bool { return tx.db.Postgres() }
-
-// Bytewise follows text in an ORDER BY, to sort it as Go does whatever the server's locale.
-func (tx *Tx) Bytewise() string {
-	if tx.db.Postgres() {
-		return ` COLLATE "C"`
-	}
-	return ""
-}
 
 // ready sends what is queued, and returns query's prepared form if tx keeps those.
 func (tx *Tx) ready(query string) (*sql.Stmt, error) {

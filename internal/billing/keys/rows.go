@@ -90,6 +90,18 @@ func find(tx *sqldb.Tx, clause string, value any) (*Account, error) {
 	return found[0], nil
 }
 
+// TeamIDs returns the ID of the team with this name, or if there is none those of the deleted teams that had it.
+func TeamIDs(tx *sqldb.Tx, name string) (ids []int64, err error) {
+	teams, err := query(tx, teamNamed, sqldb.Text(name))
+	if err == nil && len(teams) == 0 {
+		teams, err = query(tx, "is_team = 1 AND name = ?", sqldb.Text(name))
+	}
+	for _, team := range teams {
+		ids = append(ids, team.ID)
+	}
+	return ids, err
+}
+
 // A tree is accounts by their IDs.
 type tree map[int64]*Account
 

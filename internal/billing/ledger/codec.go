@@ -11,9 +11,8 @@ import (
 	"github.com/finis/finis/money"
 )
 
-// A record is a Call as stored: a version, then its fields in a fixed order,
-// numbers as varints and text after its length. The fields that calls are
-// filtered and summed by come first, so that those jobs read no further.
+// A record is a Call as the journal has it: a version, then its fields in a fixed
+// order, numbers as varints and text after its length. Version 1 lacks the attribution at the end.
 
 const (
 	recordVersion = 2
@@ -28,45 +27,27 @@ type codec struct {
 	b       []byte
 	reading bool
 	failed  bool
-	version int // of the record in hand
 	// texts, when set, shares the strings that are read.
 	texts map[string]string
 }
 
 func appendRecord(b []byte, c *Call) []byte {
 	w := codec{b: b}
-	w.head(c)
-	w.rest(c)
+	w.call(c)
 	return w.b
 }
 
-func readRecord(b []byte) (*Call, error) {
-	c, r := new(Call), codec{b: b, reading: true}
-	r.head(c)
-	r.rest(c)
+func readRecord(record []byte) (*Call, error) { return decoder{}.read(record) }
+
+// A decoder reads many records, which then share their text.
+type decoder struct{ texts map[string]string }
+
+func newDecoder() decoder { return decoder{texts: map[string]string{}} }
+
+func (d decoder) read(record []byte) (*Call, error) {
+	c, r := new(Call), codec{b: record, reading: true, texts: d.texts}
+	r.call(c)
 	return c, r.err()
-}
-
-// A skimmer reads the heads of many records with hardly an allocation.
-type skimmer struct {
-	call  Call
-	cost  money.USD
-	texts map[string]string
-}
-
-// skim returns a Call that is good until the next skim.
-func (s *skimmer) skim(record []byte) (*Call, error) {
-	if s.texts == nil || len(s.texts) > 4096 {
-		s.texts = map[string]string{}
-	}
-	s.call.Cost = &s.cost
-	r := codec{b: record, reading: true, texts: s.texts}
-	s.call.Attempts = nil
-	r.head(&s.call)
-	if s.call.Cost == nil {
-		r.rest(&s.call)
-	}
-	return &s.call, r.err()
 }
 
 func (x *codec) err() error {
@@ -76,10 +57,10 @@ func (x *codec) err() error {
 	return nil
 }
 
-func (x *codec) head(c *Call) {
-	x.version = recordVersion
-	number(x, &x.version)
-	if x.version < 1 || x.version > recordVersion {
+func (x *codec) call(c *Call) {
+	version := recordVersion
+	number(x, &version)
+	if version < 1 || version > recordVersion {
 		x.fail()
 	}
 	number(x, &c.ID)
@@ -93,9 +74,6 @@ func (x *codec) head(c *Call) {
 	number(x, &c.FirstTokenMS)
 	x.usage(&c.Usage)
 	x.cost(&c.Cost)
-}
-
-func (x *codec) rest(c *Call) {
 	number(x, &c.KeyID)
 	text(x, &c.Dialect)
 	text(x, &c.Op)
@@ -122,7 +100,7 @@ func (x *codec) rest(c *Call) {
 			a.Ending, a.Usage = c.Ending, c.Usage
 		}
 	}
-	if x.version >= 2 {
+	if version >= 2 {
 		x.attribution(c)
 	}
 }
@@ -148,7 +126,6 @@ func (x *codec) tags(p *Tags) {
 		}
 		return
 	}
-	*p = nil
 	if n > 0 {
 		*p = make(Tags, n)
 	}
@@ -166,7 +143,8 @@ func (x *codec) ending(e *end.Ending) {
 	text(x, &e.Native)
 	text(x, &e.Summary)
 	text(x, &e.Next)
-	if x.more(e.Code != "" || e.Param != "" || e.By != "" || e.Inferred || e.Limit|e.RetryAfterMS != 0 || !e.ResetsAt.IsZero()) {
+	hasText := e.Code != "" || e.Param != "" || e.By != ""
+	if x.more(hasText || e.Inferred || e.Limit != 0 || e.RetryAfterMS != 0 || !e.ResetsAt.IsZero()) {
 		text(x, &e.Code)
 		text(x, &e.Param)
 		text(x, &e.By)
@@ -181,9 +159,6 @@ func (x *codec) ending(e *end.Ending) {
 }
 
 func (x *codec) usage(u *llm.Usage) {
-	if x.reading {
-		*u = llm.Usage{}
-	}
 	if !x.more(*u != llm.Usage{}) {
 		return
 	}
@@ -201,48 +176,41 @@ func (x *codec) usage(u *llm.Usage) {
 }
 
 func (x *codec) cost(p **money.USD) {
-	if x.more(*p != nil) {
-		if *p == nil {
-			*p = new(money.USD)
-		}
-		number(x, *p)
-	} else if x.reading {
-		*p = nil
+	if !x.more(*p != nil) {
+		return
 	}
+	if x.reading {
+		*p = new(money.USD)
+	}
+	number(x, *p)
 }
 
 func (x *codec) time(t *time.Time) {
-	var ms int64
-	if !t.IsZero() {
-		ms = t.UnixMilli()
-	}
-	if number(x, &ms); x.reading {
-		if *t = (time.Time{}); ms != 0 {
-			*t = time.UnixMilli(ms).UTC()
-		}
+	ms := toMillis(*t)
+	number(x, &ms)
+	if x.reading {
+		*t = fromMillis(ms)
 	}
 }
 
 // more writes whether some optional fields follow, or reads it.
 func (x *codec) more(yes bool) bool {
-	if x.reading {
-		return x.read() != 0
-	}
-	if x.b = append(x.b, 0); yes {
-		x.b[len(x.b)-1] = 1
-	}
-	return yes
+	n := oneIf(yes)
+	number(x, &n)
+	return n != 0
 }
 
 func (x *codec) flag(p *bool) {
-	if yes := x.more(*p); x.reading {
+	yes := x.more(*p)
+	if x.reading {
 		*p = yes
 	}
 }
 
 // bytes reads without copying.
 func (x *codec) bytes(p *[]byte) {
-	if n := x.count(len(*p)); x.reading {
+	n := x.count(len(*p))
+	if x.reading {
 		*p, x.b = x.b[:n:n], x.b[n:]
 	} else {
 		x.b = append(x.b, *p...)
@@ -251,7 +219,8 @@ func (x *codec) bytes(p *[]byte) {
 
 // count writes n, or reads a count of things that each take a byte or more.
 func (x *codec) count(n int) int {
-	if number(x, &n); x.reading && (n < 0 || n > len(x.b)) {
+	number(x, &n)
+	if x.reading && (n < 0 || n > len(x.b)) {
 		x.fail()
 		return 0
 	}
@@ -270,12 +239,7 @@ func (x *codec) read() uint64 {
 	return n
 }
 
-func (x *codec) write(n uint64) {
-	for ; n >= 0x80; n >>= 7 {
-		x.b = append(x.b, byte(n)|0x80)
-	}
-	x.b = append(x.b, byte(n))
-}
+func (x *codec) write(n uint64) { x.b = binary.AppendUvarint(x.b, n) }
 
 func number[T ~int64 | ~int | ~uint8](x *codec, p *T) {
 	if x.reading {
@@ -285,23 +249,25 @@ func number[T ~int64 | ~int | ~uint8](x *codec, p *T) {
 	}
 }
 
+// text cuts what it writes to maxText, and makes what it reads fit for a database.
 func text[T ~string](x *codec, p *T) {
 	if !x.reading {
 		s := string(*p)[:min(len(*p), maxText)]
-		if x.write(uint64(len(s))); s != "" {
-			x.b = append(x.b, s...)
-		}
+		x.write(uint64(len(s)))
+		x.b = append(x.b, s...)
 		return
 	}
 	var raw []byte
-	if x.bytes(&raw); string(raw) == string(*p) {
+	x.bytes(&raw)
+	if len(raw) == 0 {
 		return
 	}
-	s, ok := x.texts[string(raw)]
-	if !ok {
-		if s = sqldb.Text(string(raw)); x.texts != nil {
-			x.texts[string(raw)] = s
-		}
+	s, isShared := x.texts[string(raw)]
+	if !isShared {
+		s = sqldb.Text(string(raw))
+	}
+	if !isShared && x.texts != nil {
+		x.texts[s] = s
 	}
 	*p = T(s)
 }

@@ -31,15 +31,11 @@ func (w *writer) commit(requests []request) error {
 func (w *writer) commitLocked(requests []request) error {
 	p := &w.plan
 	p.begin(requests, w.foundSettled)
-	var late []lateSettlement
-	read := func(tx *sqldb.Tx) {
-		w.lockMeters(tx, p.accounts, p.meters)
-		w.queueTakenOver(tx, requests, &late)
-	}
+	read := func(tx *sqldb.Tx) { w.lockMeters(tx, p.accounts, p.meters) }
 	return w.writeFenced(read, func(tx *sqldb.Tx) error {
 		now := w.now()
 		p.advance(now)
-		if err := amendRecords(tx, late, p.meters, now); err != nil {
+		if err := w.denyTakenOver(tx, requests, now); err != nil {
 			return err
 		}
 		p.decide(requests, w.journal.open, now)

@@ -39,7 +39,7 @@ func TestCrash(t *testing.T) {
 			eventually(t, "recovery", func() bool { return budget(t, l, k).Held == 0 })
 		}
 		wantMoney(t, l, k, 43*cent, 0)
-		if sum := total(t, l, Filter{}); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
+		if sum := total(t, l); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
 			t.Errorf("got %+v", sum)
 		}
 		if got := record(t, l, answered.ID); !got.Ending.Finished() {
@@ -80,7 +80,7 @@ func TestPausedReplica(t *testing.T) {
 	must(t, attempt(paused, k, unheld, 10*cent))
 	finish(t, paused, unheld, cent)
 	wantMoney(t, paused, k, 46*cent, 0)
-	if sum := total(t, paused, Filter{Reason: end.Shutdown}); sum.Calls != 2 || sum.Cost != 45*cent {
+	if sum := total(t, paused, end.Shutdown); sum.Calls != 2 || sum.Cost != 45*cent {
 		t.Errorf("got %+v", sum)
 	}
 }
@@ -120,7 +120,7 @@ func raceOnOneBudget(t *testing.T, source string) {
 	wg.Wait()
 	cost := money.USD(served.Load())
 	wantMoney(t, observer(db), root, cost, 0)
-	if sum := total(t, observer(db), Filter{}); cost > *root.Budget || cost < *root.Budget-3*cent || sum.Cost != cost || sum.Calls != calls.Load() {
+	if sum := total(t, observer(db)); cost > *root.Budget || cost < *root.Budget-3*cent || sum.Cost != cost || sum.Calls != calls.Load() {
 		t.Errorf("served %v in %d calls, and the ledger has %+v", cost, calls.Load(), sum)
 	}
 }
@@ -145,12 +145,12 @@ func survive(t *testing.T, l, r *Ledger, duringHold bool, breakIt, mend func()) 
 		t.Error("Settle or Ping worked with no database")
 	}
 	mend()
-	eventually(t, "the record", func() bool { return total(t, r, Filter{}).Calls == 2 })
+	eventually(t, "the record", func() bool { return total(t, r).Calls == 2 })
 	eventually(t, "service", func() bool { return l.Ping(t.Context()) == nil })
 	wantMoney(t, r, k, spent, 0)
 	finish(t, l, held(t, l, k, cent), 0)
 	must(t, l.Close(t.Context()))
-	if sum := total(t, r, Filter{}); sum.Calls != 3 || sum.Cost != spent {
+	if sum := total(t, r); sum.Calls != 3 || sum.Cost != spent {
 		t.Errorf("got %+v", sum)
 	}
 }
@@ -217,7 +217,7 @@ func TestRandomCutsUnderLoad(t *testing.T) {
 	wg.Wait()
 	must(t, l.Close(t.Context()))
 	wantMoney(t, r, k, money.USD(served.Load()), 0)
-	if sum := total(t, r, Filter{Group: end.Failed}); sum.Calls != calls.Load() || int64(sum.Cost) != served.Load() || sum.Cost == 0 {
+	if sum := total(t, r, end.Failed.Reasons()...); sum.Calls != calls.Load() || int64(sum.Cost) != served.Load() || sum.Cost == 0 {
 		t.Errorf("served %d in %d calls, and the ledger has %+v", served.Load(), calls.Load(), sum)
 	}
 }

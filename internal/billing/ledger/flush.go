@@ -49,7 +49,7 @@ func (w *writer) flushPart() error {
 		if len(holds) > 0 || len(rest) > 0 {
 			w.appendJournal(tx, rest, holds)
 		}
-		return storeCalls(tx, part)
+		return storeSettled(tx, part)
 	})
 	w.isBehind = err != nil || len(rest) > 0
 	switch {

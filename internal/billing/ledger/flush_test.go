@@ -23,7 +23,7 @@ func TestFilingGoesOnInPartsAfterAFailure(t *testing.T) {
 		must(t, l.writer.resync())
 		filed := func() (n int) {
 			must(t, db.Query(t.Context(), "SELECT COUNT(*) FROM calls").Scan(&n))
-			if sum := total(t, l, Filter{}); sum.Calls != calls || sum.Cost != calls*cent {
+			if sum := total(t, l); sum.Calls != calls || sum.Cost != calls*cent {
 				t.Fatalf("with %d filed, the totals are %+v", n, sum)
 			}
 			return n

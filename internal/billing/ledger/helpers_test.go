@@ -3,7 +3,10 @@ package ledger
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -99,9 +102,6 @@ func observer(db *sqldb.DB) *Ledger {
 	return l
 }
 
-// reader reads l's database by l's clock.
-func reader(l *Ledger) *Reader { return &Reader{db: l.writer.db, now: l.writer.now} }
-
 func newCall(l *Ledger, k *keys.Key) *Call {
 	c := &Call{Key: k.Name, Model: "fast", Dialect: llm.Chat}
 	holdOf(l, k, c)
@@ -174,7 +174,7 @@ func refusal(t failer, err error, code end.Code) Refusal {
 
 func budget(t failer, l *Ledger, k *keys.Key) Budget {
 	t.Helper()
-	budgets, err := reader(l).Budgets(context.Background(), k)
+	budgets, err := ReadBudgets(context.Background(), l.writer.db, l.writer.now(), k)
 	must(t, err)
 	return budgets[0]
 }
@@ -186,18 +186,72 @@ func wantMoney(t failer, l *Ledger, k *keys.Key, spent, held money.USD) {
 	}
 }
 
-func total(t failer, l *Ledger, f Filter) Totals {
+// total sums the calls that ended with one of reasons, or all calls, from the totals and the journal.
+func total(t failer, l *Ledger, reasons ...end.Reason) Totals {
 	t.Helper()
-	rows, err := reader(l).Usage(context.Background(), f)
-	must(t, err)
-	return rows[0].Totals
+	var all Sums
+	add := func(reason end.Reason, sums Sums) {
+		if len(reasons) == 0 || slices.Contains(reasons, reason) {
+			all.Add(&sums, +1)
+		}
+	}
+	must(t, l.writer.db.Read(context.Background(), func(tx *sqldb.Tx) error {
+		unflushed, err := ReadUnflushed(tx, 0, math.MaxInt64)
+		for _, c := range unflushed {
+			for _, sums := range c.Shares() {
+				add(c.Reason(), sums)
+			}
+		}
+		query := "SELECT reason, " + strings.Join(SumColumns[:], ", ") +
+			" FROM totals WHERE dimension = '' AND span = ? AND reason_group <> ''"
+		return errors.Join(err, tx.Query(query, Day).Each(func(row sqldb.Row) error {
+			var reason end.Reason
+			var sums Sums
+			dest := []any{&reason}
+			for i := range sums {
+				dest = append(dest, &sums[i])
+			}
+			err := row.Scan(dest...)
+			add(reason, sums)
+			return err
+		}))
+	}))
+	return all.Totals()
+}
+
+// records returns the finished calls with IDs from first to last, from the tables and the journal.
+func records(t failer, l *Ledger, first, last ID) (calls []*Call) {
+	t.Helper()
+	must(t, l.writer.db.Read(context.Background(), func(tx *sqldb.Tx) error {
+		stored, errStored := ReadCalls(tx, "WHERE id BETWEEN ? AND ? ORDER BY id", int64(first), int64(last))
+		unflushed, errUnflushed := ReadUnflushed(tx, first, last)
+		calls = slices.Concat(stored, unflushed)
+		return errors.Join(errStored, errUnflushed)
+	}))
+	return calls
 }
 
 func record(t failer, l *Ledger, id ID) *Call {
 	t.Helper()
-	c, err := reader(l).Call(context.Background(), id.String())
-	must(t, err)
-	return c
+	calls := records(t, l, id, id)
+	if len(calls) != 1 {
+		t.Fatalf("%v has %d records", id, len(calls))
+	}
+	return calls[0]
+}
+
+func count(t failer, db *sqldb.DB, table string) (n int) {
+	t.Helper()
+	must(t, db.Query(context.Background(), "SELECT COUNT(*) FROM "+table).Scan(&n))
+	return n
+}
+
+func store(t failer, db *sqldb.DB, calls ...*Call) {
+	t.Helper()
+	must(t, db.Write(context.Background(), func(tx *sqldb.Tx) error {
+		Store(tx, calls)
+		return nil
+	}))
 }
 
 func eventually(t failer, what string, done func() bool) {
@@ -210,11 +264,11 @@ func eventually(t failer, what string, done func() bool) {
 }
 
 // newCaller returns a function that makes one whole call, and itself allocates nothing.
-func newCaller(l *Ledger, k *keys.Key) func() error {
+func newCaller(l *Ledger) func(*keys.Key, Tags) error {
 	c, attempts, cost := new(Call), make([]Attempt, 1), new(money.USD(1020))
 	done := end.Ending{Reason: end.EndTurn, Source: end.FromProvider, Native: "stop"}.Fill()
-	return func() error {
-		*c = Call{ID: l.NewID(), Key: k.Name, Model: "fast", Dialect: llm.Chat, Attempts: attempts}
+	return func(k *keys.Key, tags Tags) error {
+		*c = Call{Tags: tags, Key: k.Name, Model: "fast", Dialect: llm.Chat, Attempts: attempts}
 		attempts[0] = Attempt{Provider: "acme", Model: "acme-small", Usage: llm.Usage{Input: 100, Output: 4000}, Cost: cost}
 		h := l.NewHold(k, c)
 		if err := h.Reserve(Claim{Amount: 4 * cent}); err != nil {

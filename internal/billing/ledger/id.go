@@ -60,17 +60,20 @@ func (s *idSource) next(now time.Time) int64 {
 	return s.last
 }
 
+// FirstIDAt returns the lowest ID that is given out at t or later.
+func FirstIDAt(t time.Time) ID { return ID(max(t.UnixMilli()-idEpochMS, 0) << (countBits + nodeBits)) }
+
 // ParseID reads what [ID.String] wrote.
 func ParseID(s string) (ID, error) {
-	first, last, err := parsePrefix(s)
+	first, last, err := ParsePrefix(s)
 	if err != nil || first != last {
 		return 0, ErrBadID
 	}
 	return first, nil
 }
 
-// parsePrefix returns the range of IDs whose text begins with s.
-func parsePrefix(s string) (first, last ID, err error) {
+// ParsePrefix returns the range of IDs whose text begins with s.
+func ParsePrefix(s string) (first, last ID, err error) {
 	digits := strings.TrimPrefix(strings.ToLower(s), IDPrefix)
 	n, err := strconv.ParseUint(digits, 16, 63)
 	if err != nil || len(digits) > idDigits {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"testing"
@@ -79,8 +80,7 @@ func TestKilledUnderLoad(t *testing.T) {
 
 		l := start(t, db, brisk(3))
 		eventually(t, "recovery", func() bool { return budget(t, l, k).Held == 0 })
-		calls, err := reader(l).Calls(t.Context(), Filter{}, 0, 1<<30)
-		must(t, err)
+		calls := records(t, l, 0, math.MaxInt64)
 		var cost money.USD
 		for _, c := range calls {
 			answered := seen[c.ID.String()] == 2
@@ -90,7 +90,7 @@ func TestKilledUnderLoad(t *testing.T) {
 			cost += *c.Cost
 			delete(seen, c.ID.String())
 		}
-		if sum := total(t, l, Filter{}); len(seen) > 0 || sum.Cost != cost || sum.Calls != int64(len(calls)) {
+		if sum := total(t, l); len(seen) > 0 || sum.Cost != cost || sum.Calls != int64(len(calls)) {
 			t.Errorf("%d calls are lost; %d records cost %d, and the totals are %+v", len(seen), len(calls), cost, sum)
 		}
 		wantMoney(t, l, k, cost, 0)

@@ -12,6 +12,8 @@
 //   - flush.go moves finished calls from the journal to the tables, every second.
 //     Readers add the journal to the tables, so a record is readable from its commit.
 //   - recover.go closes the journal of a replica that has died.
+//
+// tables.go and columns.go store calls, and totals.go and rollup.go sum them.
 package ledger
 
 import (
@@ -35,7 +37,6 @@ var (
 
 // A Ledger writes the ledger. It is safe for concurrent use.
 type Ledger struct {
-	*Reader
 	ids     idSource
 	queue   queue
 	writer  writer
@@ -59,7 +60,10 @@ func Open(ctx context.Context, db *sqldb.DB) (*Ledger, error) {
 }
 
 func open(ctx context.Context, db *sqldb.DB, t timing) (*Ledger, error) {
-	l := &Ledger{Reader: &Reader{db: db, now: t.now}, stopped: make(chan struct{})}
+	l := &Ledger{stopped: make(chan struct{})}
+	if err := Upgrade(ctx, db, nil); err != nil {
+		return nil, fmt.Errorf("open ledger: %w", err)
+	}
 	l.writer.init(ctx, db, t)
 	if err := l.writer.start(); err != nil {
 		return nil, fmt.Errorf("open ledger: %w", err)

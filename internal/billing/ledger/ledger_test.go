@@ -146,8 +146,8 @@ func TestAbsurdValuesHarmNothing(t *testing.T) {
 		}
 		must(t, l.Close(t.Context()))
 		wantMoney(t, l, k, money.Max, 0)
-		if rows, err := reader(l).Usage(t.Context(), Filter{}, ByModel); err != nil || len(rows) != 1 || rows[0].Calls != 2 {
-			t.Errorf("got %v, %v", rows, err)
+		if sum := total(t, l); sum.Calls != 2 || sum.Cost != 2*mostCost {
+			t.Errorf("got %+v", sum)
 		}
 	})
 }

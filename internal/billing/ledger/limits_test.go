@@ -230,7 +230,7 @@ func TestTheKnownPartOfAnUnknownCostIsSpent(t *testing.T) {
 		c.Ending, c.Attempts[1].Cost = c.Attempts[1].Ending, nil
 		must(t, holdOf(l, k, c).Settle())
 		wantMoney(t, l, k, 7*cent, 0)
-		if sum := total(t, l, Filter{}); sum.Cost != 7*cent || sum.Unpriced != 1 || record(t, l, c.ID).Cost != nil {
+		if sum := total(t, l); sum.Cost != 7*cent || sum.Unpriced != 1 || record(t, l, c.ID).Cost != nil {
 			t.Errorf("got %+v", sum)
 		}
 	})

@@ -1,12 +1,16 @@
 package ledger
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/meter"
 )
 
@@ -45,14 +49,27 @@ func assignments(columns []string, form string) string {
 	return strings.Join(list, ", ")
 }
 
-// ReadMeters returns the stored meters of some accounts. One that has never been used has a meter at zero.
-func ReadMeters(tx *sqldb.Tx, accounts []int64) (meter.Set, error) {
+// ReadBudgets returns the budget of each account as it stands at now, in the same order.
+func ReadBudgets(ctx context.Context, db *sqldb.DB, now time.Time, accounts ...*keys.Account) ([]Budget, error) {
+	ids := make([]int64, len(accounts))
 	meters := make(meter.Set, len(accounts))
-	for _, id := range accounts {
-		meters[id] = new(meter.Meter)
+	for i, a := range accounts {
+		ids[i] = a.ID
+		meters[a.ID] = new(meter.Meter) // one that was never used has no row
 	}
-	queueMeters(tx, accounts, meters, "")
-	return meters, tx.Flush()
+	err := db.Read(ctx, func(tx *sqldb.Tx) error {
+		queueMeters(tx, ids, meters, "")
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read budgets: %w", err)
+	}
+	budgets := make([]Budget, len(accounts))
+	for i, a := range accounts {
+		meters[a.ID].Advance(now)
+		budgets[i] = meters[a.ID].Budget(a)
+	}
+	return budgets, nil
 }
 
 // queueMeters has the next round trip read the meters of accounts into those of the set.

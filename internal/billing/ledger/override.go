@@ -18,15 +18,7 @@ func (l *Ledger) overrideEndings(records map[ID][]byte) error {
 		return errStalled
 	}
 	for ids := range slices.Chunk(sortedIDs(records), flushEvery) {
-		var stored []*Call
-		read := func(tx *sqldb.Tx) {
-			numbers := make([]int64, len(ids))
-			for i, id := range ids {
-				numbers[i] = int64(id)
-			}
-			queueCalls(tx, numbers, func(c *Call) { stored = append(stored, c) })
-		}
-		if err := w.writeFenced(read, func(tx *sqldb.Tx) error { return replaceEndings(tx, stored, records) }); err != nil {
+		if err := w.writeFenced(nil, func(tx *sqldb.Tx) error { return replaceEndings(tx, ids, records) }); err != nil {
 			return err
 		}
 		l.queue.dropOverrides(ids)
@@ -36,7 +28,11 @@ func (l *Ledger) overrideEndings(records map[ID][]byte) error {
 
 // replaceEndings changes nothing else, so a call that another replica closed
 // meanwhile keeps the cost that it was charged.
-func replaceEndings(tx *sqldb.Tx, stored []*Call, records map[ID][]byte) error {
+func replaceEndings(tx *sqldb.Tx, ids []ID, records map[ID][]byte) error {
+	stored, err := readCallsByID(tx, ids)
+	if err != nil {
+		return err
+	}
 	var changed []replacement
 	for _, was := range stored {
 		told, err := readRecord(records[was.ID])
@@ -49,5 +45,6 @@ func replaceEndings(tx *sqldb.Tx, stored []*Call, records map[ID][]byte) error {
 			changed = append(changed, replacement{was, &is})
 		}
 	}
-	return replaceCalls(tx, changed)
+	replaceCalls(tx, changed)
+	return nil
 }

@@ -27,13 +27,11 @@ func TestOverrideEnding(t *testing.T) {
 			eventually(t, "the override", func() bool { return l.Ping(t.Context()) == nil && len(l.queue.peekOverrides()) == 0 })
 
 			wantMoney(t, l, k, cent, 0)
-			found, err := reader(l).Calls(t.Context(), Filter{Reason: end.Error}, 0, 9)
-			if must(t, err); len(found) != 1 || found[0].Ending != withheld || !found[0].Attempts[0].Ending.Finished() {
-				t.Errorf("got %+v", found)
+			if got := record(t, l, c.ID); got.Ending != withheld || !got.Attempts[0].Ending.Finished() {
+				t.Errorf("got %+v", got)
 			}
-			rows, err := reader(l).Usage(t.Context(), Filter{}, ByReason)
-			if must(t, err); len(rows) != 1 || rows[0].Reason != end.Error || rows[0].Calls != 1 || rows[0].Cost != cent {
-				t.Errorf("got %+v", rows)
+			if sum := total(t, l, end.Error); sum != total(t, l) || sum.Calls != 1 || sum.Waste != (Waste{Broken: cent}) {
+				t.Errorf("got %+v", sum)
 			}
 		})
 	}
@@ -54,7 +52,7 @@ func TestLongBacklogAfterBeingTakenForDead(t *testing.T) {
 	must(t, err)
 	proxy.Set(dbtest.Far)
 	eventually(t, "catching up", func() bool { return l.Ping(t.Context()) == nil })
-	if sum := total(t, l, Filter{}); sum.Calls != calls {
+	if sum := total(t, l); sum.Calls != calls {
 		t.Errorf("got %+v", sum)
 	}
 }

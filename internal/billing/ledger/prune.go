@@ -10,15 +10,17 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 )
 
+// pruneAtOnce is how many calls one transaction deletes.
+const pruneAtOnce = 1024
+
 // Prune deletes the records of calls that began before a time, and returns how
 // many. Totals and budgets stay. It works in short transactions, and leaves the
 // database to calls for most of the time.
 func Prune(ctx context.Context, db *sqldb.DB, before time.Time) (deleted int, err error) {
-	cutoff := ID(max(before.UnixMilli()-idEpochMS, 0)<<(countBits+nodeBits)) &^ blockMask
 	for {
 		began, n := time.Now(), 0
 		err := db.Write(ctx, func(tx *sqldb.Tx) (err error) {
-			n, err = pruneOldest(tx, cutoff)
+			n, err = pruneOldest(tx, FirstIDAt(before))
 			return err
 		})
 		if err != nil {
@@ -34,36 +36,36 @@ func Prune(ctx context.Context, db *sqldb.DB, before time.Time) (deleted int, er
 	}
 }
 
-// pruneOldest deletes whole blocks, so that their marks can go with them.
 func pruneOldest(tx *sqldb.Tx, cutoff ID) (n int, err error) {
 	tx.Lease(lockLease)
-	// Replicas take turns, or they could deadlock on marks.
-	if err := tx.Query("SELECT value FROM counters WHERE name = 'replicas' FOR UPDATE").Scan(new(int64)); err != nil {
+	// Replicas take turns, or they could deadlock on the tags.
+	if _, err := lockFormat(tx); err != nil {
 		return 0, err
 	}
-	var last int64
-	if err := tx.Query("SELECT id FROM calls ORDER BY id LIMIT 1 OFFSET ?", maxPage).Scan(&last); err == nil {
-		cutoff = min(cutoff, (ID(last)|blockMask)+1)
+	var next int64
+	err = tx.Query("SELECT id FROM calls ORDER BY id LIMIT 1 OFFSET ?", pruneAtOnce).Scan(&next)
+	if err == nil {
+		cutoff = min(cutoff, ID(next))
 	} else if !errors.Is(err, sql.ErrNoRows) {
 		return 0, err
 	}
-	var s skimmer
-	terms := map[int64]bool{}
-	err = tx.Query("DELETE FROM calls WHERE id < ? RETURNING record", int64(cutoff)).Each(func(row sqldb.Row) error {
-		var record []byte
-		if err := row.Scan(&record); err != nil {
+	type tag struct{ name, value string }
+	seen := map[tag]bool{}
+	err = tx.Query("DELETE FROM calls WHERE id < ? RETURNING tags", int64(cutoff)).Each(func(row sqldb.Row) error {
+		n++
+		var text string
+		if err := row.Scan(&text); err != nil {
 			return err
 		}
-		c, err := s.skim(record)
-		f := filterOf(c)
-		for _, term := range f.terms() {
-			terms[term] = true
+		tags, err := DecodeTags(text)
+		for name, value := range tags {
+			seen[tag{name, value}] = true
 		}
-		n++
 		return err
 	})
-	for term := range terms {
-		tx.Queue("DELETE FROM marks WHERE term = ? AND block < ?", term, int64(cutoff))
+	tx.Queue("DELETE FROM attempts WHERE call_id < ?", int64(cutoff))
+	for t := range seen {
+		tx.Queue("DELETE FROM call_tags WHERE name = ? AND value = ? AND call_id < ?", t.name, t.value, int64(cutoff))
 	}
 	return n, err
 }

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/llm"
@@ -72,6 +73,29 @@ func TestRecordKeepsEveryField(t *testing.T) {
 	})
 }
 
+func TestTablesKeepEveryField(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
+		l := observer(db)
+		var id ID
+		rapid.Check(t, func(t *rapid.T) {
+			want := new(Call)
+			populate(t, reflect.ValueOf(want).Elem())
+			id++
+			want.ID = id
+			if len(want.Attempts) > 0 && rapid.Bool().Draw(t, "one plain attempt") {
+				a := want.Attempts[0]
+				a.Ending, a.Usage = want.Ending, want.Usage
+				a.Cost = want.Cost
+				want.Attempts = []Attempt{a}
+			}
+			store(t, db, want)
+			if diff := cmp.Diff(want, record(t, l, id), cmpopts.IgnoreUnexported(Call{})); diff != "" {
+				t.Fatal(diff)
+			}
+		})
+	})
+}
+
 func sample() *Call {
 	done := end.Ending{Reason: end.EndTurn, Source: end.FromProvider, Native: "end_turn"}.Fill()
 	usage := llm.Usage{Input: 10, CacheRead: 2000, CacheWrite: 1000, Output: 100, Source: llm.Reported}
@@ -117,7 +141,7 @@ func TestIDText(t *testing.T) {
 			t.Fatalf("%v came back as %v, %v", a, got, err)
 		}
 		prefix := a.String()[:rapid.IntRange(len(IDPrefix)+1, len(a.String())).Draw(t, "length")]
-		first, last, err := parsePrefix(prefix)
+		first, last, err := ParsePrefix(prefix)
 		if err != nil || a < first || a > last || (first <= b && b <= last) != strings.HasPrefix(b.String(), prefix) {
 			t.Fatalf("%s is %v to %v, %v", prefix, first, last, err)
 		}
@@ -138,9 +162,9 @@ func TestAllocations(t *testing.T) {
 		var wg sync.WaitGroup
 		for range callers {
 			wg.Go(func() {
-				call := newCaller(l, k)
+				call := newCaller(l)
 				for range each {
-					if err := call(); err != nil {
+					if err := call(k, nil); err != nil {
 						t.Error(err)
 					}
 				}

@@ -53,7 +53,7 @@ func (w *writer) recoverReplica(tx *sqldb.Tx, replica int64) error {
 	saveMeters(tx, p.meters, &p.values)
 	dropJournal(tx, replica)
 	tx.Queue("DELETE FROM replicas WHERE id = ?", replica)
-	return storeCalls(tx, finished.b)
+	return storeSettled(tx, finished.b)
 }
 
 // endInCrash turns the call as it was last held into the record of one whose process
@@ -106,60 +106,40 @@ func (w *writer) mayBeTakenOver(r request) bool {
 	return r.kind != ping && int64(r.id&nodeMask) != w.replica.Load()&nodeMask
 }
 
-// A lateSettlement is for a call that another replica ended while this one was only paused.
-type lateSettlement struct {
-	request *request
-	stored  *Call
-}
-
-// queueTakenOver has the next round trip deny the requests whose calls another replica
-// has ended, and add the settlements among them to late.
-func (w *writer) queueTakenOver(tx *sqldb.Tx, requests []request, late *[]lateSettlement) {
-	var ids []int64
-	var byID map[ID][]*request
+// denyTakenOver denies the requests whose calls another replica ended while this one
+// was only paused. If such a call cost more than it was charged, the rest is charged
+// now and its record is amended. Its ending stays.
+func (w *writer) denyTakenOver(tx *sqldb.Tx, requests []request, now time.Time) error {
+	suspects := map[ID][]*request{}
 	for i := range requests {
-		r := &requests[i]
-		if r.isRecorded || !w.mayBeTakenOver(*r) {
-			continue
+		if r := &requests[i]; !r.isRecorded && w.mayBeTakenOver(*r) {
+			suspects[r.id] = append(suspects[r.id], r)
 		}
-		if byID == nil {
-			byID = map[ID][]*request{}
-		}
-		byID[r.id] = append(byID[r.id], r)
-		ids = append(ids, int64(r.id))
 	}
-	if len(ids) == 0 {
-		return
-	}
-	suspects := byID
-	queueCalls(tx, ids, func(stored *Call) {
-		for _, r := range suspects[stored.ID] {
-			r.isRecorded, r.denial = true, ErrTakenOver
-			if r.kind == settlement {
-				*late = append(*late, lateSettlement{r, stored})
-			}
-		}
-	})
-}
-
-// amendRecords charges what late calls cost above what they were charged. Their ending stays.
-func amendRecords(tx *sqldb.Tx, late []lateSettlement, meters meter.Set, now time.Time) error {
-	var amended []replacement
-	for _, s := range late {
-		excess := s.request.cost - s.stored.Charge()
-		if excess <= 0 {
-			continue
-		}
-		c, err := readRecord(s.request.record)
-		if err != nil {
-			return err
-		}
-		c.Ending = s.stored.Ending
-		meters.Settle(s.request.key, meter.Movement{Charge: excess}, 0, now)
-		amended = append(amended, replacement{was: s.stored, is: c})
-	}
-	if len(amended) == 0 {
+	if len(suspects) == 0 {
 		return nil
 	}
-	return replaceCalls(tx, amended)
+	ended, err := readCallsByID(tx, sortedIDs(suspects))
+	if err != nil {
+		return err
+	}
+	var amended []replacement
+	for _, stored := range ended {
+		for _, r := range suspects[stored.ID] {
+			r.isRecorded, r.denial = true, ErrTakenOver
+			excess := r.cost - stored.Charge()
+			if r.kind != settlement || excess <= 0 {
+				continue
+			}
+			c, err := readRecord(r.record)
+			if err != nil {
+				return err
+			}
+			c.Ending = stored.Ending
+			w.plan.meters.Settle(r.key, meter.Movement{Charge: excess}, 0, now)
+			amended = append(amended, replacement{was: stored, is: c})
+		}
+	}
+	replaceCalls(tx, amended)
+	return nil
 }

@@ -42,7 +42,6 @@ func (w *writer) start() error {
 			return err
 		}
 	}
-	w.keepWindows()
 	return w.join()
 }
 

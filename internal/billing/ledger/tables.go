@@ -2,109 +2,161 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/finis/finis/internal/base/sqldb"
 )
 
 var (
-	insertCalls = sqldb.NewBulk("INSERT INTO calls (id, record) VALUES", 2, "ON CONFLICT DO NOTHING")
-	insertMarks = sqldb.NewBulk("INSERT INTO marks (term, block) VALUES", 2, "ON CONFLICT DO NOTHING")
+	callsTable    = newTable("calls", (&callRow{Call: new(Call)}).columns)
+	attemptsTable = newTable("attempts", new(attemptRow).columns)
+	insertTags    = sqldb.NewInsert("call_tags", []string{"name TEXT", "value TEXT", "call_id"}, "ON CONFLICT DO NOTHING")
 )
 
-// storeCalls stores, indexes and sums a list of finished calls. Rows that
-// replicas share are written in sorted order, so that they cannot deadlock.
-func storeCalls(tx *sqldb.Tx, list []byte) error {
-	type entry struct {
-		id     ID
-		record []byte
-	}
-	var (
-		s         skimmer
-		entries   = make([]entry, 0, len(list)/64)
-		sums      = tallies{}
-		marks     = map[mark]bool{}
-		last      Filter
-		lastBlock = ID(-1)
-	)
-	err := eachSettled(list, func(id ID, record []byte) error {
-		c, err := s.skim(record)
-		entries = append(entries, entry{id, record})
-		sums.add(c, +1)
-		if f, block := filterOf(c), id&^blockMask; f != last || block != lastBlock {
-			last, lastBlock = f, block
-			for _, term := range f.terms() {
-				marks[mark{term, block}] = true
-			}
-		}
+// Store puts finished calls in the tables and adds them to the totals. It touches
+// no meter, so it is for calls that have been charged already, or need not be.
+func Store(tx *sqldb.Tx, calls []*Call) {
+	sums := minuteTotals{}
+	insertCalls(tx, calls, sums)
+	sums.save(tx)
+}
+
+// storeSettled is [Store] for a list of finished calls from the journal.
+func storeSettled(tx *sqldb.Tx, list []byte) error {
+	var calls []*Call
+	decoder := newDecoder()
+	err := eachSettled(list, func(_ ID, record []byte) error {
+		c, err := decoder.read(record)
+		calls = append(calls, c)
 		return err
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		Store(tx, calls)
 	}
-	// In order, they go on the end of the table without splitting pages.
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.id, b.id) })
-	rows := make([]any, 0, 2*len(entries))
-	for _, e := range entries {
-		rows = append(rows, int64(e.id), e.record)
-	}
-	err = sums.save(tx)
-	tx.QueueBulk(insertCalls, rows)
-	saveMarks(tx, marks)
 	return err
 }
 
-func saveMarks(tx *sqldb.Tx, marks map[mark]bool) {
-	rows := make([]any, 0, 2*len(marks))
-	for _, m := range slices.SortedFunc(maps.Keys(marks), mark.compare) {
-		rows = append(rows, m.term, int64(m.block))
-	}
-	tx.QueueBulk(insertMarks, rows)
-}
-
-// A mark says that a term occurs in a block, which is 8 ms of IDs. A quiet
-// gateway pays for marks as for an index, and a busy one next to nothing.
-type mark struct {
-	term  int64
-	block ID
-}
-
-const blockMask = 1<<(3+countBits+nodeBits) - 1
-
-func (m mark) compare(n mark) int {
-	return cmp.Or(cmp.Compare(m.term, n.term), cmp.Compare(m.block, n.block))
-}
-
-// queueCalls has the next round trip give found those of ids that are in the tables.
-func queueCalls(tx *sqldb.Tx, ids []int64, found func(*Call)) {
-	condition, arg := tx.OneOf("id", ids)
-	tx.QueueQuery(func(row sqldb.Row) error {
-		var record []byte
-		if err := row.Scan(&record); err != nil {
-			return err
+// insertCalls queues the rows of calls, and adds the calls to sums.
+func insertCalls(tx *sqldb.Tx, calls []*Call, sums minuteTotals) {
+	// In order, they go on the end of the table without splitting pages.
+	calls = slices.SortedFunc(slices.Values(calls), func(a, b *Call) int { return cmp.Compare(a.ID, b.ID) })
+	var callValues, attemptValues, tagValues sqldb.Values
+	for some := range slices.Chunk(calls, tx.RowsAtOnce()) {
+		for _, c := range some {
+			row := newCallRow(c)
+			row.columns(&columns{out: &callValues})
+			if row.hasAttemptRows {
+				addAttemptRows(&attemptValues, c)
+			}
+			for name, value := range c.Tags {
+				tagValues.Text(name, value)
+				tagValues.Int(int64(c.ID))
+			}
+			sums.add(c, row.tags, +1)
 		}
-		c, err := readRecord(record)
-		found(c)
-		return err
-	}, "SELECT record FROM calls WHERE "+condition, arg)
+		tx.Insert(callsTable.insert, &callValues)
+		tx.Insert(attemptsTable.insert, &attemptValues)
+		tx.Insert(insertTags, &tagValues)
+	}
 }
 
-// A replacement is a call as it is stored, and as it should be.
+func addAttemptRows(values *sqldb.Values, c *Call) {
+	for i, a := range c.Attempts {
+		row := attemptRow{Attempt: a, callID: c.ID, number: i + 1, cost: storeCost(a.Cost, 0)}
+		row.columns(&columns{out: values})
+	}
+}
+
+// A replacement is a call as it is stored, and as it should be. The two have the same tags.
 type replacement struct{ was, is *Call }
 
-func replaceCalls(tx *sqldb.Tx, list []replacement) error {
-	sums, marks := tallies{}, map[mark]bool{}
-	for _, r := range list {
-		sums.add(r.was, -1)
-		sums.add(r.is, +1)
-		f := filterOf(r.is)
-		for _, term := range f.terms() {
-			marks[mark{term, r.is.ID &^ blockMask}] = true
-		}
-		tx.Queue("UPDATE calls SET record = ? WHERE id = ?", appendRecord(nil, r.is), int64(r.is.ID))
+func replaceCalls(tx *sqldb.Tx, list []replacement) {
+	if len(list) == 0 {
+		return
 	}
-	err := sums.save(tx)
-	saveMarks(tx, marks)
-	return err
+	sums := minuteTotals{}
+	var ids []int64
+	var calls []*Call
+	for _, r := range list {
+		sums.add(r.was, r.was.Tags.Encode(), -1)
+		ids = append(ids, int64(r.was.ID))
+		calls = append(calls, r.is)
+	}
+	condition, arg := tx.OneOf("id", ids)
+	tx.Queue("DELETE FROM calls WHERE "+condition, arg)
+	condition, arg = tx.OneOf("call_id", ids)
+	tx.Queue("DELETE FROM attempts WHERE "+condition, arg)
+	insertCalls(tx, calls, sums)
+	sums.save(tx)
+}
+
+// ReadCalls returns calls from the tables. clause is what follows "FROM calls" in the query.
+func ReadCalls(tx *sqldb.Tx, clause string, args ...any) ([]*Call, error) {
+	var calls []*Call
+	var incomplete []int64
+	byID := map[ID]*Call{}
+	dest := callsTable.destinations()
+	err := tx.Query(callsTable.selectAll+clause, args...).Each(func(row sqldb.Row) error {
+		if err := row.Scan(dest...); err != nil {
+			return err
+		}
+		r := callRow{Call: new(Call)}
+		r.columns(&columns{in: dest})
+		calls = append(calls, r.Call)
+		if r.hasAttemptRows {
+			incomplete = append(incomplete, int64(r.ID))
+			byID[r.ID] = r.Call
+		}
+		return r.finish()
+	})
+	if err != nil || len(incomplete) == 0 {
+		return calls, err
+	}
+	dest = attemptsTable.destinations()
+	condition, arg := tx.OneOf("call_id", incomplete)
+	query := attemptsTable.selectAll + "WHERE " + condition + " ORDER BY call_id, number"
+	err = tx.Query(query, arg).Each(func(row sqldb.Row) error {
+		if err := row.Scan(dest...); err != nil {
+			return err
+		}
+		var r attemptRow
+		r.columns(&columns{in: dest})
+		r.Cost = r.cost.load()
+		c := byID[r.callID]
+		c.Attempts = append(c.Attempts, r.Attempt)
+		return nil
+	})
+	return calls, err
+}
+
+// readCallsByID returns those of ids that are in the tables.
+func readCallsByID(tx *sqldb.Tx, ids []ID) ([]*Call, error) {
+	numbers := make([]int64, len(ids))
+	for i, id := range ids {
+		numbers[i] = int64(id)
+	}
+	condition, arg := tx.OneOf("id", numbers)
+	return ReadCalls(tx, "WHERE "+condition, arg)
+}
+
+// ReadUnflushed returns the finished calls with IDs from first to last that are
+// still in a journal, and so not in the tables or the totals.
+func ReadUnflushed(tx *sqldb.Tx, first, last ID) ([]*Call, error) {
+	var calls []*Call
+	decoder := newDecoder()
+	err := tx.Query("SELECT settled FROM journal WHERE length(settled) > 0").Each(func(row sqldb.Row) error {
+		var list []byte
+		if err := row.Scan(&list); err != nil {
+			return err
+		}
+		return eachSettled(list, func(id ID, record []byte) error {
+			if id < first || id > last {
+				return nil
+			}
+			c, err := decoder.read(record)
+			calls = append(calls, c)
+			return err
+		})
+	})
+	return calls, err
 }

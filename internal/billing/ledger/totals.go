@@ -1,14 +1,10 @@
 package ledger
 
 import (
-	"cmp"
-	"maps"
+	"iter"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/finis/finis/end"
-	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -16,78 +12,80 @@ import (
 // Totals are sums over calls.
 type Totals struct {
 	Calls int64 `json:"calls"`
-	// Unpriced counts calls that used tokens and have no cost, so that Cost leaves them out.
+	// Unpriced counts calls that used tokens and whose cost is unknown, so that Cost has only its known part.
 	Unpriced int64 `json:"unpriced_calls"`
 	// Estimated counts calls whose usage was not reported.
 	Estimated int64 `json:"estimated_calls"`
 	// Usage sums the five counts of tokens.
-	Usage      llm.Usage `json:"usage"`
-	Cost       money.USD `json:"cost_usd"`
+	Usage llm.Usage `json:"usage"`
+	Cost  money.USD `json:"cost_usd"`
+	// Waste is the part of Cost that bought no whole answer.
+	Waste Waste `json:"waste"`
+	// CacheSaved is how much more the calls would have cost with nothing cached.
+	CacheSaved money.USD `json:"cache_saved_usd"`
 	DurationMS int64     `json:"duration_ms"`
 	// FirstTokenMS is a sum over the FirstTokens calls that have one.
 	FirstTokenMS int64 `json:"first_token_ms"`
 	FirstTokens  int64 `json:"first_token_calls"`
 }
 
-var sumColumns = [...]string{
-	"calls", "unpriced", "estimated", "input", "cache_read", "cache_write", "output", "reasoning",
-	"cost", "duration_ms", "first_token_ms", "first_tokens",
+// Waste is what was paid for answers that were not whole, by the group of their ending.
+type Waste struct {
+	CutOff money.USD `json:"cut_off_usd"`
+	// Broken also has the failed attempts of calls that went on to another route.
+	Broken money.USD `json:"broken_usd"`
+	// Abandoned is for calls that were stopped, as when the caller hung up.
+	Abandoned money.USD `json:"abandoned_usd"`
 }
 
-// sums holds the values of sumColumns.
-type sums [len(sumColumns)]int64
+// Total is all three kinds.
+func (w Waste) Total() money.USD { return w.CutOff.Add(w.Broken).Add(w.Abandoned) }
 
-// A provider can report any number, and one absurd call must not overflow every sum that it is in.
-const (
-	mostCounted = math.MaxUint32
-	mostCost    = 1_000_000 * money.Dollar
-)
+// Plus returns the totals of t's calls and u's together.
+func (t Totals) Plus(u Totals) Totals { return t.add(u, +1) }
 
-func counted(n int64) int64 { return min(max(n, 0), mostCounted) }
+// Minus returns the totals of t's calls without u's, which are among them.
+func (t Totals) Minus(u Totals) Totals { return t.add(u, -1) }
 
-func sumsOf(c *Call) sums {
-	count := counted
-	one := func(yes bool) int64 {
-		if yes {
-			return 1
-		}
-		return 0
-	}
-	u := &c.Usage
-	return sums{
-		1, one(c.Cost == nil && (u.Total() != 0 || reasonOf(c).Group() == end.Finished)), one(u.Source == llm.Estimated),
-		count(u.Input), count(u.CacheRead), count(u.CacheWrite), count(u.Output), count(u.Reasoning),
-		int64(min(c.Charge(), mostCost)), count(c.DurationMS), count(c.FirstTokenMS), one(c.FirstTokenMS > 0),
-	}
+func (t Totals) add(u Totals, sign int64) Totals {
+	sums, more := t.sums(), u.sums()
+	sums.Add(&more, sign)
+	return sums.Totals()
 }
 
-func (s *sums) add(t *sums, sign int64) {
-	for i, n := range t {
-		s[i] = addUp(s[i], n*sign)
-	}
+// SumColumns are the columns of a row of totals that add up. The first two are enough to rank by.
+var SumColumns = [...]string{
+	"calls", "cost", "unpriced", "estimated",
+	"input", "cache_read", "cache_write", "output", "reasoning",
+	"duration_ms", "first_token_ms", "first_tokens",
+	"cut_off_cost", "broken_cost", "abandoned_cost", "cache_saved",
 }
 
-// addUp stops at the largest number.
-func addUp(a, b int64) int64 {
-	if b > 0 && a > math.MaxInt64-b {
-		return math.MaxInt64
-	}
-	return a + b
-}
-
-func (t *Totals) sums() *sums {
-	u := &t.Usage
-	return &sums{
-		t.Calls, t.Unpriced, t.Estimated, u.Input, u.CacheRead, u.CacheWrite, u.Output, u.Reasoning,
-		int64(t.Cost), t.DurationMS, t.FirstTokenMS, t.FirstTokens,
+// fields returns the field of t for each of [SumColumns].
+func (t *Totals) fields() [len(SumColumns)]*int64 {
+	u, w := &t.Usage, &t.Waste
+	return [...]*int64{
+		&t.Calls, (*int64)(&t.Cost), &t.Unpriced, &t.Estimated,
+		&u.Input, &u.CacheRead, &u.CacheWrite, &u.Output, &u.Reasoning,
+		&t.DurationMS, &t.FirstTokenMS, &t.FirstTokens,
+		(*int64)(&w.CutOff), (*int64)(&w.Broken), (*int64)(&w.Abandoned), (*int64)(&t.CacheSaved),
 	}
 }
 
-func (s *sums) totals() Totals {
-	t := Totals{
-		Calls: s[0], Unpriced: s[1], Estimated: s[2],
-		Usage: llm.Usage{Input: s[3], CacheRead: s[4], CacheWrite: s[5], Output: s[6], Reasoning: s[7]},
-		Cost:  money.USD(s[8]), DurationMS: s[9], FirstTokenMS: s[10], FirstTokens: s[11],
+// Sums are [Totals] as the values of [SumColumns].
+type Sums [len(SumColumns)]int64
+
+func (t *Totals) sums() (s Sums) {
+	for i, field := range t.fields() {
+		s[i] = *field
+	}
+	return s
+}
+
+// Totals returns s with its fields named.
+func (s *Sums) Totals() (t Totals) {
+	for i, field := range t.fields() {
+		*field = s[i]
 	}
 	if t.Estimated > 0 {
 		t.Usage.Source = llm.Estimated
@@ -97,122 +95,80 @@ func (s *sums) totals() Totals {
 	return t
 }
 
+// Add adds more to s, or with a sign of -1 takes it away. A sum stops at the largest number.
+func (s *Sums) Add(more *Sums, sign int64) {
+	for i, n := range more {
+		n *= sign
+		if n > 0 && s[i] > math.MaxInt64-n {
+			s[i] = math.MaxInt64
+		} else {
+			s[i] += n
+		}
+	}
+}
+
+// A provider can report any number, and one absurd call must not overflow every sum that it is in.
 const (
-	minuteMS = 60_000
-	hourMS   = 60 * minuteMS
-	dayMS    = 24 * hourMS
+	mostCounted = math.MaxUint32
+	mostCost    = 1_000_000 * money.Dollar
 )
 
-// spans are the lengths of time that calls are summed over, longest first.
-var spans = [...]int64{dayMS, hourMS, minuteMS}
+func counted(n int64) int64 { return min(max(n, 0), mostCounted) }
 
-// A row's grain is its span plus its detail. Rows with less detail stay few
-// however many keys and agents there are.
-const (
-	plain int64 = iota // reason and model
-	withKey
-	withAgent // and key
-)
-
-func floor(ms, span int64) int64 { return ms - (ms%span+span)%span }
-func ceil(ms, span int64) int64  { return floor(ms+span-1, span) }
-
-// A cell is the key of a row of totals.
-type cell struct {
-	grain, start              int64
-	reason, model, key, agent string
-}
-
-func cellOf(c *Call) cell {
-	return cell{0, floor(c.StartedAt.UnixMilli(), minuteMS), string(reasonOf(c)), c.Model, c.Key, c.Agent}
-}
-
-// name returns a's key, agent or model.
-func (a cell) name(d Dimension) string {
-	switch d {
-	case ByKey:
-		return a.key
-	case ByAgent:
-		return a.agent
+func countedUsage(u *llm.Usage) llm.Usage {
+	return llm.Usage{
+		Input: counted(u.Input), CacheRead: counted(u.CacheRead), CacheWrite: counted(u.CacheWrite),
+		Output: counted(u.Output), Reasoning: counted(u.Reasoning),
 	}
-	return a.model
 }
 
-func (a cell) compare(b cell) int {
-	return cmp.Or(cmp.Compare(a.grain, b.grain), cmp.Compare(a.start, b.start), cmp.Compare(a.key, b.key),
-		cmp.Compare(a.agent, b.agent), cmp.Compare(a.model, b.model), cmp.Compare(a.reason, b.reason))
-}
+func countedSaving(saved money.USD) money.USD { return min(max(saved, -mostCost), mostCost) }
 
-// A tally is a cell's sums, and the range of IDs that its calls lie in.
-type tally struct {
-	first, last ID
-	sums        sums
-}
-
-type tallies map[cell]*tally
-
-func (ts tallies) add(c *Call, sign int64) { ts.merge(cellOf(c), &tally{c.ID, c.ID, sumsOf(c)}, sign) }
-
-func (ts tallies) merge(at cell, more *tally, sign int64) {
-	t := ts[at]
-	if t == nil {
-		t = &tally{first: more.first, last: more.last}
-		ts[at] = t
+// Reason is the call's reason, and [end.Unknown] if it was given none.
+func (c *Call) Reason() end.Reason {
+	if c.Ending.Reason == "" {
+		return end.Unknown
 	}
-	t.first, t.last = min(t.first, more.first), max(t.last, more.last)
-	t.sums.add(&more.sums, sign)
+	return c.Ending.Reason
 }
 
-var upsertTotals = func() *sqldb.Bulk {
-	const key = "grain, start, reason, model, key_name, agent"
-	set := `first_id = CASE WHEN excluded.first_id < totals.first_id THEN excluded.first_id ELSE totals.first_id END,
-		last_id = CASE WHEN excluded.last_id > totals.last_id THEN excluded.last_id ELSE totals.last_id END, ` + addExcluded("totals", sumColumns[:])
-	return sqldb.NewBulk("INSERT INTO totals ("+key+", first_id, last_id, "+strings.Join(sumColumns[:], ", ")+") VALUES",
-		8+len(sumColumns), "ON CONFLICT ("+key+") DO UPDATE SET "+set)
-}()
-
-// addExcluded returns an upsert's assignments that add to columns.
-func addExcluded(table string, columns []string) string {
-	var set []string
-	for _, column := range columns {
-		sum := "@.# + excluded.#"
-		if strings.HasSuffix(column, "cost") {
-			sum = "CASE WHEN excluded.# < 0 THEN " + sum +
-				" WHEN @.# > 9223372036854775807 - excluded.# THEN 9223372036854775807 ELSE " + sum + " END"
+// Shares yields what c adds to the totals, with the provider that each part belongs
+// to, so that totals by provider match invoices. An attempt that was failed over
+// has its own tokens and cost. The rest, and the call itself, is the last provider's.
+func (c *Call) Shares() iter.Seq2[string, Sums] {
+	return func(yield func(string, Sums) bool) {
+		hasResult := c.Usage.Total() != 0 || c.Reason().Group() == end.Finished
+		rest := Totals{
+			Calls: 1, Unpriced: oneIf(c.Cost == nil && hasResult), Estimated: oneIf(c.Usage.Source == llm.Estimated),
+			Usage: countedUsage(&c.Usage), Cost: min(c.Charge(), mostCost), DurationMS: counted(c.DurationMS),
+			FirstTokenMS: counted(c.FirstTokenMS), FirstTokens: oneIf(c.FirstTokenMS > 0),
 		}
-		set = append(set, strings.NewReplacer("@", table, "#", column).Replace("# = "+sum))
+		for i := range c.earlier() {
+			a := &c.Attempts[i]
+			share := Totals{Usage: countedUsage(&a.Usage), Cost: min(amount(a.Cost), rest.Cost)}
+			rest = rest.Minus(share)
+			share.Waste.Broken, share.CacheSaved = share.Cost, countedSaving(a.CacheSaved)
+			if !yield(a.Provider, share.sums()) {
+				return
+			}
+		}
+		var provider string
+		if n := len(c.Attempts); n > 0 {
+			provider, rest.CacheSaved = c.Attempts[n-1].Provider, countedSaving(c.Attempts[n-1].CacheSaved)
+		}
+		rest.Waste = wasteOf(c.Reason(), rest.Cost)
+		yield(provider, rest.sums())
 	}
-	return strings.Join(set, ", ")
 }
 
-// save adds ts, which are by the minute, to the rows of every grain and to the
-// standings. It takes a round trip, so it goes before any other write to shared rows.
-func (ts tallies) save(tx *sqldb.Tx) error {
-	if len(ts) == 0 {
-		return nil
+func wasteOf(reason end.Reason, cost money.USD) Waste {
+	switch reason.Group() {
+	case end.CutOff:
+		return Waste{CutOff: cost}
+	case end.Failed:
+		return Waste{Broken: cost}
+	case end.Stopped:
+		return Waste{Abandoned: cost}
 	}
-	var hour int64
-	if err := tx.Query(selectHour + " FOR SHARE").Scan(&hour); err != nil { // the windows stay until the commit
-		return err
-	}
-	rows := tallies{}
-	for at, t := range ts {
-		for _, span := range spans {
-			start := floor(at.start, span)
-			rows.merge(cell{span + plain, start, at.reason, at.model, "", ""}, t, 1)
-			rows.merge(cell{span + withKey, start, at.reason, at.model, at.key, ""}, t, 1)
-			rows.merge(cell{span + withAgent, start, at.reason, at.model, at.key, at.agent}, t, 1)
-		}
-	}
-	var args []any
-	for _, at := range slices.SortedFunc(maps.Keys(rows), cell.compare) {
-		t := rows[at]
-		args = append(args, at.grain, at.start, at.reason, at.model, at.key, at.agent, int64(t.first), int64(t.last))
-		for _, n := range t.sums {
-			args = append(args, n)
-		}
-	}
-	tx.QueueBulk(upsertTotals, args)
-	ts.saveStandings(tx, hour)
-	return nil
+	return Waste{}
 }

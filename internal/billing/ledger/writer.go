@@ -40,7 +40,6 @@ type writer struct {
 	// foundSettled are the calls that turned out to be settled after a failure. A retry must leave them alone.
 	foundSettled map[ID]bool
 	peers        map[int64]peer
-	hour         int64
 
 	plan plan // of the commit in hand; kept for its memory
 }
@@ -149,8 +148,5 @@ func (w *writer) upkeep() {
 	// On SQLite there are no peers, and a sign of life matters only to the charge for open calls.
 	if !w.isUnsure && (w.db.Postgres() || len(w.journal.open) > 0) {
 		w.heartbeat()
-	}
-	if !w.isUnsure {
-		w.keepWindows()
 	}
 }
