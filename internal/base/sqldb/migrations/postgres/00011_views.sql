@@ -1,7 +1,7 @@
 -- +goose Up
 
 -- These views are public: a later migration may add columns, but keeps the ones that are here.
--- This is PostgreSQL's form of ../00010_views.sql.
+-- This is PostgreSQL's form of ../00011_views.sql.
 
 CREATE VIEW finis_calls AS
 SELECT
