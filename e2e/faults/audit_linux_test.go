@@ -7,6 +7,7 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/money"
 )
 
@@ -62,7 +63,7 @@ func (r *rig) audit() {
 
 func (a *audit) readRecords() {
 	for before := ledger.ID(0); ; {
-		page, err := ledger.NewReader(a.db).Calls(a.Context(), ledger.Filter{}, before, 4096)
+		page, err := usage.NewReader(a.db).Calls(a.Context(), usage.Filter{}, before, 4096)
 		if a.check(err); len(page) == 0 {
 			break
 		}
@@ -125,17 +126,17 @@ func (a *audit) checkSums() {
 	if len(keys) != len(a.secrets) {
 		a.fault("the keys are %+v", keys)
 	}
-	reader := ledger.NewReader(a.db)
+	reader := usage.NewReader(a.db)
 	for _, k := range keys {
-		rows, err := reader.Usage(a.Context(), ledger.Filter{Key: k.Name})
+		rows, err := reader.Usage(a.Context(), usage.Filter{Key: k.Name})
 		a.check(err)
 		if want := a.spent[k.Name]; k.Budget.Spent != want || rows[0].Cost != want || k.Budget.Held != 0 {
 			a.fault("%s's records cost %s, its totals %s, and its budget is %+v", k.Name, want, rows[0].Cost, k.Budget)
 		}
 	}
-	rows, err := reader.Usage(a.Context(), ledger.Filter{}, ledger.ByReason)
+	rows, err := reader.Usage(a.Context(), usage.Filter{}, usage.ByReason)
 	a.check(err)
-	if len(rows) != len(a.endings) || slices.ContainsFunc(rows, func(row ledger.Row) bool { return row.Calls != a.endings[row.Reason] }) {
+	if len(rows) != len(a.endings) || slices.ContainsFunc(rows, func(row usage.Row) bool { return row.Calls != a.endings[row.Reason] }) {
 		a.fault("the records end as %v, and the totals are %+v", a.endings, rows)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/finis/finis/e2e/daemon"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 )
 
 // None of these is a fault of the provider's, so none may cost a call a second
@@ -27,7 +27,7 @@ func TestGoAwaysStreamLimitsAndDeadConnections(t *testing.T) {
 	busy()
 	r.audit()
 
-	records, err := ledger.NewReader(r.db).Calls(t.Context(), ledger.Filter{}, 0, r.stories.count())
+	records, err := usage.NewReader(r.db).Calls(t.Context(), usage.Filter{}, 0, r.stories.count())
 	r.check(err)
 	if len(records) != r.stories.count() {
 		t.Errorf("%d records of %d calls", len(records), r.stories.count())

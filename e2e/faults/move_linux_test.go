@@ -10,6 +10,7 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 )
 
 // The audit spans both databases: calls made on SQLite, cut short by a kill, and more on the copy.
@@ -42,7 +43,7 @@ func TestBackUpAndMoveToPostgreSQL(t *testing.T) {
 	p.Stop(syscall.SIGTERM)
 	var keys []struct{ Budget ledger.Budget }
 	(&daemon.Daemon{Env: append(p.Env, "FINIS_HOME="+restored)}).JSON(t, &keys, "keys", "ls")
-	rows, err := ledger.NewReader(dbtest.Open(t, filepath.Join(restored, "finis.db"))).Usage(t.Context(), ledger.Filter{})
+	rows, err := usage.NewReader(dbtest.Open(t, filepath.Join(restored, "finis.db"))).Usage(t.Context(), usage.Filter{})
 	if r.check(err); len(keys) != 1 || keys[0].Budget.Held != 0 || keys[0].Budget.Spent != rows[0].Cost || rows[0].Calls < 1000 {
 		t.Errorf("the backup has %+v and %+v", keys, rows)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/suggest"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 )
 
 // A Filter chooses calls. Its zero fields choose all.
@@ -23,11 +24,11 @@ type Filter struct {
 	Until  time.Time `json:"until,omitzero" jsonschema:"Calls that started before this RFC 3339 time."`
 }
 
-func (f Filter) resolve(p Principal) (to ledger.Filter, err error) {
+func (f Filter) resolve(p Principal) (to usage.Filter, err error) {
 	if p.team != 0 {
 		return to, Errorf(Forbidden, "a team's token cannot read calls")
 	}
-	to = ledger.Filter{Key: strings.TrimSpace(f.Key), Model: strings.TrimSpace(f.Model), Since: f.Since, Until: f.Until}
+	to = usage.Filter{Key: strings.TrimSpace(f.Key), Model: strings.TrimSpace(f.Model), Since: f.Since, Until: f.Until}
 	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return to, Errorf(Invalid, "since must be before until")
 	}
@@ -97,15 +98,15 @@ var GetCall = declare(Op[Ref, *ledger.Call]{
 
 func (s *Service) getCall(ctx context.Context, p Principal, in Ref) (*ledger.Call, error) {
 	call, err := s.Records.Call(ctx, strings.TrimSpace(in.ID))
-	if !p.isOwner() && (err == nil && !s.seesCall(ctx, p, call) || errors.Is(err, ledger.ErrAmbiguous)) {
-		call, err = nil, ledger.ErrNotFound
+	if !p.isOwner() && (err == nil && !s.seesCall(ctx, p, call) || errors.Is(err, usage.ErrAmbiguous)) {
+		call, err = nil, usage.ErrNotFound
 	}
 	switch {
 	case errors.Is(err, ledger.ErrBadID):
 		err = Errorf(NotFound, "that is not a call's id; `finis calls` lists them")
-	case errors.Is(err, ledger.ErrNotFound):
+	case errors.Is(err, usage.ErrNotFound):
 		err = Errorf(NotFound, "no call that has ended has the id %s", in.ID)
-	case errors.Is(err, ledger.ErrAmbiguous):
+	case errors.Is(err, usage.ErrAmbiguous):
 		err = Errorf(Conflict, "more than one call's id begins with %s", in.ID)
 	}
 	return call, err
@@ -126,10 +127,10 @@ type UsageQuery struct {
 }
 
 // Dimensions returns what q groups by, without repeats.
-func (q UsageQuery) Dimensions() ([]ledger.Dimension, error) {
-	var by []ledger.Dimension
+func (q UsageQuery) Dimensions() ([]usage.Dimension, error) {
+	var by []usage.Dimension
 	for _, word := range q.By {
-		d, err := oneOf("grouping", word, ledger.Dimensions())
+		d, err := oneOf("grouping", word, usage.Dimensions())
 		if err != nil {
 			return nil, err
 		}
@@ -137,20 +138,20 @@ func (q UsageQuery) Dimensions() ([]ledger.Dimension, error) {
 			by = append(by, d)
 		}
 	}
-	if slices.Contains(by, ledger.ByHour) && slices.Contains(by, ledger.ByDay) {
+	if slices.Contains(by, usage.ByHour) && slices.Contains(by, usage.ByDay) {
 		return nil, Errorf(Invalid, "group by hour or by day, not both")
 	}
 	return by, nil
 }
 
-var Usage = declare(Op[UsageQuery, []ledger.Row]{
+var Usage = declare(Op[UsageQuery, []usage.Row]{
 	name:    "usage",
 	summary: "Sum calls, tokens and cost.",
 	access:  viewers,
 	run:     (*Service).usage,
 })
 
-func (s *Service) usage(ctx context.Context, p Principal, in UsageQuery) ([]ledger.Row, error) {
+func (s *Service) usage(ctx context.Context, p Principal, in UsageQuery) ([]usage.Row, error) {
 	filter, filterErr := in.resolve(p)
 	by, byErr := in.Dimensions()
 	if err := cmp.Or(filterErr, byErr); err != nil {
@@ -163,12 +164,12 @@ func (s *Service) usage(ctx context.Context, p Principal, in UsageQuery) ([]ledg
 		return nil, Errorf(Invalid, "top needs exactly one grouping: key, agent or model")
 	}
 	ranking, err := s.rank(ctx, p, RankQuery{Filter: in.Filter, Of: by[0], Top: in.Top})
-	rows := []ledger.Row{}
+	rows := []usage.Row{}
 	for _, rank := range ranking.Top {
 		rows = append(rows, rank.Rows...)
 	}
 	if rest := ranking.Rest(); rest.Calls > 0 {
-		rows = append(rows, ledger.Row{Others: ranking.More, Totals: rest})
+		rows = append(rows, usage.Row{Others: ranking.More, Totals: rest})
 	}
 	return rows, err
 }
@@ -178,24 +179,24 @@ const maxTop = 1000
 // A RankQuery asks for totals, and the share that the dearest keys, agents or models have in them.
 type RankQuery struct {
 	Filter
-	Of  ledger.Dimension
+	Of  usage.Dimension
 	Top int
-	By  []ledger.Dimension
+	By  []usage.Dimension
 }
 
-var Rank = declare(Op[RankQuery, ledger.Ranking]{
+var Rank = declare(Op[RankQuery, usage.Ranking]{
 	name:    "rank",
 	summary: "Sum calls, and find the most expensive keys, agents or models.",
 	access:  viewers,
 	run:     (*Service).rank,
 })
 
-func (s *Service) rank(ctx context.Context, p Principal, in RankQuery) (none ledger.Ranking, _ error) {
+func (s *Service) rank(ctx context.Context, p Principal, in RankQuery) (none usage.Ranking, _ error) {
 	filter, err := in.resolve(p)
 	switch {
 	case err != nil:
 		return none, err
-	case !slices.Contains([]ledger.Dimension{ledger.ByKey, ledger.ByAgent, ledger.ByModel}, in.Of):
+	case !slices.Contains([]usage.Dimension{usage.ByKey, usage.ByAgent, usage.ByModel}, in.Of):
 		return none, Errorf(Invalid, "only key, agent and model can be ranked, not %.40q", in.Of)
 	case in.Top < 1 || in.Top > maxTop:
 		return none, Errorf(Invalid, "top must be from 1 to %d", maxTop)

@@ -18,7 +18,7 @@ import (
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/observe/hooks"
 )
@@ -44,7 +44,7 @@ type Service struct {
 	Token     string
 	DB        *sqldb.DB
 	Keys      *keys.Store
-	Records   *ledger.Reader
+	Records   *usage.Reader
 	Agents    *supervisor.Supervisor
 	Schedules *schedule.Scheduler
 	Hooks     *hooks.Outbox

@@ -16,6 +16,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/observe/hooks"
 	"github.com/finis/finis/money"
@@ -59,7 +60,7 @@ func newWorld(t *testing.T) *world {
 	t.Cleanup(func() { must(t, l.Close(context.Background())) })
 	store := keys.NewStore(db)
 	agents, err := supervisor.Open(t.Context(), supervisor.Config{
-		DB: db, Keys: store, Ledger: l.Reader, Dir: string(h), Host: "here",
+		DB: db, Keys: store, Ledger: usage.NewReader(db), Dir: string(h), Host: "here",
 		Kinds: map[string]supervisor.Kind{"quits": {Adapter: acp.Adapter{Name: "quits"}, Command: []string{quits}}},
 	})
 	must(t, err)
@@ -70,7 +71,7 @@ func newWorld(t *testing.T) *world {
 
 	w := &world{t: t, ledger: l, Service: &Service{
 		Mode: Supervising, Home: h, Token: "owner-token", DB: db,
-		Keys: store, Records: l.Reader, Agents: agents,
+		Keys: store, Records: usage.NewReader(db), Agents: agents,
 		Schedules: schedules, Hooks: hooks.New(hooks.Config{DB: db, Keys: store, Host: "here"}),
 		Routes: func() (*route.Table, error) { return route.New(route.Spec{}) },
 		Hosts:  SoleHost{}, Daemon: idleDaemon{},
@@ -177,6 +178,7 @@ func (w *world) addCall(keyName, agentID string) string {
 		ID: w.ledger.NewID(), KeyID: key.ID, Key: key.Name, Agent: agentID, StartedAt: time.Now(),
 		Model: "model", Ending: end.New(end.EndTurn, end.FromProvider), Cost: new(money.Cent),
 	}
-	must(w.t, w.ledger.Settle(call))
+	hold := w.ledger.NewHold(key, call)
+	must(w.t, hold.Settle())
 	return call.ID.String()
 }

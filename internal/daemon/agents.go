@@ -18,7 +18,7 @@ import (
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/config"
 	"github.com/finis/finis/llm"
 )
@@ -59,7 +59,7 @@ func kinds(c *config.Config) map[string]supervisor.Kind {
 // stored says where a home's agents are kept.
 func stored(h home.Home, db *sqldb.DB) supervisor.Config {
 	return supervisor.Config{
-		DB: db, Keys: keys.NewStore(db), Ledger: ledger.NewReader(db), Dir: string(h), Host: h.Name(), Env: os.Environ(),
+		DB: db, Keys: keys.NewStore(db), Ledger: usage.NewReader(db), Dir: string(h), Host: h.Name(), Env: os.Environ(),
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 
 	"github.com/finis/finis/internal/agents/schedule"
 	"github.com/finis/finis/internal/base/home"
-	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/config"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/gateway/route"
@@ -83,7 +82,7 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 	if err := h.Create(); err != nil {
 		return nil, nil, err
 	}
-	db, err := sqldb.Open(ctx, cmp.Or(c.DatabaseURL, h.Database()))
+	db, err := b.openDatabase(ctx, cmp.Or(c.DatabaseURL, h.Database()))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,7 +100,7 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 		return p.routes, nil
 	}
 	s := &control.Service{
-		Mode: control.Offline, Home: h, DB: db, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+		Mode: control.Offline, Home: h, DB: db, Keys: keys.NewStore(db), Records: usage.NewReader(db),
 		Agents: agents, Hooks: hooks, Routes: routes, Hosts: control.SoleHost{},
 	}
 	s.StopOffline = func(ctx context.Context, id, by string) error { return stopAtRest(ctx, h, supervision, id, by) }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/base/home"
-	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/gateway/route"
@@ -84,7 +84,7 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 		return err
 	}
 	defer ports.close()
-	db, err := sqldb.Open(ctx, cmp.Or(d.first.config.DatabaseURL, d.home.Database()))
+	db, err := b.openDatabase(ctx, cmp.Or(d.first.config.DatabaseURL, d.home.Database()))
 	if err != nil {
 		return err
 	}
@@ -106,11 +106,11 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	}
 	defer d.agents.Close()
 	d.gateway = gateway.New(gateway.Options{
-		Keys: store, Ledger: d.ledger, Records: d.ledger.Reader, Routes: d.first.routes,
+		Keys: store, Ledger: d.ledger, Records: usage.NewReader(db), Routes: d.first.routes,
 		MaxBody: int64(d.first.config.Limits.MaxBody), Log: b.log, Observers: d.watchers.observers(d.observers(hooks)),
 	})
 	d.service = &control.Service{
-		Home: d.home, Token: d.claim.Token, Keys: store, Records: d.ledger.Reader, Agents: d.agents, Hooks: hooks, Daemon: d,
+		Home: d.home, Token: d.claim.Token, Keys: store, Records: usage.NewReader(db), Agents: d.agents, Hooks: hooks, Daemon: d,
 		Routes: func() (*route.Table, error) { return d.current.Load().routes, nil },
 		Mode:   d.mode(), DB: db, Hosts: control.SoleHost{},
 	}

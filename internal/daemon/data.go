@@ -6,14 +6,38 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"reflect"
 	"time"
 
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/ui/cli"
 )
+
+// openDatabase opens source, and converts what an earlier version stored. That takes
+// a while with many calls, so it logs how far it is.
+func (b backend) openDatabase(ctx context.Context, source string) (*sqldb.DB, error) {
+	db, err := sqldb.Open(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	var loggedAt time.Time
+	var logged int64
+	err = ledger.Upgrade(ctx, db, func(done, all int64) {
+		isLast := done == all && logged < all
+		if isLast || time.Since(loggedAt) > 2*time.Second {
+			b.log.Info("upgrading the records of calls; it is safe to stop, and the next start goes on",
+				"done", done, "of", all)
+			loggedAt, logged = time.Now(), done
+		}
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
 
 // findData returns the home, and the URL that its configuration puts in place of its SQLite file.
 func (b backend) findData(named string) (h home.Home, url string, err error) {
@@ -65,7 +89,7 @@ func (b backend) Copy(ctx context.Context, named, url string, progress func(done
 		return copied, err
 	}
 	err = alone(h, "finis is running on this home, and the copy would lack its next calls; run `finis shutdown` first", func() error {
-		copied, err = copyHome(ctx, h, url, progress)
+		copied, err = b.copyHome(ctx, h, url, progress)
 		return err
 	})
 	return copied, err
@@ -93,13 +117,15 @@ func endOpenCalls(ctx context.Context, db *sqldb.DB) error {
 	return closeLedger(l)
 }
 
-func copyHome(ctx context.Context, h home.Home, url string, progress func(done, all int64)) (copied cli.Copied, err error) {
-	from, err := sqldb.Open(ctx, h.Database())
+func (b backend) copyHome(
+	ctx context.Context, h home.Home, url string, progress func(done, all int64),
+) (copied cli.Copied, err error) {
+	from, err := b.openDatabase(ctx, h.Database())
 	if err != nil {
 		return copied, err
 	}
 	defer from.Close()
-	to, err := sqldb.Open(ctx, url)
+	to, err := b.openDatabase(ctx, url)
 	if err != nil {
 		return copied, err
 	}
@@ -111,17 +137,17 @@ func copyHome(ctx context.Context, h home.Home, url string, progress func(done, 
 	if copied.Tables, err = sqldb.Copy(ctx, from, to, progress); err != nil {
 		return copied, err
 	}
-	var sums [2][]ledger.Row
+	var sums [2][]usage.Row
 	for i, db := range []*sqldb.DB{from, to} {
-		r := ledger.NewReader(db)
-		all, errAll := r.Usage(ctx, ledger.Filter{})
-		parts, errParts := r.Usage(ctx, ledger.Filter{}, ledger.ByKey, ledger.ByModel, ledger.ByReason)
+		r := usage.NewReader(db)
+		all, errAll := r.Usage(ctx, usage.Filter{})
+		parts, errParts := r.Usage(ctx, usage.Filter{}, usage.ByKey, usage.ByModel, usage.ByReason)
 		if err := cmp.Or(errAll, errParts); err != nil {
 			return copied, fmt.Errorf("the rows were copied, but their totals could not be compared: %w", err)
 		}
 		sums[i] = append(all, parts...)
 	}
-	if !slices.Equal(sums[0], sums[1]) {
+	if !reflect.DeepEqual(sums[0], sums[1]) {
 		return copied, errors.New("the copy's totals differ from the original's; do not use it")
 	}
 	copied.Totals = sums[1][0].Totals

@@ -28,6 +28,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/memory"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
@@ -44,7 +45,7 @@ const DefaultMaxBody = 64 << 20
 type Options struct {
 	Keys    *keys.Store
 	Ledger  *ledger.Ledger
-	Records *ledger.Reader
+	Records *usage.Reader
 	Routes  *route.Table
 	MaxBody int64
 	// Memory covers all bodies and answers. Without one, nothing bounds them together.

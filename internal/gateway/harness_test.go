@@ -16,6 +16,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/wire"
@@ -69,7 +70,7 @@ func newRig(t *testing.T, observers ...Observer) *rig {
 	r.closeDB, r.spec = db.Close, route.Spec{Models: map[string][]route.Entry{}}
 	SimSpec(&r.spec)
 	r.Gateway = New(Options{
-		Keys: keys.NewStore(db), Ledger: l, Records: l.Reader, Routes: must(route.New(r.spec)), MaxBody: 8 << 20,
+		Keys: keys.NewStore(db), Ledger: l, Records: usage.NewReader(db), Routes: must(route.New(r.spec)), MaxBody: 8 << 20,
 		Log: slog.New(slog.NewTextHandler(&r.log, nil)), Observers: observers,
 	})
 	srv, plain := tlstest.Start(t, r.Gateway), tlstest.Start(t, r.Gateway, tlstest.Plain)
@@ -226,7 +227,7 @@ func (r *rig) ask(a ask) reply {
 func (r *rig) await(n int) *ledger.Call {
 	r.t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if calls := must(r.opts.Records.Calls(r.t.Context(), ledger.Filter{}, 0, n+1)); len(calls) == n {
+		if calls := must(r.opts.Records.Calls(r.t.Context(), usage.Filter{}, 0, n+1)); len(calls) == n {
 			return calls[0]
 		}
 	}

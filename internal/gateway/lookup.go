@@ -11,6 +11,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
@@ -75,7 +76,7 @@ func (g *Gateway) record(r *http.Request, key *keys.Key, id string) ([]byte, *wi
 		return nil, missing
 	}
 	c, err := g.opts.Records.Call(r.Context(), id)
-	if errors.Is(err, ledger.ErrNotFound) || err == nil && c.KeyID != key.ID {
+	if errors.Is(err, usage.ErrNotFound) || err == nil && c.KeyID != key.ID {
 		return nil, missing
 	}
 	body, marshalErr := json.Marshal(c)

@@ -16,7 +16,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +45,7 @@ type rig struct {
 func newRig(t *testing.T, db *sqldb.DB, host string) *rig {
 	dir := t.TempDir()
 	agents := must(supervisor.Open(t.Context(), supervisor.Config{
-		DB: db, Keys: keys.NewStore(db), Ledger: ledger.NewReader(db), Dir: dir, Host: host, Env: []string{"HOME=" + t.TempDir()},
+		DB: db, Keys: keys.NewStore(db), Ledger: usage.NewReader(db), Dir: dir, Host: host, Env: []string{"HOME=" + t.TempDir()},
 		Kinds: map[string]supervisor.Kind{"fake": {Adapter: acp.Adapter{}, Command: agenttest.FakeCommand()}},
 	}))
 	t.Cleanup(agents.Close)

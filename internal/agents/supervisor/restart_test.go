@@ -35,7 +35,8 @@ func doomedDaemon(source, dir string) {
 	key := must(r.cfg.Keys.Get(ctx, first.Agent))
 	call := &ledger.Call{ID: book.NewID(), KeyID: key.ID, Key: key.Name, Agent: first.Agent, StartedAt: time.Now(), Attempts: make([]ledger.Attempt, 1)}
 	r.Admit(call)
-	try(book.Hold(key, call, money.Cent))
+	hold := book.NewHold(key, call)
+	try(hold.Reserve(ledger.Claim{Amount: money.Cent}))
 	fmt.Println(first.Agent, child)
 	time.Sleep(time.Minute)
 	os.Exit(1)

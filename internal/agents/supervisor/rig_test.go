@@ -18,7 +18,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 )
 
 func TestMain(m *testing.M) {
@@ -73,7 +73,7 @@ func (m marker) Prompt(ctx context.Context, t *agent.Turn) error {
 func config(db *sqldb.DB, dir string) Config {
 	fake := func(env ...string) Kind { return Kind{acp.Adapter{}, agenttest.FakeCommand(), env} }
 	return Config{
-		DB: db, Keys: keys.NewStore(db), Ledger: ledger.NewReader(db), Dir: dir, Host: "here", URL: "http://127.0.0.1:1",
+		DB: db, Keys: keys.NewStore(db), Ledger: usage.NewReader(db), Dir: dir, Host: "here", URL: "http://127.0.0.1:1",
 		Env:          []string{"PATH=/usr/bin:/bin", "ACME_KEY=made-up", "CODEX_API_KEY=made-up", "FINIS_HOME=/nowhere"},
 		ProviderKeys: func() []string { return []string{"ACME_KEY"} },
 		Grace:        time.Second,

@@ -31,7 +31,7 @@ import (
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/llm"
 )
 
@@ -58,7 +58,7 @@ type Config struct {
 	DB   *sqldb.DB
 	Keys *keys.Store
 	// Ledger must have closed a crashed run's calls, as [ledger.Open] does.
-	Ledger *ledger.Reader
+	Ledger *usage.Reader
 	// Dir holds transcripts and the agents' state.
 	Dir string
 	// Host names this daemon among those that share a database, across restarts.

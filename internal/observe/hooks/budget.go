@@ -8,6 +8,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/config"
 )
 
@@ -49,7 +50,7 @@ func (o *Outbox) reached(ctx context.Context, name string, e Event, now time.Tim
 			chain = append(chain, k)
 		}
 	}
-	budgets, err := ledger.NewReader(o.cfg.DB).Budgets(ctx, chain...)
+	budgets, err := usage.NewReader(o.cfg.DB).Budgets(ctx, chain...)
 	if err != nil || len(chain) == 0 {
 		return err
 	}

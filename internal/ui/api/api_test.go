@@ -14,7 +14,7 @@ import (
 
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 )
 
@@ -27,7 +27,7 @@ func newService(t *testing.T) *control.Service {
 	}
 	t.Cleanup(func() { db.Close() })
 	return &control.Service{
-		Token: "owner", Hosts: control.SoleHost{}, DB: db, Keys: keys.NewStore(db), Records: ledger.NewReader(db),
+		Token: "owner", Hosts: control.SoleHost{}, DB: db, Keys: keys.NewStore(db), Records: usage.NewReader(db),
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
 )
@@ -26,7 +26,7 @@ func (s *session) addCompletions(root *cobra.Command) {
 	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	flags := map[string]cobra.CompletionFunc{
 		"config": files, "cwd": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		"reason": oneOf(end.Reasons()...), "group": oneOf(end.Groups()...), "by": oneOf(ledger.Dimensions()...),
+		"reason": oneOf(end.Reasons()...), "group": oneOf(end.Groups()...), "by": oneOf(usage.Dimensions()...),
 		"period": oneOf(keys.Day, keys.Week, keys.Month), "key": s.ofDaemon(keyNames),
 		"model": s.ofDaemon(modelNames), "team": s.ofDaemon(teamNames),
 		"role": oneOf(control.RoleViewer, control.RoleAdmin),

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
 )
@@ -37,7 +38,7 @@ func (s *session) usage() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !cmd.Flags().Changed("top") && !asCSV && !s.asJSON && len(by) == 1 && (by[0] == ledger.ByKey || by[0] == ledger.ByAgent) {
+		if !cmd.Flags().Changed("top") && !asCSV && !s.asJSON && len(by) == 1 && (by[0] == usage.ByKey || by[0] == usage.ByAgent) {
 			q.Top = defaultTop
 		}
 		c, err := s.connect(ctx)
@@ -54,7 +55,7 @@ func (s *session) usage() *cobra.Command {
 			s.sayNoCalls(ctx, c, q.Filter)
 			return nil
 		}
-		return present(s, rows, func(rows []ledger.Row) { s.usageTable(by, rows) })
+		return present(s, rows, func(rows []usage.Row) { s.usageTable(by, rows) })
 	}))
 	filterFlags(cmd, &q.Filter)
 	cmd.Flags().StringSliceVar(&q.By, "by", []string{"model"}, "group by these `fields`: model, key, reason, group, agent, day or hour (UTC)")
@@ -63,28 +64,28 @@ func (s *session) usage() *cobra.Command {
 	return cmd
 }
 
-func label(r ledger.Row, d ledger.Dimension) span {
+func label(r usage.Row, d usage.Dimension) span {
 	if r.Others {
 		return dim.of("(others)")
 	}
 	switch d {
-	case ledger.ByReason:
+	case usage.ByReason:
 		return reason(r.Reason)
-	case ledger.ByGroup:
+	case usage.ByGroup:
 		return groupStyle(r.Group).of(string(r.Group))
-	case ledger.ByKey:
+	case usage.ByKey:
 		return plain.of(r.Key)
-	case ledger.ByModel:
+	case usage.ByModel:
 		return plain.of(r.Model)
-	case ledger.ByAgent:
+	case usage.ByAgent:
 		return plain.of(r.Agent)
-	case ledger.ByDay:
+	case usage.ByDay:
 		return plain.of(r.Start.UTC().Format(time.DateOnly))
 	}
 	return plain.of(r.Start.UTC().Format(time.RFC3339))
 }
 
-func (s *session) usageTable(by []ledger.Dimension, rows []ledger.Row) {
+func (s *session) usageTable(by []usage.Dimension, rows []usage.Row) {
 	t := newTable()
 	for _, d := range by {
 		t.headings = append(t.headings, strings.ToUpper(string(d)))
@@ -126,7 +127,7 @@ func (s *session) usageTable(by []ledger.Dimension, rows []ledger.Row) {
 	}
 }
 
-func (s *session) usageCSV(by []ledger.Dimension, rows []ledger.Row) error {
+func (s *session) usageCSV(by []usage.Dimension, rows []usage.Row) error {
 	var head []string
 	for _, d := range by {
 		head = append(head, string(d))

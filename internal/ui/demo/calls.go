@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,7 +120,8 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 		}
 		key := pick(made...)
 		c := pastCall(l.NewID(), key, now.Add(-age), reason)
-		writes.Go(func() error { return cmp.Or(l.Hold(key, c, *c.Cost), l.Settle(c)) })
+		hold := l.NewHold(key, c)
+		writes.Go(hold.Settle)
 		age -= time.Duration(rand.ExpFloat64() * float64(time.Minute) / (1.2 + 0.7*math.Cos((age.Hours()-4)*math.Pi/12)))
 	}
 	return errors.Join(writes.Wait(), l.Close(context.WithoutCancel(ctx)))

@@ -8,9 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,6 +20,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/money"
 )
@@ -62,7 +61,7 @@ func BenchmarkPages(b *testing.B) {
 }
 
 func (s *site) reading(path string) func() {
-	calls, err := s.Records.Calls(s.Context(), ledger.Filter{}, 0, 1)
+	calls, err := s.Records.Calls(s.Context(), usage.Filter{}, 0, 1)
 	must(s, err)
 	caller := s.caller()
 	path = strings.NewReplacer("$call", calls[0].ID.String(), "=caller", "="+caller).Replace(path)
@@ -83,7 +82,7 @@ func compare(b *testing.B, path string, sites ...*site) {
 	for _, s := range sites {
 		reads = append(reads, s.reading(path))
 	}
-	spent, took := sites[0].processorTime(), make([][]time.Duration, len(sites))
+	spent, took := dbtest.ProcessorTime(b, sites[0].db), make([][]time.Duration, len(sites))
 	for b.Loop() {
 		for i, read := range reads {
 			before := spent()
@@ -98,28 +97,6 @@ func compare(b *testing.B, path string, sites ...*site) {
 	b.ReportMetric(ms(1)/ms(0), "times")
 }
 
-// processorTime returns a clock for this process and, on Linux, PostgreSQL's for its connections.
-func (s *site) processorTime() func() time.Duration {
-	var servers []string
-	if s.db.Postgres() {
-		var pids string
-		must(s, s.db.Query(s.Context(), "SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE datname <> ''").Scan(&pids))
-		servers = strings.Fields(pids)
-	}
-	return func() time.Duration {
-		var u syscall.Rusage
-		must(s, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-		sum := u.Utime.Nano() + u.Stime.Nano()
-		for _, pid := range servers {
-			stat, _ := os.ReadFile("/proc/" + pid + "/schedstat")
-			first, _, _ := strings.Cut(string(stat), " ")
-			ns, _ := strconv.ParseInt(first, 10, 64)
-			sum += ns
-		}
-		return time.Duration(sum)
-	}
-}
-
 func (y history) open(b *testing.B, dir, engine string) *site {
 	h := home.Home(filepath.Join(dir, fmt.Sprint(y.shape, "-", y.calls)))
 	s := openSite(b, h, h.Database())
@@ -129,7 +106,7 @@ func (y history) open(b *testing.B, dir, engine string) *site {
 	if n := s.stored(); n != y.calls {
 		b.Fatalf("%s has %d calls", h, n)
 	}
-	s.close() // which files the journal
+	s.close() // which flushes the journal
 	if engine == "sqlite" {
 		return openSite(b, h, h.Database())
 	}
@@ -143,7 +120,7 @@ func (y history) open(b *testing.B, dir, engine string) *site {
 }
 
 func (s *site) stored() int {
-	rows, err := s.Records.Usage(s.Context(), ledger.Filter{})
+	rows, err := s.Records.Usage(s.Context(), usage.Filter{})
 	must(s, err)
 	return int(rows[0].Calls)
 }
@@ -154,6 +131,7 @@ func (s *site) call(key *keys.Key, at time.Time, i int) *ledger.Call {
 		reason = []end.Reason{end.MaxTokens, end.RateLimit, end.User}[i/33%3]
 	}
 	c := &ledger.Call{ID: s.ledger.NewID(), KeyID: key.ID, Key: key.Name, Agent: key.Agent, StartedAt: at, Cost: new(money.Cent)}
+	c.Tags = ledger.Tags{"project": fmt.Sprint("project", key.ID%50)}
 	c.Model, c.Ending = fmt.Sprint("model", key.ID%4), end.New(reason, end.FromProvider)
 	return c
 }
@@ -183,7 +161,8 @@ func (s *site) fill(y history) {
 			key = all[i*agents/calls]
 		}
 		c := s.call(key, start.Add(month/time.Duration(calls)*time.Duration(i)), i)
-		writes.Go(func() error { return s.ledger.Settle(c) })
+		hold := s.ledger.NewHold(key, c)
+		writes.Go(hold.Settle)
 	}
 	if err := writes.Wait(); err != nil { // on a busy machine; the ledger goes on trying
 		s.Log(err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/format"
 	"github.com/finis/finis/money"
@@ -25,7 +26,7 @@ type tally struct {
 	groups                      map[end.Group]int64
 }
 
-func (t *tally) add(r ledger.Row) {
+func (t *tally) add(r usage.Row) {
 	if t.groups == nil {
 		t.groups = map[end.Group]int64{}
 	}
@@ -98,7 +99,7 @@ func (d *dashboard) calls(r *request) (*page, error) {
 	data.Filtered = f != control.Filter{}
 	f.Since = data.Period.start(r.now)
 	ranking, err := do(r, control.Rank, control.RankQuery{
-		Filter: f, Of: ledger.Dimension(data.By), Top: breakdownSize, By: []ledger.Dimension{data.Period.by, ledger.ByGroup},
+		Filter: f, Of: usage.Dimension(data.By), Top: breakdownSize, By: []usage.Dimension{data.Period.by, usage.ByGroup},
 	})
 	if err != nil {
 		return nil, err
@@ -128,7 +129,7 @@ func (d *dashboard) list(r *request, f control.Filter, data *callsData) (err err
 }
 
 // breakDown has the dearest slices, and the rest in one.
-func (d *dashboard) breakDown(r *request, ranking ledger.Ranking, data *callsData) {
+func (d *dashboard) breakDown(r *request, ranking usage.Ranking, data *callsData) {
 	rest := slice{Label: "No " + data.By}
 	if ranking.More {
 		rest.Label = "All other calls"
@@ -164,16 +165,16 @@ func callPage(r *request) (*page, error) {
 type period struct {
 	Name, Label string
 	length      time.Duration
-	by          ledger.Dimension
+	by          usage.Dimension
 	bar         time.Duration
 }
 
 const day = 24 * time.Hour
 
 var periods = []period{
-	{"24h", "24 hours", day, ledger.ByHour, time.Hour},
-	{"7d", "7 days", 7 * day, ledger.ByDay, day},
-	{"30d", "30 days", 30 * day, ledger.ByDay, day},
+	{"24h", "24 hours", day, usage.ByHour, time.Hour},
+	{"7d", "7 days", 7 * day, usage.ByDay, day},
+	{"30d", "30 days", 30 * day, usage.ByDay, day},
 }
 
 func (p period) start(now time.Time) time.Time { return now.Add(-p.length) }
@@ -182,4 +183,4 @@ func (p period) start(now time.Time) time.Time { return now.Add(-p.length) }
 func (p period) bars() int { return int(p.length/p.bar) + 1 }
 
 // Daily reports whether the bars are days, which are UTC's.
-func (p period) Daily() bool { return p.by == ledger.ByDay }
+func (p period) Daily() bool { return p.by == usage.ByDay }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/ui/format"
 	"github.com/finis/finis/money"
 )
@@ -37,7 +38,7 @@ const (
 	thinnest = 0.7
 )
 
-func draw(p period, now time.Time, rows []ledger.Row) chart {
+func draw(p period, now time.Time, rows []usage.Row) chart {
 	start := p.start(now).Truncate(p.bar)
 	tallies := make([]tally, p.bars())
 	var most int64

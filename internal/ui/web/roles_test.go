@@ -103,7 +103,8 @@ func (s *site) addCallBy(name, agent string) string {
 	must(s, err)
 	call := s.call(key, time.Now(), 1)
 	call.Agent = agent
-	must(s, s.ledger.Settle(call))
+	hold := s.ledger.NewHold(key, call)
+	must(s, hold.Settle())
 	return call.ID.String()
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/gateway/route"
@@ -57,14 +58,14 @@ func openSite(t testing.TB, h home.Home, database string) *site {
 	l, err := ledger.Open(t.Context(), db)
 	must(t, err)
 	store := keys.NewStore(db)
-	agents, err := supervisor.Open(t.Context(), supervisor.Config{DB: db, Keys: store, Ledger: l.Reader, Dir: string(h), Host: "here"})
+	agents, err := supervisor.Open(t.Context(), supervisor.Config{DB: db, Keys: store, Ledger: usage.NewReader(db), Dir: string(h), Host: "here"})
 	must(t, err)
 	var spec route.Spec
 	gateway.SimSpec(&spec)
 	table, err := route.New(spec)
 	must(t, err)
 	s := &site{TB: t, db: db, ledger: l, Service: &control.Service{
-		Home: h, Token: ownerToken, Keys: store, Records: l.Reader, Agents: agents,
+		Home: h, Token: ownerToken, Keys: store, Records: usage.NewReader(db), Agents: agents,
 		Schedules: schedule.View(schedule.Config{DB: db, Agents: agents, Host: "here", Dir: h.Path("schedules")}),
 		Routes:    func() (*route.Table, error) { return table, nil },
 	}}

@@ -20,7 +20,8 @@ func TestAPeriodHasTheSumsOfUsageSince(t *testing.T) {
 		length, err := format.ParseDuration(p.Name)
 		must(t, err)
 		for _, margin := range []time.Duration{-2 * time.Minute, 2 * time.Minute} {
-			must(t, s.ledger.Settle(s.call(key, time.Now().Add(-length+margin), 1)))
+			hold := s.ledger.NewHold(key, s.call(key, time.Now().Add(-length+margin), 1))
+			must(t, hold.Settle())
 		}
 	}
 	for i, p := range periods {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 )
 
@@ -146,8 +147,8 @@ func TestLongTranscriptOpensAtItsEndAndPagesBack(t *testing.T) {
 
 func TestRoundingHidesNothing(t *testing.T) {
 	var sum tally
-	sum.add(ledger.Row{Group: end.Finished, Totals: ledger.Totals{Calls: 1e6, Unpriced: 1e6}})
-	sum.add(ledger.Row{Group: end.Failed, Totals: ledger.Totals{Calls: 1}})
+	sum.add(usage.Row{Group: end.Finished, Totals: ledger.Totals{Calls: 1e6, Unpriced: 1e6}})
+	sum.add(usage.Row{Group: end.Failed, Totals: ledger.Totals{Calls: 1}})
 	got := []string{
 		sum.Share(end.Finished), sum.Share(end.Failed), sum.Share(end.CutOff),
 		string(price(sum.Cost())), string(amount(1)), string(amount(1234_560e6)),
