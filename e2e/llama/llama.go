@@ -2,6 +2,7 @@
 package llama
 
 import (
+	_ "embed"
 	"net"
 	"os"
 	"os/exec"
@@ -17,6 +18,22 @@ import (
 // returns a URL with no path. Call it in a test that runs offline.
 func Start(t *testing.T) string {
 	t.Helper()
+	return start(t, "-c", strconv.Itoa(Window), "--chat-template", "chatml")
+}
+
+//go:embed qwen.jinja
+var qwenTemplate string
+
+// StartQwen is [Start] with a chat template that has Qwen's rules of order, and a model that stops after some letters.
+func StartQwen(t *testing.T) string {
+	t.Helper()
+	const endToken = "2+64" // as likely as any one letter
+	return start(t, "--jinja", "--chat-template", qwenTemplate, "--logit-bias", endToken, "--seed", "1",
+		"-c", "4096", "--override-kv", "llama.context_length=int:4096")
+}
+
+func start(t *testing.T, flags ...string) string {
+	t.Helper()
 	program, dir := testenv.Tool(t, "llama/bin/llama-server"), t.TempDir()
 	model, log := filepath.Join(dir, "tiny.gguf"), filepath.Join(dir, "log")
 	if err := os.WriteFile(model, Model(), 0o600); err != nil {
@@ -28,8 +45,8 @@ func Start(t *testing.T) string {
 	}
 	free.Close()
 	host, port, _ := net.SplitHostPort(free.Addr().String())
-	cmd := exec.CommandContext(t.Context(), program, "-m", model, "--host", host, "--port", port,
-		"-c", strconv.Itoa(Window), "-np", "1", "-t", "1", "--chat-template", "chatml", "--log-file", log)
+	flags = append(flags, "-m", model, "--host", host, "--port", port, "-np", "1", "-t", "1", "--log-file", log)
+	cmd := exec.CommandContext(t.Context(), program, flags...)
 	cmd.Env = testenv.Env(t)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

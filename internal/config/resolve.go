@@ -41,6 +41,8 @@ func (c *Config) Resolve(getenv func(string) string, models catalog.Catalog) (Re
 	for _, p := range providers.all {
 		r.Providers = append(r.Providers, p.Provider)
 	}
+	r.Makers = dir.makers(providers.all)
+	r.ChatTwins = chatTwins(providers.all)
 	for _, name := range names(r.LeftOut) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The provider %s is left out: %v.", name, r.LeftOut[name]))
 	}

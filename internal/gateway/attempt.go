@@ -62,6 +62,10 @@ func (c *call) recordAttempt(a *attempt, res *exchange.Result) {
 		a.terms.Others = providerPrices{c.table, a.route}
 		entry.Cost = res.Charge(&a.target, a.terms)
 	}
+	if res.Said != "" {
+		c.opts.Said.add(c.in.id, Said{Attempt: len(c.record.Attempts), Provider: entry.Provider, Message: res.Said})
+	}
+	entry.RequestID = res.RequestID()
 	entry.Status = res.Status
 	entry.Ending = res.Ending
 	entry.Usage = res.Usage

@@ -11,6 +11,7 @@ import (
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/retry"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 // A failover is one call's walk through its routes.
@@ -18,6 +19,7 @@ type failover struct {
 	choice  route.Choice
 	plan    retry.Plan // its routes are choice's, in the same order
 	history history
+	mending mending
 }
 
 func newFailover(table *route.Table, routes []*route.Route, in *request) *failover {
@@ -35,11 +37,15 @@ func (c *call) tryRoutes(routes []*route.Route) (*attempt, *exchange.Result, *wi
 	for {
 		a, place, failure := c.nextAttempt(f)
 		if failure != nil {
+			if len(c.opts.Said.Of(c.in.id)) > 0 {
+				failure.CallID = c.in.id.String()
+			}
 			return nil, nil, failure
 		}
 		res := a.run(c.ctx)
 		c.recordAttempt(a, res)
-		if f.accepts(a, place, res, c.out.committed) {
+		if !c.mend(f, a, place, res) && f.accepts(a, place, res, c.out.committed) {
+			f.mending.learn(&c.in)
 			return a, res, nil
 		}
 		res.Body.Release()
@@ -58,7 +64,7 @@ func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
 		if !retry.Sleep(c.ctx, wait) {
 			return nil, 0, &wire.Failure{Ending: exchange.Cause(c.ctx)}
 		}
-		r := f.choice.Routes[place]
+		r := f.routeAt(place, &c.in)
 		a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r))
 		if refusal != nil {
 			c.in.memory.drop(attemptPart)
@@ -70,6 +76,9 @@ func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
 			a.answerer.release()
 			f.history.failed(r, refusal)
 			return nil, 0, f.history.failure()
+		}
+		if len(f.mending.remedies) > 0 {
+			a.target.Notes.Add(llm.Retried, "")
 		}
 		return a, place, nil
 	}
@@ -95,17 +104,21 @@ func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committe
 
 	tryLargerWindow := retry.Decide(past) == retry.Larger && f.plan.HasLarger(place)
 	if a.answerer.canSay(&res.Outcome) && !tryLargerWindow {
-		f.choice.Served(a.route, now)
+		f.choice.Served(f.choice.Routes[place], now)
 		return true
 	}
+	f.history.failed(a.route, failureOf(a, res))
+	f.plan.Failed(place, past, now, rand.Float64())
+	return false
+}
+
+func failureOf(a *attempt, res *exchange.Result) *wire.Failure {
 	failure := res.Failure(a.route.Upstream)
 	failure.RequestID = res.RequestID()
 	if res.Fault != nil {
 		failure.Diagnosis = res.Fault.Diagnosis
 	}
-	f.history.failed(a.route, failure)
-	f.plan.Failed(place, past, now, rand.Float64())
-	return false
+	return failure
 }
 
 // A history is what each route has said, for a call that may fail everywhere.

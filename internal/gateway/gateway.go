@@ -9,6 +9,7 @@
 //	prepare.go       choose a way of answering: passthrough.go, translation.go or count.go
 //	hold.go          reserve the worst case
 //	attempt.go       get the answer, and price it
+//	mend.go          after a rejection of the request's form, try another
 //	settle.go    decide the final ending, and commit the record
 //	output.go    give the caller the last byte
 //
@@ -52,6 +53,8 @@ type Options struct {
 	Memory    *memory.Allowance
 	Log       *slog.Logger
 	Observers []Observer
+	// Said, if set, keeps providers' error messages for the owner.
+	Said *SaidLog
 }
 
 // An Observer sees every call. Its methods run on the call's goroutine, so they must be quick.

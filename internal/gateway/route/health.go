@@ -21,6 +21,8 @@ const (
 type health struct {
 	until atomic.Int64 // Unix nanoseconds; zero once an attempt has gone well
 
+	lessons lessons
+
 	mu       sync.Mutex
 	failures int
 	last     end.Ending

@@ -16,9 +16,16 @@ type Spec struct {
 	OnlyListed bool
 	// Directory knows the models that Models does not name.
 	Directory Directory
+	// Makers take the bare names that the directory lacks, since a maker has new models before any catalog does.
+	Makers []Maker
+	// ChatTwins names, for a provider of Responses, the provider that is the same account in the Chat dialect.
+	ChatTwins map[string]string
 	// Attempts is the most upstream requests for one call. Zero is 3.
 	Attempts int
 }
+
+// A Maker is a provider that makes the models whose names have a prefix.
+type Maker struct{ Provider, Prefix string }
 
 // An Entry is one configured route.
 type Entry struct {

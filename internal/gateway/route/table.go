@@ -28,6 +28,8 @@ type Table struct {
 	configured map[string][]*Route
 	patterns   []Pattern
 	onlyListed bool
+	chatTwins  map[string]string
+	makers     []Maker
 	derived    *lru.Cache[derivedName, []*Route]
 	memory     *memory
 }
@@ -44,6 +46,9 @@ type Route struct {
 
 	name   string
 	health *health
+	// chatTwin is the same account in the Chat dialect, which serves Chat's callers. A route that has been switched to
+	// it keeps its usual upstream.
+	chatTwin, usual *exchange.Upstream
 }
 
 // String returns "provider/model".
@@ -57,6 +62,8 @@ func New(spec Spec) (*Table, error) {
 		configured: map[string][]*Route{},
 		patterns:   longestFirst(spec.Patterns),
 		onlyListed: spec.OnlyListed,
+		chatTwins:  spec.ChatTwins,
+		makers:     spec.Makers,
 		derived:    newCache[derivedName, []*Route](4096),
 		memory:     newMemory(),
 	}
@@ -118,6 +125,9 @@ func (t *Table) upstream(name string, prefer llm.Dialect) (found *exchange.Upstr
 func (t *Table) newRoute(u *exchange.Upstream, e Entry) *Route {
 	r := &Route{Upstream: u.For(cmp.Or(e.Like, e.Model.Name)), Entry: e, name: u.Name + "/" + e.Model.Name}
 	r.health = t.memory.healthOf(r)
+	if twin, ok := t.chatTwins[u.Name]; ok && e.Params.JSON == nil { // params are written in the usual dialect
+		r.chatTwin = t.upstream(twin, "")
+	}
 	return r
 }
 
@@ -151,6 +161,11 @@ func (t *Table) derive(name string, caller llm.Dialect) []*Route {
 	for _, u := range t.upstreams {
 		if _, listed := t.lookup(u.Name, name); listed && (found == nil || u.Dialect == caller && found.Dialect != caller) {
 			found = u
+		}
+	}
+	for _, m := range t.makers {
+		if found == nil && strings.HasPrefix(name, m.Prefix) {
+			found = t.upstream(m.Provider, "")
 		}
 	}
 	if found == nil {
@@ -207,6 +222,7 @@ type Status struct {
 	// CoolingUntil is set while other routes are preferred, because of Last.
 	CoolingUntil time.Time  `json:"cooling_until,omitzero"`
 	Last         end.Ending `json:"last,omitzero"`
+	Learnt       []Learnt   `json:"learnt,omitzero"`
 }
 
 // Models lists the configured models and patterns by name, then each provider's catalog as "provider/model".
@@ -218,6 +234,7 @@ func (t *Table) Models() []Listing {
 		for _, r := range routes {
 			s := Status{Provider: r.Provider, Dialect: r.Upstream.Dialect, Model: r.Model, Weight: r.Weight}
 			s.CoolingUntil, s.Last = r.health.status(now)
+			s.Learnt = r.learnt(now)
 			l.Routes = append(l.Routes, s)
 		}
 		all = append(all, l)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/finis/finis/llm"
@@ -13,6 +14,8 @@ type Remedy struct {
 	Traits llm.Traits
 	// MaxOutputTokens, if set, is a lower limit on the output.
 	MaxOutputTokens int64
+	// UsualDialect is set if a provider of two dialects must be asked in its usual one, whatever the caller's.
+	UsualDialect bool
 	// Scope says which later requests it holds for.
 	Scope Scope
 }
@@ -40,6 +43,28 @@ func (r *Remedy) Apply(m llm.Model) llm.Model {
 	return m
 }
 
+// Equal reports whether two remedies are the same.
+func (r *Remedy) Equal(other *Remedy) bool { return reflect.DeepEqual(r, other) }
+
+// KeepDropped narrows the rejected fields to those that a request was seen to lose, by its notes.
+func (r *Remedy) KeepDropped(notes llm.Notes) {
+	r.Traits.RejectedFields = slices.DeleteFunc(slices.Clone(r.Traits.RejectedFields), func(path string) bool {
+		return !slices.Contains(notes, llm.Note{Code: llm.Dropped, Param: path})
+	})
+}
+
+// AboutFinisOwnFields reports whether the remedy touches only what finis adds to a translated request unasked.
+func (r *Remedy) AboutFinisOwnFields() bool {
+	rest := *r
+	rest.Traits.MaxCompletionTokens = false
+	rest.Traits.LegacyMaxTokens = false
+	rest.Traits.RejectedFields = nil
+	callersField := func(path string) bool {
+		return !slices.Contains([]string{IncludedReasoning, "include", "store", "stream_options"}, path)
+	}
+	return rest.Equal(&Remedy{Scope: AnyRequest}) && !slices.ContainsFunc(r.Traits.RejectedFields, callersField)
+}
+
 // IncludedReasoning is the path, among a model's rejected fields, of one value in the include list of Responses.
 const IncludedReasoning = "include.reasoning.encrypted_content"
 
@@ -55,6 +80,8 @@ var formRemedies = map[Problem]Remedy{
 	noSystemRole:             {Scope: AnyRequest, Traits: llm.Traits{NoSystemRole: true}},
 	rolesMustAlternate:       {Scope: AnyRequest, Traits: llm.Traits{AlternatingRoles: true}},
 	noEncryptedReasoning:     {Scope: AnyRequest, Traits: llm.Traits{RejectedFields: []string{IncludedReasoning}}},
+	noSuchModel: {Scope: AnyRequest, UsualDialect: true},
+	wantsResponses: {Scope: SameSettings, UsualDialect: true},
 	cannotReason:             {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.NoReasoning}},
 	noAdaptiveThinking:       {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.ByBudget}},
 	noThinkingBudget:         {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.ByEffort}},
