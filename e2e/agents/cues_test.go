@@ -53,7 +53,6 @@ var cues = []struct {
 	}},
 	{"codex", "codex/node_modules/@openai/codex-*/vendor/*/*/codex", llm.Responses, []cue{
 		{"maximum context length", "context_length_exceeded"},
-		{"Insufficient balance", "insufficient_quota"},
 	}},
 	{"gemini", "gemini/node_modules/@google/gemini-cli/bundle/*.js", llm.Gemini, []cue{
 		same("maximum schema depth exceeded"),

@@ -28,8 +28,11 @@ const (
 )
 
 // Model returns a GGUF file of 120 KB, whose model writes letters and never stops.
-func Model() []byte {
-	settings, weights := metadata(), tensors()
+func Model() []byte { return model(false) }
+
+// model is one that, if it stops, is a little likelier to do so than to write any one letter.
+func model(stops bool) []byte {
+	settings, weights := metadata(), tensors(stops)
 	file := encode([]byte("GGUF"), uint32(3), uint64(len(weights)), uint64(len(settings)))
 	for _, s := range settings {
 		file = append(file, s...)
@@ -81,11 +84,15 @@ type tensor struct {
 	weight func(i int) float32
 }
 
-func tensors() []tensor {
+func tensors(stops bool) []tensor {
 	random := rand.New(rand.NewPCG(1, 1))
 	one := func(int) float32 { return 1 }
 	small := func(int) float32 { return (random.Float32() - 0.5) / 50 }
 	letters := func(i int) float32 {
+		const endToken = 2
+		if stops && i/width == endToken {
+			return 1.01
+		}
 		if i/width >= firstLetter {
 			return 1
 		}

@@ -18,7 +18,7 @@ import (
 // returns a URL with no path. Call it in a test that runs offline.
 func Start(t *testing.T) string {
 	t.Helper()
-	return start(t, "-c", strconv.Itoa(Window), "--chat-template", "chatml")
+	return start(t, Model(), "-c", strconv.Itoa(Window), "--chat-template", "chatml")
 }
 
 //go:embed qwen.jinja
@@ -27,16 +27,15 @@ var qwenTemplate string
 // StartQwen is [Start] with a chat template that has Qwen's rules of order, and a model that stops after some letters.
 func StartQwen(t *testing.T) string {
 	t.Helper()
-	const endToken = "2+64" // as likely as any one letter
-	return start(t, "--jinja", "--chat-template", qwenTemplate, "--logit-bias", endToken, "--seed", "1",
+	return start(t, model(true), "--jinja", "--chat-template", qwenTemplate, "--seed", "1",
 		"-c", "4096", "--override-kv", "llama.context_length=int:4096")
 }
 
-func start(t *testing.T, flags ...string) string {
+func start(t *testing.T, gguf []byte, flags ...string) string {
 	t.Helper()
 	program, dir := testenv.Tool(t, "llama/bin/llama-server"), t.TempDir()
 	model, log := filepath.Join(dir, "tiny.gguf"), filepath.Join(dir, "log")
-	if err := os.WriteFile(model, Model(), 0o600); err != nil {
+	if err := os.WriteFile(model, gguf, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")

@@ -51,7 +51,7 @@ func TestEachAgentWorksOnEachServer(t *testing.T) {
 					if o.Ending.Reason != end.EndTurn || !strings.HasSuffix(o.Text, "Found word0 word1 word2") {
 						t.Errorf("it ended %s with %q: %.300s\nthe server said %q", o.Ending.Reason, o.Text, o.Detail, rejections)
 					}
-					for _, call := range d.Calls(t, "--agent", o.Agent) {
+					for _, call := range d.Calls(t, "--key", o.Agent) {
 						if call.Ending.Finished() && call.Usage.Source == llm.Estimated {
 							t.Errorf("the server's usage was not read: %+v", call)
 						}
@@ -111,7 +111,7 @@ func TestClaudeCodeAndCodexRunOnLlamaWithAQwenTemplate(t *testing.T) {
 				if o.Ending.Reason != end.EndTurn || o.Text == "" {
 					t.Errorf("it ended %s with %q: %.300s", o.Ending.Reason, o.Text, o.Detail)
 				}
-				t.Logf("%v", d.Calls(t, "--agent", o.Agent)[0].Notes)
+				t.Logf("%v", d.Calls(t, "--key", o.Agent)[0].Notes)
 			})
 		}
 	}
