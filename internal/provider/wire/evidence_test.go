@@ -159,6 +159,12 @@ func TestARepeatedToolCallIsOneCall(t *testing.T) {
 			}
 		})
 	}
+	t.Run("two calls at one index pass through at two", func(t *testing.T) {
+		a := stream(llm.Chat, wiretest.Target(true), chunk("c", args), chunk("d", args[:5]), chunk("d", args[5:]), finish)
+		if strings.Count(string(a.Passed), `"index":1,"id":"d"`) != 2 {
+			t.Errorf("%s", a.Passed)
+		}
+	})
 	t.Run("it does not pass through twice", func(t *testing.T) {
 		a := stream(llm.Chat, wiretest.Target(true), chunk("c", args), chunk("c", args), finish)
 		if n := strings.Count(string(a.Passed), "make"); n != 1 {

@@ -94,7 +94,7 @@ var meanings = [...]meaning{
 	noSuchModel:            unavailable("the provider has no such model, or not for this account"),
 	unsupportedLocation:    unavailable("the provider does not serve this location"),
 	modelLacksFeature:      unavailable("the model does not take this request's tools or media"),
-	wantsResponses: unavailable("the provider serves this request only in the responses dialect"),
+	wantsResponses:         unavailable("the provider serves this request only in the responses dialect"),
 	requestOverAllowance:   unavailable("the request is larger than the provider allows this account"),
 	firewall:               {reason: end.Unreachable, sentence: "a firewall or a proxy answered with a web page"},
 

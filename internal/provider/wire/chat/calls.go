@@ -13,6 +13,7 @@ import (
 // A fragment is a piece of a tool call, or all of one.
 type fragment struct {
 	index               int64
+	position            int // in its chunk's list
 	id, name, signature []byte
 	args                []byte
 	freeform            bool
@@ -26,8 +27,8 @@ const noIndex = -1
 // mostCalls is past what a [wire.Reading] takes, and bounds the work on an answer that it will reject.
 const mostCalls = 1 << 13
 
-func (c *delta) toolCall(r *jsonx.Reader) {
-	f := fragment{index: noIndex}
+func (c *delta) toolCall(r *jsonx.Reader, position int) {
+	f := fragment{index: noIndex, position: position}
 	for name := range r.Object() {
 		switch string(name) {
 		case "index":
@@ -83,7 +84,7 @@ func (c *delta) add(f fragment) {
 
 func (d *decoder) call(f *fragment) {
 	if !d.buffered && slices.ContainsFunc(d.calls, f.repeats) {
-		d.repeats = append(d.repeats, f.id)
+		d.numbering.drop(f)
 		return
 	}
 	at := d.continued(f)
@@ -91,6 +92,9 @@ func (d *decoder) call(f *fragment) {
 	if at == len(d.calls) {
 		c.Slot = f.index
 		d.calls = append(d.calls, c)
+	}
+	if !d.buffered {
+		d.numbering.place(f, at)
 	}
 	if c.ID == "" {
 		c.ID = string(f.id)
@@ -106,6 +110,7 @@ func (d *decoder) call(f *fragment) {
 	case !c.Freeform && isPlaceholder(c.Args) && bytes.HasPrefix(f.args, []byte("{")):
 		c.Args = append(c.Args[:0], f.args...)
 	case !c.Freeform && isPlaceholder(f.args) && isWholeObject(c.Args):
+		d.numbering.drop(f)
 	default:
 		c.Args = append(c.Args, f.args...)
 	}
@@ -122,24 +127,6 @@ func isWholeObject(args []byte) bool {
 func (f *fragment) repeats(c *wire.Call) bool {
 	sameCall := len(f.id) > 0 && c.ID == string(f.id) && c.Slot == f.index
 	return sameCall && c.Name == string(f.name) && bytes.Equal(c.Args, f.args) && isWholeObject(f.args)
-}
-
-// withoutCalls takes out of a chunk the tool calls with these ids. SDKs would join a repeat's arguments to the
-// first's, or run the tool twice.
-func withoutCalls(chunk []byte, ids [][]byte) []byte {
-	patch := jsonx.NewPatch(chunk)
-	choices := jsonx.Read(jsonx.Member(chunk, "choices"))
-	for range choices.Array() {
-		calls := jsonx.Member(jsonx.Member(choices.Raw(), "delta"), "tool_calls")
-		if !bytes.HasPrefix(calls, []byte("[")) {
-			continue
-		}
-		patch.Remove(calls, func(_, call []byte) bool {
-			id := jsonx.Read(jsonx.Member(call, "id")).Word()
-			return slices.ContainsFunc(ids, func(repeated []byte) bool { return bytes.Equal(repeated, id) })
-		})
-	}
-	return patch.Append(nil)
 }
 
 // continued returns the position of the call that f belongs to, which is past

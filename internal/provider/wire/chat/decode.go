@@ -35,9 +35,8 @@ type decoder struct {
 	tags            tagSplitter
 	label           string // of the form in which its reasoning came
 	// finishes are those of the chunk being read. They are reported once it proves whole.
-	finishes []choiceFinish
-	// repeats are the ids of the tool calls in that chunk which came before.
-	repeats [][]byte
+	finishes  []choiceFinish
+	numbering numbering
 }
 
 type choiceFinish struct {
@@ -71,7 +70,7 @@ func (d *decoder) read(doc []byte) error {
 	r := &d.r
 	r.Learn(&d.last, doc)
 	d.finishes = d.finishes[:0]
-	d.repeats = nil
+	d.numbering.corrections = nil
 	var failed, chosen, counted, zero, timed bool
 	for name := range r.Object() {
 		switch string(name) {
@@ -131,10 +130,11 @@ func (d *decoder) read(doc []byte) error {
 	for _, f := range d.finishes {
 		d.to.FinishChoice(f.index, f.reason, []byte(f.value))
 	}
-	if len(d.repeats) > 0 {
-		d.to.Replace(withoutCalls(doc, d.repeats))
+	corrected := len(d.numbering.corrections) > 0
+	if corrected && !d.buffered {
+		d.to.Replace(d.numbering.correct(doc))
 	}
-	if chosen && d.begun && !d.finished && !counted && d.delta.repeatable() {
+	if chosen && !corrected && d.begun && !d.finished && !counted && d.delta.repeatable() {
 		d.last.Keep()
 	}
 	return nil

@@ -94,8 +94,8 @@ func (c *delta) read(r *jsonx.Reader) {
 				c.states = append(c.states, signature)
 			}
 		case "tool_calls":
-			for range r.Array() {
-				c.toolCall(r)
+			for i := range r.Array() {
+				c.toolCall(r, i)
 			}
 		case "function_call":
 			f := fragment{}

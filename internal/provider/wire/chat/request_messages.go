@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/finis/finis/internal/provider/wire"
@@ -13,11 +14,12 @@ import (
 func (c *composer) messages(rest []llm.Message) {
 	prompt, rest := cut(rest, func(r llm.Role) bool { return r == llm.System })
 	c.system(partsOf(prompt))
+	var answered []llm.Message
 	for len(rest) > 0 {
-		var asked, answered []llm.Message
+		var asked []llm.Message
 		asked, rest = cut(rest, func(r llm.Role) bool { return r != llm.Assistant })
+		c.turn(asked, partsOf(answered))
 		answered, rest = cut(rest, func(r llm.Role) bool { return r == llm.Assistant })
-		c.turn(asked)
 		if len(answered) > 0 {
 			c.assistant(partsOf(answered))
 		}
@@ -58,14 +60,19 @@ func (c *composer) system(parts []llm.Part) {
 // turn writes all that lies between two of the assistant's turns. Results come
 // first, as nothing may part them from their calls. They take only text, so
 // their media follows as the user's.
-func (c *composer) turn(messages []llm.Message) {
-	var media []llm.Part
+func (c *composer) turn(messages []llm.Message, lastAnswer []llm.Part) {
+	results := make([]*llm.ToolResult, 0, 8)
 	for _, m := range messages {
 		for i := range m.Parts {
 			if p := &m.Parts[i]; p.Kind == llm.ResultPart {
-				media = c.result(p.Result, media)
+				results = append(results, p.Result)
 			}
 		}
+	}
+	sortByCall(results, lastAnswer)
+	var media []llm.Part
+	for _, r := range results {
+		media = c.result(r, media)
 	}
 	if len(media) > 0 {
 		c.note(llm.Emulated, "tool_result.media")
@@ -79,6 +86,21 @@ func (c *composer) turn(messages []llm.Message) {
 			c.user(m.Parts)
 		}
 	}
+}
+
+// sortByCall puts results in the order of their calls. Agents send them as they finish, and most chat templates show
+// the model no ids, so it would pair them wrongly.
+func sortByCall(results []*llm.ToolResult, answer []llm.Part) {
+	if len(results) < 2 {
+		return
+	}
+	places := make(map[string]int, len(answer))
+	for i := range answer {
+		if call := answer[i].Call; call != nil {
+			places[call.ID] = i
+		}
+	}
+	slices.SortStableFunc(results, func(a, b *llm.ToolResult) int { return places[a.CallID] - places[b.CallID] })
 }
 
 func (c *composer) result(r *llm.ToolResult, media []llm.Part) []llm.Part {
