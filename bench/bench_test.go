@@ -58,14 +58,14 @@ func TestPeerOptions(t *testing.T) {
 
 func TestWrongAnswerVoidsAGatewaysFigures(t *testing.T) {
 	w, r := workload{name: "agent", target: 2.5}, new(report)
-	for name, samples := range map[string][]float64{"nginx": {90, 100, 500}, "finis": {260}, "peer": {1}} {
+	for name, samples := range map[string][]float64{"floor": {90, 100, 500}, "finis": {260}, "peer": {1}} {
 		for _, v := range samples {
 			r.add(w, name, "HTTP/1.1", []reading{{"", "µs", v}})
 		}
 	}
 	r.Failures = []failure{{"agent", "peer", "wrong text"}}
 	r.conclude()
-	if x := r.row("agent"); x.Cells["peer"] != nil || x.Cells["finis"].Ratio != 2.6 || x.verdict() != "2.5× nginx: MISSED" {
+	if x := r.row("agent"); x.Cells["peer"] != nil || x.Cells["finis"].Ratio != 2.6 || x.verdict() != "2.5× floor: MISSED" {
 		t.Errorf("got %v, %s", x.Cells, x.verdict())
 	}
 }

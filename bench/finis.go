@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"math/big"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,10 +28,10 @@ func buildFinis(ctx context.Context, to string) error {
 	return nil
 }
 
-func (b *bench) finisConfig(listen string) []byte {
+func (b *bench) finisConfig(listen, database string) []byte {
 	config := fmt.Appendf(nil, "listen: %s\n", listen)
-	if b.database != "" {
-		config = fmt.Appendf(config, "database: %q\n", b.database)
+	if database != "" {
+		config = fmt.Appendf(config, "database: %q\n", database)
 	}
 	providers, models := "providers:\n", "models:\n"
 	for _, d := range wire.Dialects {
@@ -46,45 +47,79 @@ func (b *bench) finisConfig(listen string) []byte {
 	return append(config, providers+models...)
 }
 
-// startFinis runs finis as its users do: with a key, a budget and the ledger.
-func (b *bench) startFinis(ctx context.Context) (*gateway, error) {
+// serveFinis starts a daemon. With no database, it keeps its ledger in SQLite.
+func (b *bench) serveFinis(ctx context.Context, database string) (*gateway, *site, error) {
 	s, err := b.newSite()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s.env = append(s.env, "FINIS_HOME="+s.dir, "MOCK_API_KEY="+mockKey)
 	config := filepath.Join(s.dir, "finis.yaml")
-	if err := os.WriteFile(config, b.finisConfig(s.addr), 0o600); err != nil {
-		return nil, err
+	if err := os.WriteFile(config, b.finisConfig(s.addr, database), 0o600); err != nil {
+		return nil, nil, err
 	}
 	g, err := s.serve(ctx, "/readyz", b.finis, "serve", "--config", config)
 	if err != nil {
+		return nil, nil, err
+	}
+	g.headers = map[wire.Dialect]http.Header{}
+	for _, d := range wire.Dialects {
+		g.headers[d] = http.Header{"Finis-Tags": {"project=atlas, env=ci"}}
+	}
+	return g, s, nil
+}
+
+// startFinis runs finis as its users do: with a team, a key, their budgets, tags and the ledger.
+func (b *bench) startFinis(ctx context.Context) (*gateway, error) {
+	g, s, err := b.serveFinis(ctx, b.database)
+	if err != nil {
 		return nil, err
 	}
-	name := "bench"
-	if b.database != "" { // it outlives the run, and a name is taken once
-		name += "-" + strings.ToLower(rand.Text()[:8])
-	}
-	var created struct {
-		Key string `json:"key"`
-	}
-	if err := b.askFinis(s, &created, "keys", "create", name, "--budget", "1000000", "--json"); err != nil {
+	a, err := b.openAccounts(s, 1)
+	if err != nil {
 		g.stop()
 		return nil, err
 	}
-	g.key = created.Key
-	g.audit = func(microUSD int64) error {
-		var keys []keyState
-		if err := b.askFinis(s, &keys, "keys", "ls", "--json"); err != nil {
-			return err
-		}
-		return audit(keys, name, microUSD)
-	}
+	g.key = a.keys[0]
+	g.audit = a.audit
 	return g, nil
 }
 
+// accounts are a team's keys, and the means to compare its spend with what is owed.
+type accounts struct {
+	keys  []string
+	audit func(microUSD int64) error
+}
+
+func (b *bench) openAccounts(s *site, keys int) (*accounts, error) {
+	// A database can outlive the run, and a name is taken once.
+	team := "bench-" + strings.ToLower(rand.Text()[:8])
+	if err := b.askFinis(s, new(keyState), "teams", "create", team, "--budget", "1000000", "--json"); err != nil {
+		return nil, err
+	}
+	a := &accounts{audit: func(microUSD int64) error {
+		var teams []keyState
+		if err := b.askFinis(s, &teams, "teams", "ls", "--json"); err != nil {
+			return err
+		}
+		return audit(teams, team, microUSD)
+	}}
+	for i := range keys {
+		var created struct {
+			Key string `json:"key"`
+		}
+		name := fmt.Sprint(team, "-", i)
+		err := b.askFinis(s, &created, "keys", "create", name, "--team", team, "--budget", "1000000", "--json")
+		if err != nil {
+			return nil, err
+		}
+		a.keys = append(a.keys, created.Key)
+	}
+	return a, nil
+}
+
 func (b *bench) askFinis(s *site, into any, args ...string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var said strings.Builder
 	cmd := exec.CommandContext(ctx, b.finis, args...)
@@ -107,7 +142,7 @@ type keyState struct {
 	} `json:"budget"`
 }
 
-// audit requires that the key has spent exactly what its calls cost, and that nothing is held.
+// audit requires that the account has spent exactly what its calls cost, and that nothing is held.
 func audit(keys []keyState, name string, microUSD int64) error {
 	owed := big.NewRat(microUSD, 1e6)
 	for _, k := range keys {
@@ -120,5 +155,5 @@ func audit(keys []keyState, name string, microUSD int64) error {
 		}
 		return nil
 	}
-	return fmt.Errorf("finis does not list the key %s", name)
+	return fmt.Errorf("finis does not list the account %s", name)
 }

@@ -23,6 +23,9 @@ import (
 // mockKey is the made-up key of the mock, which takes any.
 const mockKey = "bench-key"
 
+// isYardstick reports whether a gateway is one of the two that parse nothing.
+func isYardstick(name string) bool { return name == "nginx" || name == "floor" }
+
 // A gateway is a running program under test.
 type gateway struct {
 	name, url, key string
@@ -113,7 +116,7 @@ func (s *site) serve(ctx context.Context, readyPath, program string, args ...str
 
 func awaitReady(ctx context.Context, url string, exited <-chan struct{}) error {
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
 		if resp, err := client.Get(url); err == nil {
 			resp.Body.Close()
 			if resp.StatusCode == http.StatusOK {

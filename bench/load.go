@@ -24,6 +24,7 @@ type load struct {
 	url       string
 	header    http.Header
 	body      []byte
+	tokens    int // in each answer
 	script    mock.Script
 	checker   wire.Checker
 	correct   atomic.Int64
@@ -41,6 +42,7 @@ func (b *bench) newLoad(g *gateway, w workload) *load {
 		transport: &http.Transport{MaxIdleConnsPerHost: 1 << 16, DisableCompression: true, TLSClientConfig: b.trust},
 		url:       base + w.caller.Path(model),
 		header:    w.caller.Header(g.key),
+		tokens:    w.tokens,
 	}
 	var expect wire.Manifest
 	if w.own != nil {
@@ -53,6 +55,11 @@ func (b *bench) newLoad(g *gateway, w workload) *load {
 	l.script = mock.Script{Dialect: w.provider, Expect: expect, Answer: answer, Stream: !w.buffered, Gap: w.gap}
 	l.checker = w.caller.Checker(answer, !w.buffered)
 	return l
+}
+
+// owedMicroUSD is what the correct calls cost.
+func (l *load) owedMicroUSD() int64 {
+	return l.correct.Load() * int64(l.script.Answer.Input*inputPrice+l.tokens*outputPrice)
 }
 
 // call makes one call and leaves its answer in buf. It tells progress, if set, each time that bytes arrive.

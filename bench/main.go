@@ -1,4 +1,5 @@
-// Bench measures what a call costs in finis and in other gateways, beside nginx. See README.md.
+// Bench measures what a call costs in finis and in other gateways, beside nginx and a bare proxy.
+// See README.md.
 package main
 
 import (
@@ -16,18 +17,22 @@ import (
 	"github.com/finis/finis/bench/internal/proc"
 )
 
-// The program starts itself in two more roles.
+// The program starts itself in three more roles.
 const (
 	self         = "/proc/self/exe"
 	roleVariable = "FINIS_BENCH_ROLE"
 	roleMock     = "mock"
+	roleFloor    = "floor"
 	roleIsolated = "isolated"
 )
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
-	if os.Getenv(roleVariable) == roleMock {
+	switch os.Getenv(roleVariable) {
+	case roleFloor:
+		log.Fatal(serveFloor(os.Args[1], os.Args[2]))
+	case roleMock:
 		if err := mock.Serve(os.Args[1], os.Args[2], os.Stdin, os.Stdout); err != nil {
 			log.Fatal(err)
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/finis/finis/bench/internal/wire"
 )
 
-// patience is how long past its planned end a sample may run.
-const patience = 90 * time.Second
+// timeout is how long past its planned end a sample may run.
+const timeout = 90 * time.Second
 
 // A reading is one figure from one sample. A workload that has several names them with a suffix.
 type reading struct {
@@ -26,6 +26,9 @@ type reading struct {
 
 // measure runs one workload. The gateways take turns in each round, so that noise falls on all alike.
 func (b *bench) measure(ctx context.Context, w workload, r *report) (err error) {
+	if w.metric == roundTrips {
+		return b.measureFar(ctx, w, r)
+	}
 	var running []*gateway
 	defer func() {
 		for _, g := range running {
@@ -66,7 +69,7 @@ func (b *bench) restart(ctx context.Context, w workload, old []*gateway) (runnin
 		err = errors.Join(err, g.close())
 	}
 	for _, s := range b.starters {
-		if err != nil || s.name == "nginx" && w.baseline != "" {
+		if err != nil || isYardstick(s.name) && w.baseline != "" {
 			continue
 		}
 		var g *gateway
@@ -80,7 +83,7 @@ func (b *bench) restart(ctx context.Context, w workload, old []*gateway) (runnin
 }
 
 func (b *bench) sample(ctx context.Context, g *gateway, w workload, cold bool) (readings []reading, protocol string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 4*b.duration+time.Duration(w.tokens)*w.gap+patience)
+	ctx, cancel := context.WithTimeout(ctx, 4*b.duration+time.Duration(w.tokens)*w.gap+timeout)
 	defer cancel()
 	l := b.newLoad(g, w)
 	defer l.transport.CloseIdleConnections()
@@ -106,7 +109,7 @@ func (b *bench) sample(ctx context.Context, g *gateway, w workload, cold bool) (
 	if ack.Fault != "" {
 		err = errors.New("at the provider: " + ack.Fault)
 	}
-	g.owedMicroUSD += l.correct.Load() * int64(l.script.Answer.Input*inputPrice+w.tokens*outputPrice)
+	g.owedMicroUSD += l.owedMicroUSD()
 	return readings, ack.Protocol, err
 }
 

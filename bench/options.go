@@ -22,12 +22,13 @@ type options struct {
 	finis, nginx, portkey, database string
 	peers                           []*gateway
 	cert, json, chart               string
+	plain                           bool
 }
 
 func parseOptions() (*options, error) {
 	o := new(options)
 	names := flag.String("workloads", "default", "`names`, with commas: default, agent, translated, burst, small, paced, "+
-		"memory, memory-agent, pairs, translating, sizes, latency, own, all")
+		"lone-agent, lone-small, memory, memory-agent, far, pairs, translating, sizes, latency, own, all; far needs -database")
 	seconds := flag.Float64("seconds", 2, "length of a sample")
 	flag.IntVar(&o.rounds, "rounds", 5, "samples of each gateway on each workload")
 	flag.IntVar(&o.connections, "connections", 32, "calls in flight")
@@ -47,7 +48,8 @@ func parseOptions() (*options, error) {
 		return err
 	})
 	flag.IntVar(&o.mockPort, "mock-port", 19400, "the mock provider's port on 127.0.0.1")
-	flag.StringVar(&o.cert, "tls", "", "serve the mock over TLS and HTTP/2, and write its certificate to this `file`")
+	flag.StringVar(&o.cert, "cert", "", "write the mock's certificate to this `file`, for a peer to trust")
+	flag.BoolVar(&o.plain, "plain", false, "serve the mock over plain HTTP/1.1, not TLS and HTTP/2")
 	flag.StringVar(&o.json, "json", "", "also write the report to this `file`")
 	flag.StringVar(&o.chart, "chart", "", "run nothing, and print the report in this `file` as SVG")
 	flag.Parse()
@@ -59,6 +61,8 @@ func parseOptions() (*options, error) {
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case o.rounds < 1 || o.connections < 1 || o.duration <= 0 || o.rate <= 0 || o.mockPort < 1:
 		return nil, errors.New("-rounds, -connections, -seconds, -rate and -mock-port must be above zero")
+	case o.plain && o.cert != "":
+		return nil, errors.New("with -plain the mock has no certificate for -cert")
 	case !coreList.MatchString(o.cores) || !coreList.MatchString(o.loadCores):
 		return nil, errors.New("-cores and -load-cores take numbers with commas, such as 0,1")
 	}
@@ -71,7 +75,11 @@ func parseOptions() (*options, error) {
 			}
 		}
 	}
-	o.workloads, err = choose(append(workloads(o.connections), own...), *names)
+	all := append(workloads(o.connections), own...)
+	if o.database != "" {
+		all = append(all, farWorkloads()...)
+	}
+	o.workloads, err = choose(all, *names)
 	return o, err
 }
 
@@ -80,7 +88,7 @@ func (o *options) addPeer(spec string) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains([]string{"finis", "nginx", "portkey"}, g.name) ||
+	if slices.Contains([]string{"finis", "floor", "nginx", "portkey"}, g.name) ||
 		slices.ContainsFunc(o.peers, func(p *gateway) bool { return p.name == g.name }) {
 		return fmt.Errorf("the name %s is taken", g.name)
 	}
@@ -95,8 +103,8 @@ func (o *options) String() string {
 	if slices.ContainsFunc(o.workloads, func(w workload) bool { return w.metric == latency }) {
 		s += fmt.Sprintf(", latency at %g calls/s", o.rate)
 	}
-	if o.cert != "" {
-		s += ", TLS to the provider"
+	if o.plain {
+		s += ", plain HTTP to the provider"
 	}
 	if o.database != "" {
 		s += ", finis on PostgreSQL"

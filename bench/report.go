@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -26,11 +28,12 @@ type report struct {
 }
 
 type row struct {
-	Workload string           `json:"workload"`
-	Unit     string           `json:"unit"`
-	Baseline string           `json:"baseline,omitempty"` // the row that ratios refer to; without it, nginx in this row
-	Target   float64          `json:"target,omitzero"`
-	Cells    map[string]*cell `json:"gateways"`
+	Workload  string           `json:"workload"`
+	Unit      string           `json:"unit"`
+	Baseline  string           `json:"baseline,omitempty"` // the row that ratios refer to
+	Yardstick string           `json:"yardstick"`          // without a Baseline, the gateway in this row that they refer to
+	Target    float64          `json:"target,omitzero"`
+	Cells     map[string]*cell `json:"gateways"`
 }
 
 type cell struct {
@@ -61,7 +64,7 @@ func (r *report) add(w workload, gateway, upstream string, readings []reading) {
 	for _, got := range readings {
 		x := r.row(w.name + got.suffix)
 		if x == nil {
-			x = &row{w.name + got.suffix, got.unit, w.baseline, w.target, map[string]*cell{}}
+			x = &row{w.name + got.suffix, got.unit, w.baseline, w.yardstick(), w.target, map[string]*cell{}}
 			r.Rows = append(r.Rows, x)
 		}
 		if x.Cells[gateway] == nil {
@@ -84,7 +87,7 @@ func (r *report) conclude() {
 	}
 	for _, x := range r.Rows {
 		for name, c := range x.Cells {
-			base := x.Cells["nginx"]
+			base := x.Cells[x.Yardstick]
 			if other := r.row(x.Baseline); other != nil {
 				base = other.Cells[name]
 			}
@@ -119,6 +122,8 @@ func (c *cell) text() string {
 	switch {
 	case c == nil:
 		return "-"
+	case c.Ratio == 0 && math.Abs(c.Median) < 20:
+		return fmt.Sprintf("%.2f", c.Median)
 	case c.Ratio == 0:
 		return fmt.Sprintf("%.0f", c.Median)
 	}
@@ -129,15 +134,19 @@ func (x *row) verdict() string {
 	if x.Target == 0 {
 		return ""
 	}
-	against := "nginx"
+	against := x.Yardstick
 	if x.Baseline != "" {
 		against = x.Baseline[strings.LastIndex(x.Baseline, "/")+1:]
 	}
-	target := fmt.Sprintf("%g× %s", x.Target, against)
-	switch c := x.Cells["finis"]; {
-	case c == nil || c.Ratio == 0:
+	finis := cmp.Or(x.Cells["finis"], new(cell))
+	target, got := fmt.Sprintf("%g× %s", x.Target, against), finis.Ratio
+	if x.Unit == roundTripUnit {
+		target, got = fmt.Sprint(x.Target), finis.Median
+	}
+	switch {
+	case got == 0:
 		return target
-	case c.Ratio <= x.Target:
+	case got <= x.Target:
 		return target + ": met"
 	}
 	return target + ": MISSED"

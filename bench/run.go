@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -38,6 +39,9 @@ func run(ctx context.Context, o *options, dir string) error {
 		return err
 	}
 	runtime.GOMAXPROCS(len(strings.Split(o.loadCores, ",")))
+	if o.cert == "" && !o.plain {
+		o.cert = filepath.Join(dir, "mock.pem")
+	}
 	b := &bench{options: o, dir: dir}
 	var err error
 	if slices.ContainsFunc(o.workloads, func(w workload) bool { return strings.HasPrefix(w.name, "pairs/agent") }) {
@@ -62,8 +66,8 @@ func run(ctx context.Context, o *options, dir string) error {
 			break
 		}
 	}
-	if slices.ContainsFunc(r.Failures, func(f failure) bool { return f.Gateway == "finis" || f.Gateway == "nginx" }) {
-		err = errors.Join(err, errors.New("finis or nginx failed a workload"))
+	if slices.ContainsFunc(r.Failures, func(f failure) bool { return f.Gateway == "finis" || isYardstick(f.Gateway) }) {
+		err = errors.Join(err, errors.New("finis, nginx or the floor failed a workload"))
 	}
 	r.conclude()
 	return errors.Join(err, r.print(os.Stdout), r.save(o.json))
@@ -73,6 +77,7 @@ func (b *bench) enlist() {
 	if b.nginx != none {
 		b.starters = append(b.starters, starter{"nginx", b.startNginx})
 	}
+	b.starters = append(b.starters, starter{"floor", b.startFloor})
 	if b.finis != none {
 		b.starters = append(b.starters, starter{"finis", b.startFinis})
 	}

@@ -16,6 +16,7 @@ const (
 	cpu metric = iota
 	memory
 	latency
+	roundTrips
 )
 
 // A workload is one kind of call and what is measured about it.
@@ -30,7 +31,8 @@ type workload struct {
 	gap              time.Duration // between tokens
 	connections      int           // zero leaves it to -connections
 	target           float64       // the most that finis may cost, as a multiple of the baseline
-	baseline         string        // the workload that each gateway is compared with; empty means nginx on this one
+	baseline         string        // the workload that each gateway is compared with; empty means the yardstick
+	replicas, keys   int           // for roundTrips
 }
 
 func agentOf(size int) func() wire.Conversation {
@@ -42,13 +44,17 @@ func workloads(connections int) []workload {
 	const chat, anthropic = wire.Chat, wire.Anthropic
 	agent, small := agentOf(wire.AgentBytes), wire.Small
 	all := []workload{
-		{name: "agent", caller: anthropic, provider: anthropic, content: agent, tokens: 20, target: 2.5},
-		{name: "translated", caller: chat, provider: anthropic, content: small, tokens: 200, target: 2.5},
-		{name: "burst", caller: chat, provider: chat, content: small, tokens: 200, target: 3},
-		{name: "small", caller: chat, provider: chat, content: small, tokens: 20, buffered: true, target: 4},
-		{name: "paced", caller: chat, provider: chat, content: small, tokens: 200, target: 1.75,
+		{name: "agent", caller: anthropic, provider: anthropic, content: agent, tokens: 20, target: 1.3},
+		{name: "translated", caller: chat, provider: anthropic, content: small, tokens: 200, target: 1.5},
+		{name: "burst", caller: chat, provider: chat, content: small, tokens: 200, target: 1.3},
+		{name: "small", caller: chat, provider: chat, content: small, tokens: 20, buffered: true, target: 1.3},
+		{name: "paced", caller: chat, provider: chat, content: small, tokens: 200, target: 1.15,
 			gap: 10 * time.Millisecond, connections: 64},
-		{name: "memory", metric: memory, caller: chat, provider: chat, content: small, tokens: 200, target: 2.5,
+		{name: "lone-agent", caller: anthropic, provider: anthropic, content: agent, tokens: 20, target: 1.5,
+			connections: 1},
+		{name: "lone-small", caller: chat, provider: chat, content: small, tokens: 20, buffered: true, target: 1.5,
+			connections: 1},
+		{name: "memory", metric: memory, caller: chat, provider: chat, content: small, tokens: 200, target: 1.1,
 			gap: time.Second, connections: 2000},
 		{name: "memory-agent", metric: memory, caller: anthropic, provider: anthropic, content: agent, tokens: 200, target: 0.5,
 			gap: time.Second, connections: 500},
@@ -66,6 +72,32 @@ func workloads(connections int) []workload {
 		})
 	}
 	return slices.Concat(all, pairs("pairs/agent/", sync.OnceValue(wire.Rich), 20), pairs("pairs/burst/", small, 200))
+}
+
+// farWorkloads have PostgreSQL a network hop away. All their keys are under one team.
+func farWorkloads() []workload {
+	far := func(name string, replicas, callers, keys int, target float64) workload {
+		return workload{
+			name: "far/" + name, metric: roundTrips, caller: wire.Chat, provider: wire.Chat, content: wire.Small,
+			tokens: 20, buffered: true, replicas: replicas, connections: callers, keys: keys, target: target,
+		}
+	}
+	return []workload{
+		far("lone", 1, 1, 1, 2.5),
+		far("one-key", 3, 18, 1, 4),
+		far("one-team", 3, 18, 18, 4),
+		far("2-replicas", 2, 12, 12, 0),
+		far("4-replicas", 4, 24, 24, 0),
+		far("8-replicas", 8, 48, 48, 0),
+	}
+}
+
+// yardstick names the gateway that the others are compared with.
+func (w workload) yardstick() string {
+	if w.metric == memory {
+		return "nginx"
+	}
+	return "floor"
 }
 
 // pairs names each pair as the answer travels: from the provider to the caller.

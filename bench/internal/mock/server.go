@@ -32,6 +32,7 @@ type Script struct {
 	Expect  wire.Manifest
 	Answer  wire.Answer
 	Stream  bool
+	Delay   time.Duration // before the answer
 	Gap     time.Duration // between tokens; zero sends the answer in one write
 }
 
@@ -151,6 +152,7 @@ func (p *play) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	time.Sleep(p.Delay)
 	w.Header().Set("Content-Type", "application/json")
 	if p.Stream {
 		w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
