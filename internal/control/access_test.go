@@ -57,6 +57,7 @@ var rules = []rule{
 
 	{"listAgents", `{}`, anyAgent},
 	{"agentKinds", `{}`, anyAgent},
+	{"listPlans", `{}`, anyAgent},
 	{"events", `{}`, anyAgent},
 	{"roster", `{"Limit": 5}`, noOther},
 	{"inspectAgent", `{"id": "$child"}`, family},

@@ -39,7 +39,8 @@ func (s *Service) reload(context.Context, Principal, None) (Setup, error) {
 
 // Shutdown says how to stop.
 type Shutdown struct {
-	Now bool `json:"now,omitzero" jsonschema:"End calls in flight at once."`
+	Now  bool `json:"now,omitzero" jsonschema:"End calls in flight at once."`
+	Idle bool `json:"idle,omitzero" jsonschema:"Start no new turn, and stop only when the running ones have ended."`
 }
 
 var BeginShutdown = declare(Op[Shutdown, None]{
@@ -51,6 +52,14 @@ var BeginShutdown = declare(Op[Shutdown, None]{
 })
 
 func (s *Service) beginShutdown(_ context.Context, _ Principal, in Shutdown) (None, error) {
-	s.Daemon.Shutdown(in.Now)
+	if !in.Idle {
+		s.Daemon.Shutdown(in.Now)
+		return None{}, nil
+	}
+	drained := s.Agents.Drain()
+	go func() {
+		<-drained
+		s.Daemon.Shutdown(in.Now)
+	}()
 	return None{}, nil
 }

@@ -37,17 +37,23 @@ func (s *Service) stop(ctx context.Context, p Principal, in Ref) (supervisor.Age
 	})
 }
 
-var ReloadAgent = declare(Op[Ref, supervisor.Agent]{
+// A Reloading names an agent to reload. Of its Shell only another value for the agent's login is taken.
+type Reloading struct {
+	Ref
+	Shell
+}
+
+var ReloadAgent = declare(Op[Reloading, supervisor.Agent]{
 	name:    "reloadAgent",
 	summary: "End the running turn and the process.",
 	access:  ownerAndAgents,
 	needs:   needsSupervisor,
-	host:    hostOfAgent[Ref],
+	host:    hostOfAgent[Reloading],
 	run:     (*Service).reloadAgent,
 })
 
-func (s *Service) reloadAgent(ctx context.Context, p Principal, in Ref) (supervisor.Agent, error) {
-	return s.order(ctx, p, in, func(id string) error { return s.Agents.Reload(ctx, id, p.name()) })
+func (s *Service) reloadAgent(ctx context.Context, p Principal, in Reloading) (supervisor.Agent, error) {
+	return s.order(ctx, p, in.Ref, func(id string) error { return s.Agents.Reload(ctx, id, p.name(), in.Env...) })
 }
 
 // A Rewinding says how far to take an agent back.

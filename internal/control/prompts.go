@@ -6,22 +6,26 @@ import (
 
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/money"
 )
 
 // A Launch describes an agent to start, and its first prompt.
 type Launch struct {
-	Kind      string     `json:"kind" jsonschema:"claude, codex, gemini, opencode, pi, omp, or a name in the configuration."`
+	Kind      string     `json:"kind" jsonschema:"claude, codex, gemini, opencode, pi, omp, or a name in the configuration. With auto, several with commas between them take over from one another at a usage limit."`
 	Prompt    string     `json:"prompt"`
 	Dir       string     `json:"cwd,omitzero" jsonschema:"The absolute path of its folder. A child's default is its parent's."`
 	Model     string     `json:"model,omitzero"`
 	Mode      agent.Mode `json:"mode,omitzero" jsonschema:"What it may do unasked: default, edits or full."`
 	Gateway   bool       `json:"gateway,omitzero" jsonschema:"Send its model calls through finis."`
 	Budget    *money.USD `json:"budget_usd,omitzero" jsonschema:"Dollars for it and its descendants. Implies gateway."`
-	MaxTurns  int        `json:"max_turns,omitzero" jsonschema:"The most model calls in each turn."`
-	TimeoutMS int64      `json:"timeout_ms,omitzero" jsonschema:"The longest that each turn may take."`
+	MaxTurns  int        `json:"max_turns,omitzero" jsonschema:"The most model calls for each prompt, with its automatic steps."`
+	TimeoutMS int64      `json:"timeout_ms,omitzero" jsonschema:"The longest that each prompt may take, with its automatic steps and without the waits."`
 	Worktree  bool       `json:"worktree,omitzero" jsonschema:"Give it a git worktree and branch of its own, from cwd's commit."`
 	Auto      bool       `json:"auto,omitzero" jsonschema:"Let finis take each ending's next step, within caps."`
+
+	Check          string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for a turn to finish. It runs unasked in the agent's folder, and the agent may run it too."`
+	CheckTimeoutMS int64  `json:"check_timeout_ms,omitzero" jsonschema:"The longest that the check may run. The default is 30 minutes."`
 	Shell
 }
 
@@ -38,6 +42,9 @@ func (in Launch) Spec() supervisor.Spec {
 		TimeoutMS: in.TimeoutMS,
 		Worktree:  in.Worktree,
 		Auto:      in.Auto,
+
+		Check:          in.Check,
+		CheckTimeoutMS: in.CheckTimeoutMS,
 	}
 }
 
@@ -45,22 +52,31 @@ func (in Launch) Spec() supervisor.Spec {
 type Queued struct {
 	Agent string `json:"agent"`
 	Turn  string `json:"turn"`
+	From  int64  `json:"from,omitzero" jsonschema:"Set if the prompt went to the running turn: where its transcript goes on."`
 }
 
 // Run makes an agent that asks the parent of the new one.
 var Run = declare(Op[Launch, Queued]{
-	name:    "run",
-	summary: "Start an agent and its first turn.",
-	access:  ownerAndAgents,
-	needs:   needsSupervisor,
-	run:     (*Service).run,
+	name:     "run",
+	summary:  "Start an agent and its first turn.",
+	access:   ownerAndAgents,
+	needs:    needsSupervisor,
+	restrict: (*Service).restrictRun,
+	run:      (*Service).run,
 })
+
+func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error {
+	if in.Check != "" {
+		return s.requireFullMode(ctx, p, "give a check")
+	}
+	return nil
+}
 
 func (s *Service) run(ctx context.Context, p Principal, in Launch) (Queued, error) {
 	spec := in.Spec()
 	spec.Parent = p.agent
 	t, err := s.Agents.Run(ctx, spec, supervisor.Prompt{Text: in.Prompt, By: p.name(), Env: in.Env})
-	return Queued{t.Agent, t.ID}, err
+	return Queued{Agent: t.Agent, Turn: t.ID}, err
 }
 
 // A Message is a prompt for an agent that exists.
@@ -73,7 +89,7 @@ type Message struct {
 
 var Send = declare(Op[Message, Queued]{
 	name:    "send",
-	summary: "Queue a prompt, or end the running turn for it.",
+	summary: "Queue a prompt, end the running turn for it, or answer the agent's question.",
 	access:  ownerAndAgents,
 	needs:   needsSupervisor,
 	host:    hostOfAgent[Message],
@@ -86,13 +102,19 @@ func (s *Service) send(ctx context.Context, p Principal, in Message) (Queued, er
 		return Queued{}, err
 	}
 	t, err := s.Agents.Send(ctx, id, supervisor.Prompt{Text: in.Prompt, By: p.name(), Replace: in.Replace, Env: in.Env})
-	return Queued{t.Agent, t.ID}, err
+	queued := Queued{Agent: t.Agent, Turn: t.ID}
+	if t.Phase == turn.Running {
+		queued.From = t.Offset
+	}
+	return queued, err
 }
 
 // A Resumption names an agent to resume.
 type Resumption struct {
 	Ref
 	Budget *money.USD `json:"budget_usd,omitzero" jsonschema:"Its new budget, in which what it has spent counts. Only the owner may give one."`
+	Kind   string     `json:"kind,omitzero" jsonschema:"Another agent, which is told the task and what has been done."`
+	Model  string     `json:"model,omitzero" jsonschema:"The model that it uses from now on."`
 	Shell
 }
 
@@ -118,8 +140,10 @@ func (s *Service) resume(ctx context.Context, p Principal, in Resumption) (Queue
 	if err != nil {
 		return Queued{}, err
 	}
-	t, err := s.Agents.Resume(ctx, id, supervisor.Resumption{By: p.name(), Env: in.Env, Budget: in.Budget})
-	queued := Queued{t.Agent, t.ID}
+	t, err := s.Agents.Resume(ctx, id, supervisor.Resumption{
+		By: p.name(), Env: in.Env, Budget: in.Budget, Kind: strings.TrimSpace(in.Kind), Model: strings.TrimSpace(in.Model),
+	})
+	queued := Queued{Agent: t.Agent, Turn: t.ID}
 	if err != nil || in.Budget == nil {
 		return queued, err
 	}

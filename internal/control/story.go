@@ -38,7 +38,7 @@ type Passage struct {
 	Of supervisor.Turn
 	// Prompt is set where a turn began, or ended without beginning.
 	Prompt *transcript.Entry
-	// Reply is a tool call's result, or a permission request's decision.
+	// Reply is a tool call's result, a permission request's decision or a question's answer.
 	Reply *transcript.Entry
 }
 
@@ -107,7 +107,7 @@ func (st *Story) fold(entries []transcript.Entry, toEnd bool, prompt func(superv
 			delete(open, question{e.Kind, e.ID})
 			continue
 		}
-		if e.Kind == transcript.Prompt {
+		if e.Kind == transcript.Prompt || e.Kind == transcript.Waiting {
 			continue
 		}
 		if len(open) == 0 {
@@ -122,6 +122,8 @@ func (st *Story) fold(entries []transcript.Entry, toEnd bool, prompt func(superv
 			open[question{transcript.ToolResult, e.ID}] = len(st.Passages)
 		case e.Kind == transcript.Permission:
 			open[question{transcript.Decision, e.ID}] = len(st.Passages)
+		case e.Kind == transcript.Question:
+			open[question{transcript.Answer, e.ID}] = len(st.Passages)
 		case e.Kind == transcript.Ended && began:
 			clear(open)
 		case e.Kind == transcript.Began, e.Kind == transcript.Ended:

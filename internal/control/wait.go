@@ -7,6 +7,8 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/agents/worktree"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -20,6 +22,7 @@ type Subject struct {
 type Outcome struct {
 	Agent      string     `json:"agent"`
 	Turn       string     `json:"turn"`
+	Kind       string     `json:"kind" jsonschema:"The agent that took the turn."`
 	Ending     end.Ending `json:"ending"`
 	Text       string     `json:"text" jsonschema:"The agent's last message."`
 	Usage      llm.Usage  `json:"usage"`
@@ -27,8 +30,14 @@ type Outcome struct {
 	DurationMS int64      `json:"duration_ms"`
 	Detail     string     `json:"detail,omitzero" jsonschema:"The agent's own word on a failure."`
 	Advice     string     `json:"advice,omitzero" jsonschema:"How to mend it."`
-	ResumedAs  string     `json:"resumed_as,omitzero" jsonschema:"The turn in which finis takes the next step by itself."`
+	ResumedAs  string     `json:"resumed_as,omitzero" jsonschema:"The turn in which finis takes the next step by itself, or tells the agent of children that were still at work."`
 	ResumesAt  time.Time  `json:"resumes_at,omitzero" jsonschema:"When, unless at once."`
+
+	Step        *supervisor.Step  `json:"step,omitzero" jsonschema:"What resuming would do."`
+	Check       *turn.Check       `json:"check,omitzero"`
+	CheckOutput string            `json:"check_output,omitzero" jsonschema:"The end of what a failed check printed."`
+	Touched     []string          `json:"touched,omitempty" jsonschema:"The files that the check names and the agent changed."`
+	Changes     *worktree.Changes `json:"changes,omitzero" jsonschema:"What the turn changed, in a git repository."`
 }
 
 var Wait = declare(Op[Subject, Outcome]{
@@ -54,6 +63,7 @@ func (s *Service) wait(ctx context.Context, p Principal, in Subject) (Outcome, e
 	return Outcome{
 		Agent:      t.Agent,
 		Turn:       t.ID,
+		Kind:       t.Kind,
 		Ending:     *t.Ending,
 		Text:       t.Text,
 		Usage:      t.Usage,
@@ -63,6 +73,12 @@ func (s *Service) wait(ctx context.Context, p Principal, in Subject) (Outcome, e
 		Advice:     t.Advice,
 		ResumedAs:  t.ResumedAs,
 		ResumesAt:  t.ResumesAt,
+
+		Step:        t.Step,
+		Check:       t.Check,
+		CheckOutput: t.CheckOutput,
+		Touched:     t.Touched,
+		Changes:     t.Changes,
 	}, nil
 }
 

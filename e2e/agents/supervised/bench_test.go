@@ -89,7 +89,7 @@ func crowd(b *testing.B) *daemon.Daemon {
 		check(b, err)
 		_, err = api.Wait.Call(ctx, c, control.Subject{ID: q.Turn})
 		check(b, err)
-		_, err = api.ReloadAgent.Call(ctx, c, control.Ref{ID: q.Agent})
+		_, err = api.ReloadAgent.Call(ctx, c, control.Reloading{Ref: control.Ref{ID: q.Agent}})
 		check(b, err)
 	}
 	return d

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/base/sqldb"
@@ -15,6 +16,7 @@ import (
 
 // Inspect returns an agent with its turns.
 func (s *Supervisor) Inspect(ctx context.Context, id string) (Inspection, error) {
+	s.catchUp(ctx, id)
 	rec, err := s.store.agent(ctx, id)
 	if err != nil {
 		return Inspection{}, err
@@ -31,6 +33,23 @@ func (s *Supervisor) Inspect(ctx context.Context, id string) (Inspection, error)
 	in.Budget, err = s.budget(ctx, rec)
 	return in, err
 }
+
+// catchUp lets an agent's actor finish the message in hand. Whoever has just read
+// of a request in the transcript then finds it in the database too.
+func (s *Supervisor) catchUp(ctx context.Context, id string) {
+	s.mu.Lock()
+	_, active := s.actors[id]
+	s.mu.Unlock()
+	if active {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		s.ask(ctx, id, noCommand{})
+	}
+}
+
+type noCommand struct{}
+
+func (noCommand) run(*actor) outcome { return outcome{} }
 
 // budget returns an agent's budget, which is its key's until that is revoked.
 func (s *Supervisor) budget(ctx context.Context, rec *agentRecord) (*money.USD, error) {

@@ -20,6 +20,8 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/agents/worktree"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
@@ -41,9 +43,12 @@ type Event struct {
 	Request string      `json:"request,omitzero"`
 	Ending  *end.Ending `json:"ending,omitzero"`
 	Cost    *money.USD  `json:"cost_usd,omitzero"`
-	// Compact and ResumedAs are as in [supervisor.Turn].
-	Compact   bool   `json:"compact,omitzero"`
-	ResumedAs string `json:"resumed_as,omitzero"`
+	// These are as in [supervisor.Turn].
+	Kind      string            `json:"kind,omitzero"`
+	Check     *turn.Check       `json:"check,omitzero"`
+	Changes   *worktree.Changes `json:"changes,omitzero"`
+	Compact   bool              `json:"compact,omitzero"`
+	ResumedAs string            `json:"resumed_as,omitzero"`
 
 	// Key is the one whose Budget was reached.
 	Key    string         `json:"key,omitzero"`
@@ -99,6 +104,7 @@ func (o *Outbox) TurnEnded(tx *sqldb.Tx, a supervisor.Agent, t supervisor.Turn) 
 	return o.add(tx, Event{
 		Event: config.TurnEnded, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: t.ID,
 		Ending: t.Ending, Cost: t.Cost, Compact: t.Compact, ResumedAs: t.ResumedAs,
+		Kind: t.Kind, Check: t.Check, Changes: t.Changes,
 	})
 }
 

@@ -18,6 +18,7 @@ var (
 	Wait         = op("GET /agents/{id}/wait", control.Wait)
 	GetTurn      = op("GET /turns/{id}", control.GetTurn)
 	Why          = op("GET /why/{id}", control.Why)
+	ListPlans    = op("GET /plans", control.ListPlans)
 
 	Logs   = stream("/agents/{id}/logs", control.Logs)
 	Events = stream("/events", control.Events)

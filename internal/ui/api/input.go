@@ -16,14 +16,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/base/suggest"
 	"github.com/finis/finis/internal/control"
 )
 
 // Limits on a request's body.
 const (
-	MaxBody     = 16 << 20
-	bodyTimeout = time.Minute
+	MaxBody = 16 << 20
+	// maxPromptBody has room for the largest prompt, of which JSON may write each byte as six.
+	maxPromptBody = MaxBody + 6*supervisor.MaxPrompt
+	bodyTimeout   = time.Minute
 )
 
 // A param is a member of an input that travels in the URL.
@@ -49,7 +52,11 @@ func (d description) params() []param {
 // so that a misspelt budget or filter is never taken for none.
 func (d description) read(w http.ResponseWriter, r *http.Request, in any) error {
 	if d.hasBody() {
-		if err := readBody(w, r, in); err != nil {
+		limit := int64(MaxBody)
+		if _, hasPrompt := d.in.FieldByName("Prompt"); hasPrompt {
+			limit = maxPromptBody
+		}
+		if err := readBody(w, r, in, limit); err != nil {
 			return err
 		}
 	}
@@ -75,12 +82,12 @@ func (d description) read(w http.ResponseWriter, r *http.Request, in any) error 
 	return nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request, in any) error {
+func readBody(w http.ResponseWriter, r *http.Request, in any, limit int64) error {
 	conn := http.NewResponseController(w)
 	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return control.Errorf(control.TooLarge, "the body is larger than %d MiB", MaxBody>>20)
+		return control.Errorf(control.TooLarge, "the body is larger than %d MiB", limit>>20)
 	} else if err != nil {
 		return control.Errorf(control.Invalid, "the body did not arrive whole")
 	}

@@ -12,16 +12,18 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/internal/ui/format"
 	"github.com/finis/finis/money"
 )
 
 func (s *session) agentCommands() []*cobra.Command {
 	return []*cobra.Command{
 		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.archive(),
-		s.schedule(), s.hooks(), s.mcp(),
+		s.plans(), s.schedule(), s.hooks(), s.mcp(),
 	}
 }
 
@@ -33,7 +35,14 @@ func (s *session) ls() *cobra.Command {
 		Short:   "List the agents and how each last ended, those that need you first",
 		Example: "  finis ls",
 	}, func(ctx context.Context, _ []string) error {
-		return show(ctx, s, api.ListAgents, in, s.showAgents)
+		if err := show(ctx, s, api.ListAgents, in, s.showAgents); err != nil || s.asJSON {
+			return err
+		}
+		plans, _ := call(ctx, s, api.ListPlans, control.None{}) // the list stands without them
+		for _, plan := range plans {
+			s.out.line(dim.of(format.Plan(plan, time.Now())))
+		}
+		return nil
 	}))
 	cmd.Flags().BoolVarP(&in.All, "all", "a", false, "list archived agents too")
 	return cmd
@@ -49,23 +58,24 @@ func (s *session) showAgents(all []supervisor.Agent) {
 	if hosts {
 		t.headings = append(t.headings, "HOST")
 	}
-	if slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.Parent != "" }) {
+	parents := slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.Parent != "" })
+	if parents {
 		t.headings = append(t.headings, "PARENT")
 	}
+	if slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.LastLine != "" }) {
+		t.headings = append(t.headings, "LAST LINE")
+	}
 	for _, a := range all {
-		ending := nothing
-		if a.Ending != nil {
-			if ending = summary(*a.Ending); a.State != supervisor.Idle {
-				ending.style = dim
-			}
-		}
 		cells := append(make([]span, 0, len(t.headings)+1),
-			plain.of(a.ID), plain.of(clip(a.Kind)), state(a), ending, nextStep(a, now), knownCost(a.Cost),
+			plain.of(a.ID), plain.of(clip(a.Kind)), state(a), lastTurnCell(a, now), nextStep(a, now), knownCost(a.Cost),
 			plain.of(when(a.UpdatedAt, now)), folder(a))
 		if hosts {
 			cells = append(cells, plain.of(a.Host))
 		}
-		t.add(append(cells, dim.of(a.Parent))...)
+		if parents {
+			cells = append(cells, dim.of(a.Parent))
+		}
+		t.add(append(cells, dim.of(format.LineEnd(a.LastLine, cellWidth)))...)
 	}
 	s.out.table(t)
 	if !slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.State != supervisor.Idle && !a.Elsewhere }) {
@@ -74,6 +84,25 @@ func (s *session) showAgents(all []supervisor.Agent) {
 	if _, _, err := s.daemon(); errors.Is(err, home.ErrNoDaemon) {
 		s.out.line(yellow.of("finis is not running, so no agent goes on. `finis serve` starts it, as does `finis resume`."))
 	}
+}
+
+// cellWidth is how much of an agent's words a list has room for.
+const cellWidth = 60
+
+// lastTurnCell says what an agent is asking or doing, or else how its last turn ended.
+func lastTurnCell(a supervisor.Agent, now time.Time) span {
+	if doing := format.Doing(a, now, cellWidth); doing != "" {
+		return plain.of(doing)
+	}
+	if a.Ending == nil {
+		return nothing
+	}
+	cell := summary(*a.Ending)
+	cell.text = format.WithCheck(cell.text, *a.Ending, a.LastCheck)
+	if a.State != supervisor.Idle {
+		cell.style = dim
+	}
+	return cell
 }
 
 // folder names a worktree by its repository, since its own name is the agent's.
@@ -105,11 +134,19 @@ func state(a supervisor.Agent) span {
 // nextStep is what a person should do about an agent, or when it goes on by itself.
 func nextStep(a supervisor.Agent, now time.Time) span {
 	switch {
+	case a.Question != "":
+		return yellow.of("answer")
 	case a.State == supervisor.NeedsInput:
 		return yellow.of("permit")
+	case a.ForChildren:
+		return dim.of("goes on after its children")
 	case a.State == supervisor.Waiting:
 		return dim.of("goes on " + when(a.Until, now))
-	case a.State == supervisor.Idle && !a.Archived && a.Ending != nil && a.Ending.Next != end.None:
+	case a.Step == nil:
+		return nothing
+	case a.QueueHeld:
+		return bold.f("%s (%d held)", a.Ending.Next, a.Queued)
+	case a.Step.Action != turn.Nothing, a.Ending.Next == end.Compact:
 		return bold.of(string(a.Ending.Next))
 	}
 	return nothing
@@ -155,10 +192,16 @@ func (s *session) showAgent(a supervisor.Inspection) {
 	s.out.table(t)
 	for _, r := range a.Requests {
 		s.out.line()
-		(&story{screen: s.out}).request(r.Tool, r.Detail)
-		s.out.line(dim.of(howToPermit(a.ID, r.ID)))
+		(&story{screen: s.out}).ask(r)
+		if len(r.Questions) > 0 {
+			s.out.line(dim.of(howToAnswer(a.ID)))
+		} else {
+			s.out.line(dim.of(howToPermit(a.ID, r.ID)))
+		}
 	}
 }
+
+func howToAnswer(agent string) string { return "Answer with `finis send " + agent + " TEXT`." }
 
 func howToPermit(agent, request string) string {
 	return "Answer with `finis permit " + agent + " --request " + request + "`; add --deny to refuse."
@@ -172,6 +215,7 @@ func settings(a supervisor.Agent) *table {
 		}
 	}
 	row("kind", true, a.Kind)
+	row("agents", len(a.Kinds) > 0, strings.Join(a.Kinds, ", "))
 	row("parent", a.Parent != "", a.Parent)
 	row("host", a.Elsewhere, a.Host)
 	row("folder", true, a.Dir)
@@ -186,7 +230,13 @@ func settings(a supervisor.Agent) *table {
 	row("budget", a.Budget != nil, cost(a.Budget).text)
 	row("max turns", a.MaxTurns > 0, count(int64(a.MaxTurns)))
 	row("timeout", a.TimeoutMS > 0, took(a.TimeoutMS))
+	row("check", a.Check != "", a.Check)
 	row("next steps", a.Auto, "automatic")
 	row("goes on", !a.Until.IsZero(), when(a.Until, time.Now()))
+	row("goes on", a.ForChildren, "when its children have something to tell")
+	row("queue", a.QueueHeld, "held until a turn finishes")
+	doing := format.Doing(a, time.Now(), glimpseWidth)
+	row("now", doing != "" && a.Question == "", doing)
+	row("last line", a.LastLine != "", a.LastLine)
 	return t
 }

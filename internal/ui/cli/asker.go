@@ -19,7 +19,7 @@ var decisions = map[string]agent.Decision{
 	"y": agent.Allow, "yes": agent.Allow, "a": agent.AllowAlways, "always": agent.AllowAlways, "n": agent.Deny, "no": agent.Deny,
 }
 
-// An asker puts an agent's permission requests to the terminal, one at a time.
+// An asker puts an agent's permission requests and questions to the terminal, one at a time.
 // Without a terminal it says how to answer them.
 type asker struct {
 	*session
@@ -28,6 +28,7 @@ type asker struct {
 	attended    bool
 	lines       chan string // nil until the first question, since a background job must not read
 	open        string      // the request that was last put
+	free        bool        // it is a question, which any text answers
 }
 
 func newAsker(s *session, agent string, shown *story) *asker {
@@ -48,8 +49,8 @@ func (a *asker) refresh(ctx context.Context, c *api.Client) {
 	a.abandon()
 	a.shown.endLine()
 	_ = a.out.flush() // the watch reports a failure
-	a.open = r.ID
-	a.said.request(r.Tool, r.Detail)
+	a.open, a.free = r.ID, len(r.Questions) > 0
+	a.said.ask(r)
 	if a.attended {
 		a.dropTypeAhead()
 	}
@@ -57,10 +58,16 @@ func (a *asker) refresh(ctx context.Context, c *api.Client) {
 }
 
 func (a *asker) question() {
-	if a.attended {
+	switch {
+	case a.attended && a.free:
+		a.said.text(bold, "Your answer: ")
+	case a.attended:
 		a.said.text(bold, "Allow? [y]es, [a]lways, [n]o: ")
-	} else {
+	case a.free:
+		a.errOut.line(dim.of(howToAnswer(a.agent)))
+	default:
 		a.errOut.line(dim.of(howToPermit(a.agent, a.open)))
+		a.errOut.line(dim.of(leaveItAlone))
 	}
 	_ = a.errOut.flush() // there is nowhere left to report to
 }
@@ -87,21 +94,31 @@ func (a *asker) dropTypeAhead() {
 
 // answer takes a line from the terminal, or its end.
 func (a *asker) answer(ctx context.Context, c *api.Client, line string, more bool) {
-	if a.said.midLine = false; !more {
+	a.said.midLine = false
+	if !more {
 		a.lines, a.attended = nil, false
 	}
+	ref := control.Ref{ID: a.agent}
 	d, ok := decisions[strings.ToLower(strings.TrimSpace(line))]
 	switch {
 	case a.open == "":
-	case !ok:
-		a.question()
+	case a.free && strings.TrimSpace(line) != "":
+		_, err := api.Send.Call(ctx, c, control.Message{Ref: ref, Prompt: line})
+		a.answered(ctx, c, err)
+	case !a.free && ok:
+		_, err := api.Permit.Call(ctx, c, control.Answer{Ref: ref, Request: a.open, Decision: d})
+		a.answered(ctx, c, err)
 	default:
-		if _, err := api.Permit.Call(ctx, c, control.Answer{Ref: control.Ref{ID: a.agent}, Request: a.open, Decision: d}); err != nil {
-			a.errOut.line(dim.of(err.Error()))
-		}
-		a.abandon()
-		a.refresh(ctx, c)
+		a.question()
 	}
+}
+
+func (a *asker) answered(ctx context.Context, c *api.Client, err error) {
+	if err != nil {
+		a.errOut.line(dim.of(err.Error()))
+	}
+	a.abandon()
+	a.refresh(ctx, c)
 }
 
 // decided hears of an answer, which may have been given elsewhere.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -18,8 +19,8 @@ const (
 	// After the daemon is lost, the turn's ending is sought in the next one, or in the home.
 	reconnects     = 10
 	reconnectPause = 300 * time.Millisecond
-	// lastWords is how long a transcript may lag behind its turn's ending.
-	lastWords = 2 * time.Second
+	// transcriptLag is how long a transcript may lag behind its turn's ending.
+	transcriptLag = 2 * time.Second
 )
 
 // A watch follows one turn to its end.
@@ -27,6 +28,7 @@ type watch struct {
 	control.Queued
 	live       bool           // show the turn as it goes
 	single     bool           // do not follow the steps that finis takes by itself
+	whole      bool           // wait for the agent, whose queue may be held before this turn
 	interrupts chan os.Signal // stop the turn; nil if Ctrl-C only ends this command
 
 	*session
@@ -49,7 +51,8 @@ func (s *session) attach(ctx context.Context, c *api.Client, w *watch) error {
 		}
 	}
 	w.asker.abandon()
-	if w.story.endLine(); err != nil {
+	w.story.endLine()
+	if err != nil {
 		return err
 	}
 	s.status = o.Ending.Reason.Group().ExitStatus()
@@ -66,16 +69,24 @@ func (w *watch) follow(ctx context.Context, c *api.Client) (control.Outcome, err
 	defer cancel()
 	// Asking for the ending now gets it even from a daemon that stops with the turn.
 	outcomes := make(chan heard[control.Outcome], 1)
+	subject := control.Subject{ID: w.Turn}
+	if w.whole {
+		subject.ID = w.Agent
+	}
 	go func() {
-		o, err := api.Wait.Call(ctx, c, control.Subject{ID: w.Turn})
+		o, err := api.Wait.Call(ctx, c, subject)
 		outcomes <- heard[control.Outcome]{o, err}
 	}()
-	entries := w.listen(ctx, c)
+	entries := w.listen(ctx, c, subject)
+	if w.whole {
+		w.asker.refresh(ctx, c)
+		w.explainDelay(ctx, c)
+	}
 	var ended heard[control.Outcome]
 	for outcomes != nil || entries != nil && w.live && ended.err == nil {
 		var late <-chan time.Time
 		if outcomes == nil {
-			late = time.After(lastWords)
+			late = time.After(transcriptLag)
 		}
 		select {
 		case ended = <-outcomes:
@@ -102,8 +113,12 @@ func (w *watch) follow(ctx context.Context, c *api.Client) (control.Outcome, err
 }
 
 // listen gives the turn's entries. Whatever cuts them short fails the wait too, and is reported there.
-func (w *watch) listen(ctx context.Context, c *api.Client) <-chan transcript.Entry {
-	entries, q := make(chan transcript.Entry), control.LogQuery{Subject: control.Subject{ID: w.Turn}, From: w.next, Follow: true}
+func (w *watch) listen(ctx context.Context, c *api.Client, subject control.Subject) <-chan transcript.Entry {
+	entries := make(chan transcript.Entry)
+	q := control.LogQuery{Subject: subject, From: w.next, Follow: true}
+	if w.whole { // it shows no text, so it needs only the requests that are about to come
+		q.From, q.Tail = 0, 16
+	}
 	go func() {
 		defer close(entries)
 		all, err := api.Logs.Open(ctx, c, q)
@@ -127,13 +142,20 @@ func (w *watch) listen(ctx context.Context, c *api.Client) <-chan transcript.Ent
 func (w *watch) take(ctx context.Context, c *api.Client, e transcript.Entry) error {
 	w.next = e.Next
 	switch e.Kind {
-	case transcript.Permission:
+	case transcript.Permission, transcript.Question:
 		w.asker.refresh(ctx, c)
-	case transcript.Decision:
+	case transcript.Decision, transcript.Answer:
 		w.asker.decided(ctx, c, e)
 	case transcript.Prompt:
-		w.explainDelay(ctx, c)
-	case transcript.Text, transcript.ToolCall, transcript.ToolResult, transcript.Retry:
+		if !w.whole {
+			w.explainDelay(ctx, c)
+		}
+	case transcript.Waiting:
+		if !w.asJSON && !w.whole {
+			w.errOut.line(dim.of(e.Text))
+			_ = w.errOut.flush() // it is only a remark
+		}
+	case transcript.Checking, transcript.Cut, transcript.Text, transcript.ToolCall, transcript.ToolResult, transcript.Retry:
 		if w.live {
 			w.story.tell(e)
 		}
@@ -146,6 +168,9 @@ func (w *watch) explainDelay(ctx context.Context, c *api.Client) {
 	a, err := api.InspectAgent.Call(ctx, c, control.Ref{ID: w.Agent})
 	switch {
 	case err != nil || w.asJSON:
+	case a.State == supervisor.Idle && a.QueueHeld:
+		w.errOut.line(dim.f("Queued prompts are held behind a turn that did not finish: %d.", a.Queued))
+	case a.ForChildren:
 	case a.State == supervisor.Waiting:
 		w.errOut.line(dim.f("Waiting until %s.", when(a.Until, time.Now())))
 	case a.Turn != w.Turn && a.Queued > 0 && a.State != supervisor.Starting:
@@ -162,11 +187,18 @@ func (w *watch) conclude(o control.Outcome) {
 	if !o.Ending.Finished() {
 		w.story.block(dim, "", o.Detail)
 	}
+	w.story.block(dim, "  │ ", lastLines(o.CheckOutput, checkLines))
+	if len(o.Touched) > 0 {
+		w.story.block(yellow, "", "The agent changed "+strings.Join(o.Touched, ", ")+", which the check names.")
+	}
 	w.story.block(yellow, "", o.Advice)
-	if w.story.endLine(); o.Ending.Next != end.None && o.Advice == "" && o.ResumedAs == "" {
-		w.out.line(dim.of(turnAdvice(o.Ending, o.Agent)))
+	if o.Ending.Next != end.None && o.Advice == "" && o.ResumedAs == "" && o.Step != nil {
+		w.out.line(dim.of(o.Step.Advice))
 	}
 	facts := "  " + string(o.Ending.Reason)
+	if o.Check != nil {
+		facts += " · check " + o.Check.String()
+	}
 	if o.Cost != nil {
 		facts += " · " + o.Cost.Display()
 	}

@@ -18,12 +18,14 @@ import (
 func (w *watch) followSteps(ctx context.Context, c *api.Client) (control.Outcome, error) {
 	for {
 		o, err := w.follow(ctx, c)
-		if err != nil || w.single || o.ResumedAs == "" {
+		if err != nil || w.single || w.whole || o.ResumedAs == "" {
 			return o, err
 		}
 		w.asker.abandon()
 		w.story.endLine()
-		w.errOut.line(summary(o.Ending), dim.f("  %s · finis goes on", o.Ending.Reason))
+		if !o.Ending.Finished() { // a parent that waits for its children is not done, whatever it says
+			w.errOut.line(summary(o.Ending), dim.f("  %s · finis goes on", o.Ending.Reason))
+		}
 		if err := errors.Join(w.out.flush(), w.errOut.flush()); err != nil {
 			return o, err
 		}

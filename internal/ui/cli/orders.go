@@ -51,7 +51,11 @@ agent's settings read again, in the same conversation. For finis's own settings,
 ` + "`finis config reload`.",
 		Example: "  finis reload k3x",
 	}, func(ctx context.Context, args []string) error {
-		return show(ctx, s, api.ReloadAgent, control.Ref{ID: args[0]}, s.standing("was reloaded, and "))
+		in := control.Reloading{Ref: control.Ref{ID: args[0]}}
+		if _, d, err := s.daemon(); err == nil {
+			in.Shell = s.shell(d)
+		}
+		return show(ctx, s, api.ReloadAgent, in, s.standing("was reloaded, and "))
 	}))
 }
 

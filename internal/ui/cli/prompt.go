@@ -29,9 +29,9 @@ func promptFrom(file io.Reader) (string, error) {
 		return "", err
 	}
 	text := string(read)
-	// Where line ends are mixed, as in a diff of a CRLF file, they are part of what is said.
+	// Where line ends are mixed, as in a diff of a CRLF file, they are part of what is said. So is a CR by itself.
 	if strings.Count(text, "\n") == strings.Count(text, "\r\n") && len(read) <= supervisor.MaxPrompt {
-		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+		text = strings.ReplaceAll(text, "\r\n", "\n")
 	}
 	return strings.TrimRight(text, " \t\r\n"), checkPrompt(text)
 }

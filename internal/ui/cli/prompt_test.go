@@ -10,7 +10,7 @@ import (
 
 func TestPromptFilesAsPeopleSaveThem(t *testing.T) {
 	for file, want := range map[string]string{
-		"é\nb\n": "é\nb", "\ufeffé\r\nb\r\n": "é\nb", "é\rb\r": "é\nb", "é\nb \n  \n": "é\nb",
+		"é\nb\n": "é\nb", "\ufeffé\r\nb\r\n": "é\nb", "é\rb\r": "é\rb", "é\nb \n  \n": "é\nb",
 		"\xff\xfe\xe9\x00\r\x00\n\x00b\x00": "é\nb", "@@\n-a\r\n+a\n": "@@\n-a\r\n+a",
 	} {
 		if got, err := promptFrom(strings.NewReader(file)); got != want || err != nil {

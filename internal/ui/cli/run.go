@@ -14,8 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
 	"github.com/finis/finis/money"
@@ -26,6 +29,8 @@ const exitHelp = `
 It exits with 0 if the turn finished, 3 if it was cut off, 4 if it was stopped, 5 if it
 failed and 6 if nobody knows.`
 
+const leaveItAlone = "To leave an agent alone, run it with --mode edits or --mode full."
+
 func (s *session) run() *cobra.Command {
 	var in control.Launch
 	cmd := s.turnCommand(&cobra.Command{
@@ -35,6 +40,7 @@ func (s *session) run() *cobra.Command {
 PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitHelp,
 		Example: `  finis run --agent claude "Fix the failing test"
   finis run --agent codex --budget 20 --mode edits --detach "Update the docs"
+  finis run --agent claude,codex --mode full --auto --check ./test.sh --detach "Make the tests pass"
   git diff | finis run --agent gemini`,
 	}, func(args []string) (queue, error) {
 		var err error
@@ -48,8 +54,8 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 		return func(ctx context.Context, c *api.Client, sh control.Shell) (control.Queued, error) {
 			in.Shell = sh
 			q, err := api.Run.Call(ctx, c, in)
-			if err == nil && in.Auto && in.Mode == "" && s.errOut.terminal {
-				s.errOut.line(dim.of("It will wait for you before edits and commands. To leave it alone, give --mode edits or --mode full."))
+			if err == nil && in.Auto && in.Mode == "" && !s.asJSON {
+				s.errOut.line(dim.of("It will wait for `finis permit` before edits and commands. " + leaveItAlone))
 				err = s.errOut.flush()
 			}
 			return q, err
@@ -61,25 +67,39 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 
 func launchFlags(cmd *cobra.Command, in *control.Launch) {
 	flags := cmd.Flags()
-	flags.Func("agent", "the agent's `name`: claude, codex, gemini, opencode, pi, omp, or one of the configuration's", once(&in.Kind))
+	flags.Func("agent", "the agent's `name`: claude, codex, gemini, opencode, pi, omp, or one of the configuration's;\n"+
+		"with --auto, A,B,C gives the task to the next at a usage limit", once(&in.Kind))
 	flags.Func("model", "the `model` that it uses (default: its own choice)", once(&in.Model))
 	flags.Func("cwd", "the `folder` that it works in (default: this one)", once(&in.Dir))
 	flags.BoolVar(&in.Worktree, "worktree", false, "give it a git worktree and a branch of its own")
 	flags.BoolVar(&in.Gateway, "gateway", false, "send its model calls through finis, under a key of its own")
-	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a cut-off, a limit or a restart, within caps")
+	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a failed check, a cut-off, a limit, an outage or a restart")
 	flags.Func("budget", "the most that it and its children may spend, in `USD`; implies --gateway", dollars(&in.Budget))
 	flags.Func("max-turns", "at most `N` model calls for each prompt", positive(&in.MaxTurns))
-	flags.Func("timeout", "end each turn after this `duration`, such as 90s or 10m", func(text string) error {
-		d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
-		if in.TimeoutMS = d.Milliseconds(); err != nil || in.TimeoutMS <= 0 {
-			return errors.New("write it like 90s, 10m or 1h30m")
+	flags.Func("timeout", "the longest `duration` for each prompt, such as 90s or 10m", milliseconds(&in.TimeoutMS))
+	flags.Func("check", "a shell `command` that must exit with 0 for a turn to finish. It runs unasked on what\n"+
+		"the agent wrote, in any mode, and the agent may run it too", func(text string) error {
+		if strings.TrimSpace(text) == "" {
+			return errors.New("must be a command")
 		}
-		return nil
+		return once(&in.Check)(text)
 	})
+	flags.Func("check-timeout", "the longest `duration` for the check (default 30m)", milliseconds(&in.CheckTimeoutMS))
 	flags.Func("mode", "its `mode`: default (asks before edits and commands), edits (edits its folder unasked) or full (never asks)", func(text string) (err error) {
 		in.Mode, err = agent.ParseMode(strings.TrimSpace(text))
 		return err
 	})
+}
+
+func milliseconds(to *int64) func(string) error {
+	return func(text string) error {
+		d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
+		*to = d.Milliseconds()
+		if err != nil || *to <= 0 {
+			return errors.New("write it like 90s, 10m or 1h30m")
+		}
+		return nil
+	}
 }
 
 func dollars(to **money.USD) func(string) error {
@@ -94,8 +114,9 @@ func (s *session) send() *cobra.Command {
 	cmd := s.turnCommand(&cobra.Command{
 		Use:   "send ID [PROMPT]",
 		Short: "Give an agent another prompt",
-		Long: `Give an agent another prompt, which waits for the turns before it. Without PROMPT,
-or with -, the prompt is standard input. Ctrl-C stops the agent's turns.` + exitHelp,
+		Long: `Give an agent another prompt, which waits for the turns before it. If the agent has
+asked a question, this answers it. Without PROMPT, or with -, the prompt is standard
+input. Ctrl-C stops the agent's turns.` + exitHelp,
 		Example: `  finis send k3x "Now add a test"
   finis send k3x --replace "No, use the other library"`,
 	}, func(args []string) (_ queue, err error) {
@@ -115,11 +136,12 @@ func (s *session) resume() *cobra.Command {
 	cmd := s.turnCommand(&cobra.Command{
 		Use:   "resume ID",
 		Short: "Take the next step of an agent's last ending",
-		Long: `Take the next step of an agent's last ending: go on after a cut-off, or send the prompt
-again, after a reset or a compaction where one is needed. If finis is taking that step
-by itself, follow it.` + exitHelp,
+		Long: `Take the next step of an agent's last ending: ask it to go on, send it a failed check's
+output, or send a prompt again on which it had not begun. That comes after a reset or a
+compaction where one is needed. If finis is taking that step by itself, follow it.` + exitHelp,
 		Example: `  finis resume k3x
-  finis resume k3x --budget 30`,
+  finis resume k3x --budget 30
+  finis resume k3x --agent codex`,
 	}, func(args []string) (queue, error) {
 		return func(ctx context.Context, c *api.Client, sh control.Shell) (control.Queued, error) {
 			in.ID, in.Shell = args[0], sh
@@ -127,6 +149,8 @@ by itself, follow it.` + exitHelp,
 		}, nil
 	})
 	cmd.Flags().Func("budget", "its new budget in `USD`, in which what it has spent counts", dollars(&in.Budget))
+	cmd.Flags().Func("agent", "give the task to the agent with this `name`, in the same folder", once(&in.Kind))
+	cmd.Flags().Func("model", "go on with this `model`", once(&in.Model))
 	return cmd
 }
 
@@ -145,29 +169,58 @@ func (s *session) turnCommand(cmd *cobra.Command, prepare func(args []string) (q
 		if err != nil {
 			return err
 		}
-		var sh control.Shell
-		if d.Home != "" && !strings.HasPrefix(d.Token, supervisor.TokenPrefix) { // it must not leave this user on this machine
-			sh.Env = slices.DeleteFunc(s.Environ(), func(kv string) bool { return !utf8.ValidString(kv) || !strings.Contains(kv, "=") })
-		}
 		interrupts := make(chan os.Signal, 1)
 		signal.Notify(interrupts, os.Interrupt)
 		defer signal.Stop(interrupts)
-		q, err := queue(ctx, c, sh)
+		q, err := queue(ctx, c, s.shell(d))
 		switch {
 		case err != nil:
 			return err
-		case *detach:
+		case *detach && (!leftAlone(cmd) || !cannotStart(ctx, c, q.Turn)):
 			return present(s, q, func(q control.Queued) { s.out.say("%s", q.Agent) })
 		}
-		return s.attach(ctx, c, &watch{Queued: q, live: !s.asJSON, interrupts: interrupts})
+		return s.attach(ctx, c, &watch{Queued: q, next: q.From, live: !s.asJSON, interrupts: interrupts})
 	}))
+}
+
+// shell returns this shell's environment, which must not leave this user on this machine.
+func (s *session) shell(d home.Daemon) control.Shell {
+	if d.Home == "" || strings.HasPrefix(d.Token, supervisor.TokenPrefix) {
+		return control.Shell{}
+	}
+	return control.Shell{Env: slices.DeleteFunc(s.Environ(), func(kv string) bool {
+		return !utf8.ValidString(kv) || !strings.Contains(kv, "=")
+	})}
+}
+
+// leftAlone reports whether cmd is a run with --auto.
+func leftAlone(cmd *cobra.Command) bool {
+	auto, _ := cmd.Flags().GetBool("auto") // other commands have no such flag
+	return auto
+}
+
+// cannotStart waits while a turn's agent starts, and reports whether it has failed to, as for
+// want of a login. Whoever leaves an agent for the night should hear that before they go.
+func cannotStart(ctx context.Context, c *api.Client, id string) bool {
+	const startWait = 20 * time.Second
+	for deadline := time.Now().Add(startWait); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		t, err := api.GetTurn.Call(ctx, c, control.Ref{ID: id})
+		switch {
+		case err != nil, t.Phase == turn.Queued, t.Phase == turn.Running:
+			return false
+		case t.Ending != nil:
+			return t.Rule == turn.ByDefault && t.Ending.Group == end.Failed && t.ResumedAs == ""
+		}
+	}
+	return false
 }
 
 func (s *session) wait() *cobra.Command {
 	return s.withJSON(s.command(&cobra.Command{
-		Use:     "wait ID",
-		Short:   "Wait for an agent's last turn to end, and say how it did",
-		Long:    "Wait for an agent's last turn, or for the turn that ID names. Ctrl-C leaves it running." + exitHelp,
+		Use:   "wait ID",
+		Short: "Wait for an agent's last turn to end, and say how it did",
+		Long: "Wait for an agent's last turn, after its automatic steps and its children, or for the\n" +
+			"turn that ID names. Ctrl-C leaves it running." + exitHelp,
 		Example: "  finis wait k3x",
 	}, func(ctx context.Context, args []string) error {
 		c, err := s.connect(ctx)
@@ -178,7 +231,10 @@ func (s *session) wait() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.attach(ctx, c, &watch{Queued: control.Queued{Agent: t.Agent, Turn: t.ID}, single: strings.HasPrefix(args[0], supervisor.TurnPrefix)})
+		w := &watch{Queued: control.Queued{Agent: t.Agent, Turn: t.ID}}
+		w.single = strings.HasPrefix(args[0], supervisor.TurnPrefix)
+		w.whole = !w.single
+		return s.attach(ctx, c, w)
 	}))
 }
 

@@ -113,6 +113,7 @@ func (s *session) shutdown() *cobra.Command {
 		Use:   "shutdown",
 		Short: "Stop the daemon, once its calls in flight have finished",
 		Example: `  finis shutdown
+  finis shutdown --idle
   finis shutdown --now`,
 	}, func(ctx context.Context, _ []string) error {
 		c, d, err := s.daemon()
@@ -121,6 +122,10 @@ func (s *session) shutdown() *cobra.Command {
 		}
 		if _, err := api.Shutdown.Call(ctx, c, in); err != nil {
 			return err
+		}
+		if in.Idle {
+			s.out.say("finis starts no new turn, and stops when the running ones have ended. `finis ls` lists them.")
+			_ = s.out.flush() // the last line reports a failure
 		}
 		if d.Home == "" {
 			s.out.say("finis is stopping.")
@@ -133,6 +138,7 @@ func (s *session) shutdown() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().BoolVar(&in.Now, "now", false, "end calls in flight at once, as shutdown")
+	cmd.Flags().BoolVar(&in.Idle, "idle", false, "start no new turn, and stop when the running ones have ended")
 	return cmd
 }
 

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
@@ -104,13 +106,36 @@ func (s *story) request(tool, detail string) {
 	s.block(plain, "  │ ", detail)
 }
 
+// ask shows an open request, of either sort.
+func (s *story) ask(r supervisor.Request) {
+	if len(r.Questions) > 0 {
+		s.question(r.Detail)
+	} else {
+		s.request(r.Tool, r.Detail)
+	}
+}
+
+func (s *story) question(text string) {
+	s.endLine()
+	s.line(yellow.of("The agent asks:"))
+	s.block(plain, "  │ ", text)
+}
+
+// checkLines is how much of a failed check's output goes with an ending. `finis logs` has all.
+const checkLines = 20
+
+func lastLines(text string, n int) string {
+	lines := slices.Collect(strings.Lines(strings.TrimSpace(text)))
+	return strings.Join(lines[max(0, len(lines)-n):], "")
+}
+
 // relate is tell for a whole transcript. A prompt that was queued in a turn is told after it.
 func (s *story) relate(e transcript.Entry) {
 	switch {
 	case e.Kind == transcript.Began:
 		s.finish()
 		s.turn = e.Turn
-	case e.Kind == transcript.Prompt && s.turn != "":
+	case (e.Kind == transcript.Prompt || e.Kind == transcript.Waiting) && s.turn != "":
 		s.queued = append(s.queued, e)
 	case e.Kind == transcript.Ended:
 		s.tell(e)
@@ -132,7 +157,8 @@ func (s *story) tell(e transcript.Entry) {
 	if e.Kind != s.last && e.Kind != transcript.Began {
 		s.endLine()
 	}
-	switch s.last = e.Kind; e.Kind {
+	s.last = e.Kind
+	switch e.Kind {
 	case transcript.Prompt:
 		s.line(dim.f("%s at %s, from %s", e.Turn, when(e.Time, time.Now()), e.Name))
 		s.block(bold, "> ", e.Text)
@@ -152,11 +178,22 @@ func (s *story) tell(e transcript.Entry) {
 		s.request(e.Name, e.Text)
 	case transcript.Decision:
 		s.line(dim.f("%s by %s", decided(agent.Decision(e.Text)), e.Name))
+	case transcript.Question:
+		s.question(e.Text)
+	case transcript.Answer:
+		s.line(dim.f("Answered by %s", e.Name))
+		s.block(bold, "> ", e.Text)
+	case transcript.Checking:
+		s.line(blue.of("→ check"), dim.of(" "+glimpse(e.Name)))
+	case transcript.Check:
+		s.block(dim, "  │ ", e.Text)
+	case transcript.Waiting:
+		s.line(dim.f("%s: %s", e.Turn, e.Text))
 	case transcript.Retry:
 		s.line(yellow.of("Trying again: "), summary(*e.Ending))
 	case transcript.Notice, transcript.Detail:
 		s.block(dim, "", e.Text)
-	case transcript.Advice:
+	case transcript.Advice, transcript.Cut:
 		s.block(yellow, "", e.Text)
 	case transcript.Ended:
 		s.line(summary(*e.Ending), dim.f("  %s · %s", e.Ending.Reason, e.Turn))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/agents/turn"
 )
@@ -20,7 +19,7 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 	t := &table{indent: "  "}
 	row := func(label, text string) { t.add(dim.of(label), plain.of(text)) }
 	row("turn", fmt.Sprintf("%s of %s (%s, now %s), ended at %s, took %s",
-		r.ID, a.ID, a.Kind, state(*a).text, when(r.EndedAt, time.Now()), took(r.Duration().Milliseconds())))
+		r.ID, a.ID, r.Kind, state(*a).text, when(r.EndedAt, time.Now()), took(r.Duration().Milliseconds())))
 	if a.Elsewhere {
 		row("host", a.Host)
 	}
@@ -29,7 +28,15 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 			t.add(dim.of(string(who)), said)
 		}
 	}
-	row("verdict", r.Rule.Explain())
+	for _, c := range r.Evidence {
+		if c.Says != "" {
+			t.add(dim.of(string(c.Witness)), claim(c))
+		}
+	}
+	row("verdict", verdict(r))
+	if r.CheckOutput != "" {
+		row("its output", glimpse(lastLines(r.CheckOutput, 1)))
+	}
 	if r.Detail != "" {
 		row("its words", glimpse(r.Detail))
 	}
@@ -38,26 +45,43 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 	} else {
 		row("cost", r.Cost.Display()+usageInWords(r.Usage))
 	}
-	advice := cmp.Or(r.Advice, turnAdvice(*r.Ending, a.ID))
-	switch {
-	case r.ResumedAs != "":
-		advice = "finis takes this step itself, in " + r.ResumedAs + "."
-	case r.Capped:
-		advice = "finis has taken this step as often as it may. " + advice
+	advice := r.Step.Advice
+	if r.ResumedAs == "" {
+		advice = cmp.Or(r.Advice, advice)
 	}
 	row("next", string(r.Ending.Next)+": "+advice)
-	if a.State != supervisor.Idle {
+	if a.State != supervisor.Idle || a.QueueHeld {
 		row("now", meanwhile(a))
 	}
 	s.out.table(t)
 }
 
+// verdict gives the rule that decided, or for a failed check all three witnesses in one sentence.
+func verdict(r *supervisor.Result) string {
+	if r.Rule != turn.ByCheck {
+		return r.Rule.Explain()
+	}
+	text := "The agent said it was done"
+	for _, c := range r.Evidence {
+		if c.Says != "" {
+			text += "; " + c.Says
+		}
+	}
+	return text + "."
+}
+
 // meanwhile says what an agent with an open turn is doing.
 func meanwhile(a *supervisor.Agent) string {
-	switch a.State {
-	case supervisor.NeedsInput:
+	switch {
+	case a.Question != "":
+		return "It asks a question: `finis inspect " + a.ID + "` shows it, and `finis send` answers."
+	case a.ForChildren:
+		return "It waits for its children."
+	case a.State == supervisor.Idle && a.QueueHeld:
+		return "Its queued prompts are held until a turn finishes. `finis stop " + a.ID + "` drops them."
+	case a.State == supervisor.NeedsInput:
 		return "It needs a permission: `finis inspect " + a.ID + "` shows which, and `finis permit` answers."
-	case supervisor.Waiting:
+	case a.State == supervisor.Waiting:
 		return "It waits until " + when(a.Until, time.Now()) + "."
 	}
 	return "It is " + string(a.State) + ": `finis logs -f " + a.ID + "` follows it."
@@ -88,6 +112,9 @@ func claim(c turn.Claim) span {
 	if words := machineWords(c.Ending); words != "" {
 		text += " (" + words + ")"
 	}
+	if c.Says != "" {
+		text = c.Says
+	}
 	if c.Ending.By != "" {
 		text += ", asked by " + c.Ending.By
 	}
@@ -103,30 +130,4 @@ func claim(c turn.Claim) span {
 		return bold.of(text + "  ← won")
 	}
 	return plain.of(text)
-}
-
-// turnAdvice is the next step after a turn, as a command where there is one.
-func turnAdvice(e end.Ending, agent string) string {
-	resume := "`finis resume " + agent + "`"
-	switch {
-	case e.Next == end.None:
-		return e.Next.Advice()
-	case e.Next == end.Continue:
-		return resume + " asks it to go on."
-	case e.Next == end.Compact:
-		return resume + " compacts the conversation, if the agent can, and sends the prompt again."
-	case e.Next == end.Wait && !e.ResetsAt.IsZero():
-		return resume + " sends the prompt again at " + when(e.ResetsAt, time.Now()) + "."
-	case e.Next == end.Wait, e.Next == end.Resend:
-		return resume + " sends the prompt again."
-	case e.Next != end.Fix:
-		return "`finis logs " + agent + "` shows what happened."
-	case e.Reason == end.Budget:
-		return "Its budget, or an ancestor's, cannot cover the most that its next call may cost. `finis resume " + agent + " --budget USD` raises its own."
-	case e.Reason == end.Refusal:
-		return "Put it another way, with `finis send " + agent + "`."
-	case e.Code == end.UnknownModel:
-		return "Run it with a --model that `finis models` lists."
-	}
-	return remedy(e) + " Then " + resume + " tries again."
 }

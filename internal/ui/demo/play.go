@@ -72,7 +72,7 @@ func (d director) direct(ctx context.Context, sc scene) error {
 	case end.User:
 		_, err = api.Stop.Call(ctx, d.client, ref)
 	case end.Reload:
-		_, err = api.ReloadAgent.Call(ctx, d.client, ref)
+		_, err = api.ReloadAgent.Call(ctx, d.client, control.Reloading{Ref: ref})
 	case end.Rewind:
 		_, err = api.Rewind.Call(ctx, d.client, control.Rewinding{Ref: ref})
 	case end.Replace:

@@ -14,7 +14,7 @@ import (
 )
 
 type startArgs struct {
-	Agent    string   `json:"agent" jsonschema:"claude, codex, gemini, opencode, pi, omp, or a name in finis's configuration."`
+	Agent    string   `json:"agent" jsonschema:"claude, codex, gemini, opencode, pi, omp, or a name in finis's configuration. With auto, several with commas between them take over at a usage limit."`
 	Prompt   string   `json:"prompt" jsonschema:"The whole task. The agent sees nothing of your conversation."`
 	Dir      string   `json:"cwd,omitzero" jsonschema:"Its folder. The default is yours."`
 	Model    string   `json:"model,omitzero"`
@@ -23,8 +23,11 @@ type startArgs struct {
 	Worktree bool     `json:"worktree,omitzero" jsonschema:"Give it a git worktree and a branch of its own."`
 	Gateway  bool     `json:"gateway,omitzero" jsonschema:"Send its model calls through finis."`
 	Budget   *float64 `json:"budget_usd,omitzero" jsonschema:"The most that it and its descendants may spend."`
-	MaxTurns int32    `json:"max_turns,omitzero" jsonschema:"The most model calls in each turn."`
-	Timeout  int32    `json:"timeout_seconds,omitzero" jsonschema:"The longest that each turn may take."`
+	MaxTurns int32    `json:"max_turns,omitzero" jsonschema:"The most model calls for each prompt."`
+	Timeout  int32    `json:"timeout_seconds,omitzero" jsonschema:"The longest that each prompt may take."`
+
+	Check        string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for its turn to finish. It needs your mode to be full."`
+	CheckTimeout int32  `json:"check_timeout_seconds,omitzero"`
 }
 
 type idArgs struct {
@@ -50,14 +53,14 @@ func (s Server) addTools(to *sdk.Server) {
 		Name: "start", Description: "Start an agent on a prompt. Returns its id and its turn's at once.",
 	}, api.Run, s.launch)
 	tool(s, to, &sdk.Tool{
-		Name: "send", Description: "Queue another prompt for an agent. Returns the turn's id at once.",
+		Name: "send", Description: "Queue another prompt for an agent, or answer its question. Returns the turn's id at once.",
 	}, api.Send, func(a sendArgs) (control.Message, error) {
 		return control.Message{Ref: control.Ref{ID: a.ID}, Prompt: a.Prompt, Replace: a.Replace}, nil
 	})
 	tool(s, to, &sdk.Tool{
 		Name: "wait", Annotations: reads,
 		Description: `Wait for a turn, and get its ending, cost and last message under "ended". ` +
-			`If the time runs out or the agent needs permission, you get its "state" instead, and it goes on.`,
+			`If the time runs out or the agent needs input, you get its "state" instead, and it goes on.`,
 	}, api.Poll, func(a waitArgs) (control.Poll, error) {
 		return control.Poll{Subject: control.Subject{ID: a.ID}, TimeoutMS: int64(a.Timeout) * 1000}, nil
 	})
@@ -76,6 +79,7 @@ func (s Server) launch(a startArgs) (control.Launch, error) {
 	in := control.Launch{
 		Kind: a.Agent, Prompt: a.Prompt, Dir: a.Dir, Model: a.Model, Mode: agent.Mode(a.Mode), Auto: a.Auto, Worktree: a.Worktree,
 		Gateway: a.Gateway, MaxTurns: int(a.MaxTurns), TimeoutMS: int64(a.Timeout) * 1000,
+		Check: a.Check, CheckTimeoutMS: int64(a.CheckTimeout) * 1000,
 	}
 	// The daemon knows a parent's folder better than this process does.
 	if inherits := s.Supervised && a.Dir == ""; !inherits && !filepath.IsAbs(a.Dir) {

@@ -63,7 +63,7 @@ func orderAgent(r *request) (_ outcome, err error) {
 	case "stop":
 		_, err = do(r, control.Stop, ref)
 	case "reload":
-		_, err = do(r, control.ReloadAgent, ref)
+		_, err = do(r, control.ReloadAgent, control.Reloading{Ref: ref})
 	case "permit":
 		answer := control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))}
 		_, err = do(r, control.Permit, answer)
