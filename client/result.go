@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -87,16 +88,12 @@ func (r *Result) follow(earlier *Result) {
 }
 
 func (r *Result) sum() {
-	r.Usage, r.Cost = llm.Usage{}, new(money.USD)
+	var total wire.Total
 	for _, a := range r.Attempts {
-		r.Usage = r.Usage.Add(a.Usage)
-		switch {
-		case a.Cost != nil && r.Cost != nil:
-			*r.Cost = r.Cost.Add(*a.Cost)
-		case a.Usage.Source != llm.Absent:
-			r.Cost = nil
-		}
+		total.Add(a.Usage, a.Cost)
 	}
+	r.Usage = total.Usage
+	r.Cost = total.Cost()
 }
 
 // reject ends r as the caller's own refusal of it.

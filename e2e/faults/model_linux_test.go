@@ -69,8 +69,8 @@ func judgeCost(s *story, c *ledger.Call) error {
 			unpaid = slices.Delete(unpaid, i, i+1)
 		case !s.mayEstimate(a):
 			return errors.New("it has an estimate with no cause")
-		case a.Ending.Reason == end.Shutdown && v.output != s.ceiling:
-			return errors.New("it is not charged as held")
+		case a.Ending.Reason == end.Shutdown && v.output > s.ceiling:
+			return errors.New("it is charged for more than was held")
 		default:
 			estimates++
 		}

@@ -56,15 +56,15 @@ func kinds(c *config.Config) map[string]supervisor.Kind {
 	return all
 }
 
-// stored says where a home's agents are kept.
-func stored(h home.Home, db *sqldb.DB) supervisor.Config {
+// agentStorage says where a home's agents are kept.
+func agentStorage(h home.Home, db *sqldb.DB) supervisor.Config {
 	return supervisor.Config{
 		DB: db, Keys: keys.NewStore(db), Ledger: usage.NewReader(db), Dir: string(h), Host: h.Name(), Env: os.Environ(),
 	}
 }
 
 func (d *daemon) supervision(db *sqldb.DB, store *keys.Store, url string) supervisor.Config {
-	c := stored(d.home, db)
+	c := agentStorage(d.home, db)
 	c.Keys, c.URL, c.Kinds, c.Log = store, url, d.kinds(d.first.config), d.log
 	c.TurnEnded = d.watchers.turnEnded
 	// A variable that a reload has dropped still holds its key.

@@ -86,7 +86,7 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 	if err != nil {
 		return nil, nil, err
 	}
-	supervision := stored(h, db)
+	supervision := agentStorage(h, db)
 	hooks := automate(&supervision, c, listeners(c)) // for the turns that recovery ends
 	agents, err := viewAgents(ctx, h, supervision)
 	if err != nil {

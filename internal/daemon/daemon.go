@@ -19,7 +19,9 @@ import (
 	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/gateway"
+	"github.com/finis/finis/internal/gateway/memory"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/gateway/stored"
 	"github.com/finis/finis/internal/ui/api"
 	"github.com/finis/finis/internal/ui/cli"
 )
@@ -105,7 +107,10 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 		return err
 	}
 	defer d.agents.Close()
+	objects := stored.New(db, b.log)
+	defer objects.Close()
 	d.gateway = gateway.New(gateway.Options{
+		Memory: memory.ForProcess(), Stored: objects,
 		Keys: store, Ledger: d.ledger, Records: usage.NewReader(db), Routes: d.first.routes,
 		MaxBody: int64(d.first.config.Limits.MaxBody), Log: b.log, Observers: d.watchers.observers(d.observers(hooks)),
 	})

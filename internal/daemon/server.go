@@ -29,6 +29,12 @@ const (
 	readyTimeout = 2 * time.Second
 )
 
+// The limits of one HTTP/2 connection.
+const (
+	maxStreams   = 250
+	streamWindow = 256 << 10
+)
+
 // ports are the daemon's listeners. With TLS there is also a plain one on
 // loopback, since a certificate seldom names the address that local programs use.
 type ports struct {
@@ -110,7 +116,14 @@ func (d *daemon) server() *http.Server {
 		Handler:           d.handler(),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(d.log.Handler(), slog.LevelWarn),
+		// A call that waits for memory reads nothing. What its caller sends meanwhile must not fill
+		// the window of the whole connection, on which other calls' bodies are arriving.
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+		},
+		ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelWarn),
 		TLSConfig: &tls.Config{
 			NextProtos: []string{"h2", "http/1.1"},
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {

@@ -30,7 +30,10 @@ type call struct {
 	in      request
 	out     output
 	record  ledger.Call
-	running *attempt    // held, and not yet entered in the record
+	held    ledger.Hold
+	running *attempt // held, and not yet entered in the record
+	// ifCut is the call's ending if its answer reaches a ceiling that was lowered for a budget, and otherwise zero.
+	ifCut   end.Ending
 	settled atomic.Bool // other calls read it
 
 	firstAttempt [1]ledger.Attempt // saves most records an allocation
@@ -43,7 +46,6 @@ func newCall(g *Gateway, in *request, w http.ResponseWriter) *call {
 	c.out.init(c.ctx, w, in.http, in.dialect)
 	c.record = ledger.Call{
 		ID:        in.id,
-		KeyID:     in.key.ID,
 		Key:       in.key.Name,
 		Agent:     in.key.Agent,
 		Dialect:   in.dialect.Name(),
@@ -51,6 +53,7 @@ func newCall(g *Gateway, in *request, w http.ResponseWriter) *call {
 		StartedAt: in.receivedAt,
 		Attempts:  c.firstAttempt[:0],
 	}
+	c.held = g.opts.Ledger.NewHold(in.key, &c.record)
 	if parent := in.http.Header["Traceparent"]; len(parent) == 1 {
 		c.record.TraceParent = parent[0]
 		c.record.TraceState = strings.Join(in.http.Header["Tracestate"], ",")
@@ -84,8 +87,15 @@ func (c *call) serve(pathErr error) {
 	c.deliver(a, res)
 }
 
+const headerTags = "Finis-Tags"
+
 // admit reads the request and finds its routes.
 func (c *call) admit() ([]*route.Route, *wire.Failure) {
+	var err error
+	c.record.Tags, err = ledger.ParseTags(c.in.http.Header[headerTags]...)
+	if err != nil {
+		return nil, wire.Malformed(headerTags, err.Error())
+	}
 	if failure := c.readBody(); failure != nil {
 		// An agent's turn has to hear of a call that a limit refused unread.
 		return nil, cmp.Or(c.askObservers(), failure)
@@ -104,13 +114,13 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	case !isModelName(model):
 		return nil, unknownModel()
 	case !c.in.key.Allows(model):
-		return nil, ownFailure(end.Auth, end.ModelNotAllowed, "")
+		return nil, ownFailure(end.Auth, end.ModelNotAllowed, c.in.key.Forbidder(model).Label()+" may not use it")
 	}
 	routes := c.table.Resolve(model, c.in.dialect.Name())
 	if len(routes) == 0 {
 		return nil, unknownModel()
 	}
-	return routes, nil
+	return c.findPrevious(routes)
 }
 
 func (c *call) askObservers() *wire.Failure {
@@ -126,6 +136,7 @@ func (c *call) askObservers() *wire.Failure {
 func (c *call) deliver(a *attempt, res *exchange.Result) {
 	defer res.Body.Release()
 	c.in.release()
+	c.ifCut = a.ifCut
 	if instead := c.settle(res.Ending); instead != nil {
 		c.fail(instead)
 		return
@@ -134,7 +145,7 @@ func (c *call) deliver(a *attempt, res *exchange.Result) {
 		Ending:     c.record.Ending,
 		Usage:      res.Usage,
 		WantsUsage: c.in.facts.WantsUsage,
-		Amend:      res.Amend,
+		Amend:      res.Amend || c.record.Ending.Reason != res.Ending.Reason,
 	}
 	rest := a.answerer.finish(res, &closing)
 	if a.target.Stream {

@@ -20,6 +20,8 @@ func newLocalCount(in *request, target *wire.Target) localCount {
 
 func (l localCount) sentFacts() wire.Facts { return l.in.facts }
 
+func (localCount) relayed() *relay { return nil }
+
 func (localCount) fetch(context.Context) *exchange.Result {
 	return &exchange.Result{Outcome: wire.Outcome{Ending: end.New(end.EndTurn, end.FromFinis), Answered: true}}
 }

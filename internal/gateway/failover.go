@@ -65,15 +65,16 @@ func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
 			return nil, 0, &wire.Failure{Ending: exchange.Cause(c.ctx)}
 		}
 		r := f.routeAt(place, &c.in)
-		a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r))
+		owners := f.choice.Owners(r)
+		a, refusal := prepare(&c.in, &c.out, r, owners, nil)
 		if refusal != nil {
 			c.in.memory.drop(attemptPart)
 			f.history.skipped(r, refusal)
 			f.plan.Skip(place)
 			continue
 		}
-		if refusal := c.hold(a); refusal != nil {
-			a.answerer.release()
+		a, refusal = c.fund(a, owners)
+		if refusal != nil {
 			f.history.failed(r, refusal)
 			return nil, 0, f.history.failure()
 		}

@@ -7,7 +7,7 @@
 //	request.go   scan it
 //	failover.go  walk the model's routes; for each of them:
 //	prepare.go       choose a way of answering: passthrough.go, translation.go or count.go
-//	hold.go          reserve the worst case
+//	hold.go          reserve the worst case, or as much as a budget allows
 //	attempt.go       get the answer, and price it
 //	mend.go          after a rejection of the request's form, try another
 //	settle.go    decide the final ending, and commit the record
@@ -32,6 +32,7 @@ import (
 	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/memory"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/gateway/stored"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
@@ -47,6 +48,7 @@ type Options struct {
 	Keys    *keys.Store
 	Ledger  *ledger.Ledger
 	Records *usage.Reader
+	Stored  *stored.Store
 	Routes  *route.Table
 	MaxBody int64
 	// Memory covers all bodies and answers. Without one, nothing bounds them together.
@@ -71,6 +73,12 @@ type Gateway struct {
 	opts   Options
 	routes atomic.Pointer[route.Table]
 
+	// What calls share near a budget's limit.
+	crowds     crowds
+	outlines   outlines
+	surcharges surcharges
+	containers sync.Mutex // held while a container's time is looked up and paid for
+
 	mu      sync.Mutex // guards live and stopped
 	live    map[*call]struct{}
 	stopped bool
@@ -83,6 +91,8 @@ func New(opts Options) *Gateway {
 	opts.Memory = cmp.Or(opts.Memory, memory.New(math.MaxInt64))
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{opts: opts, live: map[*call]struct{}{}}
+	g.crowds.byAccount = map[int64]*crowd{}
+	g.outlines = newOutlines()
 	g.idle.L = &g.mu
 	g.routes.Store(opts.Routes)
 	return g

@@ -18,6 +18,7 @@ import (
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/gateway/stored"
 	"github.com/finis/finis/internal/provider/exchange"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/dialects"
@@ -69,13 +70,17 @@ func newRig(t *testing.T, observers ...Observer) *rig {
 	l := must(ledger.Open(t.Context(), db))
 	r.closeDB, r.spec = db.Close, route.Spec{Models: map[string][]route.Entry{}}
 	SimSpec(&r.spec)
+	objects := stored.New(db, slog.New(slog.DiscardHandler))
 	r.Gateway = New(Options{
-		Keys: keys.NewStore(db), Ledger: l, Records: usage.NewReader(db), Routes: must(route.New(r.spec)), MaxBody: 8 << 20,
+		Stored: objects,
+		Keys:   keys.NewStore(db), Ledger: l, Records: usage.NewReader(db),
+		Routes: must(route.New(r.spec)), MaxBody: 8 << 20,
 		Log: slog.New(slog.NewTextHandler(&r.log, nil)), Observers: observers,
 	})
 	srv, plain := tlstest.Start(t, r.Gateway), tlstest.Start(t, r.Gateway, tlstest.Plain)
 	t.Cleanup(func() {
 		r.Stop()
+		objects.Close()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Second)
 		defer cancel()
 		_ = l.Close(ctx)

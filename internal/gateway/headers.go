@@ -64,6 +64,7 @@ func setNotes(h http.Header, notes llm.Notes) {
 // setRetryAdvice tells an SDK whether and when to try again. NoRetry says that
 // another try is not wanted, even if it might help.
 func setRetryAdvice(h http.Header, f *wire.Failure, noRetry bool) {
+	setCodexMessage(h, f)
 	futile := retry.Futile(retry.Attempt{Ending: f.Ending, Status: f.Status})
 	if futile || noRetry {
 		h.Set("X-Should-Retry", "false")
@@ -76,4 +77,18 @@ func setRetryAdvice(h http.Header, f *wire.Failure, noRetry bool) {
 
 func accountOf(e end.Ending, r *ledger.Call) wire.Account {
 	return wire.Account{Ending: e, Usage: r.Usage, Cost: r.Cost}
+}
+
+// setCodexMessage repeats a budget's refusal where Codex looks for it. Of the body it would show nothing.
+func setCodexMessage(h http.Header, f *wire.Failure) {
+	if f.Ending.Code != end.BudgetSpent {
+		return
+	}
+	printable := strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' { // Codex drops a header that is not ASCII
+			return '?'
+		}
+		return r
+	}, f.Detail)
+	h.Set("X-Codex-Promo-Message", "finis: "+printable)
 }

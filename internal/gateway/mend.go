@@ -70,16 +70,16 @@ func (c *call) mend(f *failover, a *attempt, place int, res *exchange.Result) bo
 // rehearse returns a checksum of the request that a route would get, and the notes on it.
 func (c *call) rehearse(f *failover, r *route.Route) (sum uint32, notes llm.Notes, ok bool) {
 	defer c.in.memory.drop(attemptPart)
-	a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r))
+	a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r), nil)
 	if refusal != nil {
 		return 0, nil, false
 	}
 	defer a.answerer.release()
-	sender, ok := a.answerer.(interface{ checksum() uint32 })
-	if !ok {
+	sent := a.answerer.relayed()
+	if sent == nil {
 		return 0, nil, false
 	}
-	return sender.checksum(), a.target.Notes, true
+	return sent.checksum(), a.target.Notes, true
 }
 
 func (r *relay) checksum() uint32 {

@@ -39,19 +39,27 @@ func TestCachedTokensAreChargedExactly(t *testing.T) {
 }
 
 func TestTwentyCallsRaceForOneDollar(t *testing.T) {
+	shorten(t, &holdWait, 50*time.Millisecond)
 	r := newRig(t)
 	r.useBudget("1")
 	release := make(chan struct{})
 	upstream := &canned{body: chatAnswer}
-	r.route("m", llm.Chat, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { <-release; upstream.ServeHTTP(w, req) }), outputOnly)
+	held := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		<-release
+		upstream.ServeHTTP(w, req)
+	})
+	// Each call may cost $0.30, under a ceiling that is too low to be lowered.
+	r.route("m", llm.Chat, held, func(_ *exchange.Provider, e *route.Entry) {
+		e.Model.Price = &llm.Price{Rates: llm.Rates{Output: 100 * money.Dollar}}
+	})
 	replies := make(chan reply)
 	for range 20 {
-		go func() { replies <- r.ask(ask{dialect: llm.Chat, model: "m", ceiling: 30_000}) }()
+		go func() { replies <- r.ask(ask{dialect: llm.Chat, model: "m", ceiling: 3000}) }()
 	}
 	for range 17 {
 		p := <-replies
 		expect(t, "code", p.record.Ending.Code, end.BudgetHeld)
-		expectIn(t, p.body, "max_tokens up to 10000 would fit")
+		expectIn(t, p.body, "max_tokens up to 1000 would fit")
 	}
 	expect(t, "held", r.budget().Held.String(), "0.9")
 	close(release)

@@ -9,7 +9,10 @@ import (
 
 // prepare returns an attempt that is ready to send, or says why the route cannot serve the request.
 // Owners is nil unless another provider of the model speaks the route's dialect.
-func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*attempt, *wire.Failure) {
+// Limits is nil unless a budget allows less than the request asks for.
+func prepare(
+	in *request, out *output, r *route.Route, owners *route.Owners, limits *grant,
+) (*attempt, *wire.Failure) {
 	op := in.endpoint.Op
 	a := &attempt{route: r}
 	a.target = wire.Target{
@@ -34,6 +37,9 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 	if failure := facts.Preflight(&a.target, needsCeiling && !in.facts.ZeroCeiling); failure != nil {
 		return nil, failure
 	}
+	if limits != nil {
+		a.limitTo(limits, facts.Demand(&a.target).Asked, facts.CeilingParam)
+	}
 
 	var err error
 	switch {
@@ -50,10 +56,8 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 		return nil, asFailure(err)
 	}
 
-	sent := a.answerer.sentFacts()
-	a.terms = sent.Terms()
-	demand := sent.Demand(&a.target)
-	a.bound = demand.Bound(demand.Asked)
+	a.facts = a.answerer.sentFacts()
+	a.demand = a.facts.Demand(&a.target)
 	if budgeted {
 		if failure := checkBounded(a, in); failure != nil {
 			a.answerer.release()
@@ -61,6 +65,24 @@ func prepare(in *request, out *output, r *route.Route, owners *route.Owners) (*a
 		}
 	}
 	return a, nil
+}
+
+// limitTo makes the attempt's target keep to a grant.
+func (a *attempt) limitTo(g *grant, asked wire.Allowed, ceilingParam string) {
+	if g.capsTools {
+		a.target.ToolUses = g.allowed.ToolUses
+	}
+	if g.allowed.Ceiling >= asked.Ceiling {
+		return
+	}
+	a.target.Ceiling = g.allowed.Ceiling
+	a.target.Notes.Add(llm.CeilingLowered, ceilingParam)
+	a.ifCut = end.Ending{
+		Reason: end.Budget, Source: end.FromFinis, Code: end.BudgetSpent, Param: ceilingParam, Limit: g.allowed.Ceiling,
+	}
+	if g.forOthers {
+		a.ifCut.Code = end.BudgetHeld
+	}
 }
 
 // passesThrough reports whether the provider takes the caller's own form of an operation.
@@ -84,7 +106,7 @@ func checkBounded(a *attempt, in *request) *wire.Failure {
 	case facts.ZeroCeiling && in.dialect.Name() == llm.Chat:
 		return wire.Unsupported(facts.CeilingParam,
 			"some servers take 0 for no limit, so a key with a budget needs a ceiling above it")
-	case a.target.Op == wire.Generate && a.bound.Output == 0 && !facts.ZeroCeiling:
+	case a.target.Op.HasCeiling() && a.demand.Asked.Ceiling == 0 && !facts.ZeroCeiling:
 		return wire.NoCeiling(facts.CeilingParam, "a key with a budget needs an output ceiling")
 	}
 	return nil

@@ -102,6 +102,8 @@ func (r *relay) Flush() error {
 	return r.out.flush()
 }
 
+func (r *relay) relayed() *relay { return r }
+
 func (r *relay) abandon(why end.Ending) wire.Outcome {
 	return exchange.Abandon(&r.request, &r.reading, why)
 }

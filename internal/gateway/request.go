@@ -48,8 +48,12 @@ func (r *request) scanJSON(body []byte) *wire.Failure {
 	if err != nil {
 		return asFailure(err)
 	}
+	recorded := r.facts.Previous // which a second scan, with a route's params, must not lose
 	r.inbound = inbound
 	r.facts = *inbound.Facts()
+	if r.facts.Previous.ID == recorded.ID {
+		r.facts.Previous = recorded
+	}
 	r.facts.Size = int64(len(body))
 	r.facts.Stream = r.facts.Stream && r.endpoint.Op != wire.Count
 	for _, name := range sessionHeaders {

@@ -18,10 +18,10 @@ func (c *call) settle(e end.Ending) (instead *wire.Failure) {
 		return nil
 	}
 	r := &c.record
-	r.Ending = finalEnding(e, r.Key, nil)
+	r.Ending = c.finalEnding(e, nil)
 	r.DurationMS = time.Since(r.StartedAt).Milliseconds()
 	r.Usage, r.Cost = total(r.Attempts)
-	if err := c.opts.Ledger.Settle(r); err != nil {
+	if err := c.held.Settle(); err != nil {
 		instead = c.settleFailed(err)
 	}
 	for _, o := range c.opts.Observers {
@@ -36,7 +36,7 @@ func (c *call) settle(e end.Ending) (instead *wire.Failure) {
 // settleFailed makes the record say what the caller will get, after the ledger's error.
 func (c *call) settleFailed(err error) (instead *wire.Failure) {
 	r := &c.record
-	final := finalEnding(r.Ending, r.Key, err)
+	final := c.finalEnding(r.Ending, err)
 	if final != r.Ending {
 		instead = &wire.Failure{Ending: final}
 	}
@@ -45,14 +45,15 @@ func (c *call) settleFailed(err error) (instead *wire.Failure) {
 		return instead
 	}
 	c.opts.Log.Error("cannot settle a call yet", "call", r.ID, "error", err)
-	c.opts.Ledger.Retell(r, final)
+	c.held.OverrideEnding(final)
 	return instead
 }
 
 // finalEnding is the one place where the ending of a call's last attempt, or
 // of its refusal, becomes the call's own. LedgerErr is the error of settling it.
-func finalEnding(e end.Ending, keyName string, ledgerErr error) end.Ending {
-	isAnswer := e.Group != end.Failed && e.Group != end.Stopped
+func (c *call) finalEnding(e end.Ending, ledgerErr error) end.Ending {
+	isCut := e.Reason == end.Budget && c.ifCut.Reason != ""
+	isAnswer := isCut || e.Group != end.Failed && e.Group != end.Stopped
 	switch {
 	case errors.Is(ledgerErr, ledger.ErrTakenOver):
 		// Another replica took this one for dead, and has recorded the call so.
@@ -61,29 +62,29 @@ func finalEnding(e end.Ending, keyName string, ledgerErr error) end.Ending {
 		// No answer goes out before its record is safe. A failure may, since it gives nothing away.
 		return ownFailure(end.Error, end.InternalAccounting, "").Ending
 	case e.Reason == end.User && e.Source == end.FromCaller:
-		e.By = keyName
+		e.By = c.in.key.Name
+	case e.Reason == end.MaxTokens && c.ifCut.Reason != "":
+		// The ceiling that was reached is not the caller's, so asking for more would not help.
+		cut := c.ifCut
+		cut.Native = e.Native
+		return cut.Fill()
 	}
 	return e
 }
 
-// total sums a call's attempts. It has no cost if the last has no price and no earlier one cost anything.
-func total(attempts []ledger.Attempt) (usage llm.Usage, cost *money.USD) {
+// total sums a call's attempts. One that ended on a route without a price, and cost nothing before, has no cost.
+func total(attempts []ledger.Attempt) (llm.Usage, *money.USD) {
 	if len(attempts) == 1 {
 		return attempts[0].Usage, attempts[0].Cost
 	}
-	var sum money.USD
-	priced := true
+	var sum wire.Total
 	for _, a := range attempts {
-		usage = usage.Add(a.Usage)
-		priced = a.Cost != nil
-		if priced {
-			sum = sum.Add(*a.Cost)
-		}
+		sum.Add(a.Usage, a.Cost)
 	}
-	if !priced && sum == 0 {
-		return usage, nil
+	if n := len(attempts); n > 0 && attempts[n-1].Cost == nil && sum.Known == 0 {
+		return sum.Usage, nil
 	}
-	return usage, &sum
+	return sum.Usage, sum.Cost()
 }
 
 func (c *call) logUnfinished() {

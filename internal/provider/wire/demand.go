@@ -67,14 +67,15 @@ type Demand struct {
 	// CallerCapsTools is set if Asked.ToolUses is the caller's own figure, and not [AssumedToolUses].
 	CallerCapsTools bool
 
-	base       llm.Bound // all but the tokens
-	loop       ToolLoop
-	feePerUse  money.USD
-	choices    int64
-	window     int64
-	unknown    int64 // the part of Input that stands for hidden input, where no window bounds that
-	extraOut   int64 // output beside the ceiling
-	openOutput bool  // extraOut is an allowance
+	base        llm.Bound // all but the tokens
+	loop        ToolLoop
+	feePerUse   money.USD
+	certainFees money.USD
+	choices     int64
+	window      int64
+	unknown     int64 // the part of Input that stands for hidden input, where no window bounds that
+	extraOut    int64 // output beside the ceiling
+	openOutput  bool  // extraOut is an allowance
 }
 
 // Demand returns the most that the request can use on t. Call it after [Facts.Preflight].
@@ -88,7 +89,7 @@ func (f *Facts) Demand(t *Target) Demand {
 		return d
 	}
 	d.window = m.ContextWindow
-	hidden := f.HasHiddenInput || f.Previous.ID != "" && f.Previous.Tokens == 0
+	hidden := f.HidesInput()
 	switch {
 	case d.window > 0 && (hidden || d.Input > d.window):
 		d.Input = d.window
@@ -143,7 +144,8 @@ func (d *Demand) setFees(f *Facts, price *llm.Price) {
 	if price == nil || price.Free() && price.Search == 0 {
 		return
 	}
-	d.base.Fees = f.Container.cost(f.Container.Least)
+	d.certainFees = f.Container.cost(f.Container.Least)
+	d.base.Fees = d.certainFees
 	search := cmp.Or(price.Search, searchFee)
 	switch {
 	case f.Searches, f.ToolLoop.Runs() && price.SearchOnce:
@@ -159,6 +161,9 @@ func (d *Demand) setFees(f *Facts, price *llm.Price) {
 
 // Unbounded reports whether the call can use more than any [Demand.Bound], because its API has no way to limit it.
 func (d *Demand) Unbounded() bool { return d.loop.Uncapped || d.openOutput || d.unknown > 0 }
+
+// CertainFees is what the request costs beside its tokens, however little the model does.
+func (d *Demand) CertainFees() money.USD { return d.certainFees }
 
 // Counted takes the provider's count of the input, which leaves out uncounted bytes of the request.
 func (d *Demand) Counted(tokens, uncounted int64) {

@@ -8,10 +8,10 @@ import (
 	"github.com/finis/finis/llm"
 )
 
-// A model that works out of sight is taken to write hiddenRate tokens a second, once it has had the request for
+// A model that works out of sight is taken to write HiddenRate tokens a second, once it has had the request for
 // longer than it takes to read it.
 const (
-	hiddenRate  = 100
+	HiddenRate  = 100
 	hiddenAfter = 2 * time.Second
 )
 
@@ -101,7 +101,7 @@ func (r *Reading) hiddenOutput(c *Circumstances) int64 {
 	if !neverCame && !uncountedReasoning {
 		return 0
 	}
-	return min(int64(took.Seconds()*hiddenRate), maxCount) * min(max(t.Choices, 1), maxChoices)
+	return min(int64(took.Seconds()*HiddenRate), maxCount) * min(max(t.Choices, 1), maxChoices)
 }
 
 // mayReason goes by what the request asks for, and failing that by what is known of the model.

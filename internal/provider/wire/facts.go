@@ -186,7 +186,14 @@ func (f Facts) Translated() Facts {
 func Tokens(size int64) int64 { return (size + bytesPerToken - 1) / bytesPerToken }
 
 // InputTokens is the best guess at the input, for when the provider gives no count.
-func (f *Facts) InputTokens() int64 { return Tokens(f.Size-f.mediaBytes) + f.mediaTokens }
+func (f *Facts) InputTokens() int64 {
+	return Tokens(f.Size-f.mediaBytes) + f.mediaTokens + f.Previous.Tokens
+}
+
+// HidesInput reports whether some of the input has a size that neither the request nor a record gives.
+func (f *Facts) HidesInput() bool {
+	return f.HasHiddenInput || f.Previous.ID != "" && f.Previous.Tokens == 0
+}
 
 // Terms returns what the request adds to the price of its answer.
 func (f *Facts) Terms() Terms {

@@ -53,7 +53,7 @@ func finishOf(e end.Ending) string {
 	switch {
 	case e.Finished():
 		return finishStop
-	case e.Reason == end.ContextWindow:
+	case e.Reason == end.ContextWindow, e.Reason == end.Budget:
 		return finishMaxTokens
 	case e.Reason == end.Unknown && e.Native == "":
 		return ""

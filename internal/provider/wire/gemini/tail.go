@@ -27,7 +27,7 @@ func (Dialect) AppendAmended(dst, body []byte, c *wire.Closing) []byte {
 	candidates := jsonx.Read(jsonx.Member(body, "candidates"))
 	for range candidates.Array() {
 		old := jsonx.Member(candidates.Raw(), "finishReason")
-		if string(jsonx.Read(old).Word()) == finishStop {
+		if value := string(jsonx.Read(old).Word()); value == finishStop || value == finishMaxTokens {
 			p.Replace(old, jsonx.AppendString(nil, finishOf(c.Ending)))
 			amended = true
 		}

@@ -23,8 +23,10 @@ func spent(e *end.Ending) bool {
 // classify gives the words that Codex acts on. It retries any that it does not know.
 func classify(f *wire.Failure) openai.Class {
 	c := openai.Classify(f)
-	switch e := &f.Ending; {
-	case spent(e) && !e.ResetsAt.IsZero():
+	e := &f.Ending
+	switch {
+	case spent(e) && (!e.ResetsAt.IsZero() || e.Reason == end.Budget):
+		// Codex shows a server's own words only with this type, and only from a header.
 		c.Type, c.Code = "usage_limit_reached", noQuota
 	case spent(e):
 		c.Type, c.Code = noQuota, noQuota
