@@ -21,12 +21,14 @@ var Servers = []Server{
 		without("reasoning_effort", `"llama3.1:8b" does not support thinking`),
 	}},
 	{Name: "lmstudio", calls: inPieces, usage: apart, rules: []rule{
-		noDeveloper("Error rendering prompt with jinja template: Only user, assistant and tool roles are supported, got system."),
+		noDeveloper("Error rendering prompt with jinja template: Only user, assistant and tool roles are supported, " +
+			"got system."),
 		alternating("Error rendering prompt with jinja template: After the optional system message, conversation " +
 			"roles must alternate user and assistant roles except for tool calls and results."),
 	}},
 	{Name: "deepseek", reasoning: field("reasoning_content"), calls: inPieces, usage: withFinish, rules: []rule{
-		noDeveloper("messages[0].role: unknown variant `developer`, expected one of `system`, `user`, `assistant`, `tool`"),
+		noDeveloper("messages[0].role: unknown variant `developer`, expected one of `system`, `user`, " +
+			"`assistant`, `tool`"),
 		ceiling(8192, "Invalid max_tokens value, the valid range of max_tokens is [1, %d]"),
 		reasoningBack("The `reasoning_content` in the thinking mode must be passed back to the API."),
 	}},
@@ -136,7 +138,9 @@ func rejectIf(broken bool, message string) *rejection {
 	if !broken {
 		return nil
 	}
-	return &rejection{http.StatusBadRequest, object{"error": object{"type": "invalid_request_error", "message": message}}}
+	return &rejection{
+		http.StatusBadRequest, object{"error": object{"type": "invalid_request_error", "message": message}},
+	}
 }
 
 func anyMessage(message string, broken func(i int, m Message) bool) rule {
@@ -227,7 +231,9 @@ func mistralFields(r *Request) *rejection {
 	for _, name := range slices.Sorted(maps.Keys(r.fields)) {
 		if !slices.Contains(mistralTakes, name) {
 			location := []string{"body", name}
-			detail = append(detail, object{"type": "extra_forbidden", "loc": location, "msg": "Extra inputs are not permitted"})
+			detail = append(detail, object{
+				"type": "extra_forbidden", "loc": location, "msg": "Extra inputs are not permitted",
+			})
 		}
 	}
 	if detail == nil {

@@ -61,7 +61,9 @@ func (p *picky) costs(r *rig, a ask) int64 {
 
 func TestWhatACallerWroteIsLearntForItsKeyAndValue(t *testing.T) {
 	r := newRig(t).once()
-	p := &picky{rejects: "xhigh", says: "Unsupported value: 'reasoning_effort' does not support 'xhigh' with this model."}
+	p := &picky{
+		rejects: "xhigh", says: "Unsupported value: 'reasoning_effort' does not support 'xhigh' with this model.",
+	}
 	r.route("m", llm.Chat, p)
 	effort := func(level string) ask {
 		return ask{dialect: llm.Chat, model: "m", extra: `,"reasoning_effort":"` + level + `"`}
@@ -76,7 +78,8 @@ func TestWhatACallerWroteIsLearntForItsKeyAndValue(t *testing.T) {
 
 	r.reload()
 	status := r.routes.Load().Models()[0].Routes[0]
-	expect(t, "what is shown", fmt.Sprint(status.Learnt[0].Key, status.Learnt[0].Traits.Efforts), "test[low medium high]")
+	expect(t, "what is shown", fmt.Sprint(status.Learnt[0].Key, status.Learnt[0].Traits.Efforts),
+		"test[low medium high]")
 	expect(t, "cooling", status.CoolingUntil.IsZero(), true)
 
 	r.useKey(keys.Key{Name: "other"})
@@ -113,7 +116,8 @@ func TestAChatCallerGetsTheProvidersChatDialect(t *testing.T) {
 		want     string
 	}{
 		{"where it has the model", &picky{rejects: "^$"}, `^/v1/chat/completions .*"seed":7`},
-		{"and else its usual one", &picky{rejects: "/chat/", status: 404, says: "This is not a chat model"}, `^/v1/responses`},
+		{"and else its usual one", &picky{rejects: "/chat/", status: 404, says: "This is not a chat model"},
+			`^/v1/responses`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t)
@@ -140,7 +144,8 @@ func TestARouteThatCannotServeFailsOver(t *testing.T) {
 		{"a missing deployment", &picky{status: 404, says: `{"error":{"code":"DeploymentNotFound"}}`}, true},
 		{"a retired model", &picky{says: `{"error":{"code":"model_decommissioned"}}`}, true},
 		{"a location", &picky{says: "User location is not supported for the API use."}, true},
-		{"Groq's allowance", &picky{status: 413, says: "Request too large for model: Limit 6000, Requested 9000"}, false},
+		{"Groq's allowance", &picky{status: 413, says: "Request too large for model: Limit 6000, Requested 9000"},
+			false},
 		{"OpenAI's", &picky{status: 429, says: "Request too large for gpt-4o: Limit 30000, Requested 40000"}, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {

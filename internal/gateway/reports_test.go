@@ -33,7 +33,9 @@ func TestReportedRejectionsAreMended(t *testing.T) {
 		extra: `,"thinking":{"type":"adaptive"},"output_config":{"effort":"high"}`}
 	codex := ask{dialect: llm.Responses, body: `{"model":"m","instructions":"i","reasoning":{"effort":"medium"},` +
 		`"input":[{"role":"developer","content":"d"},` + user + `]}`}
-	strictTool := ask{dialect: llm.Chat, model: "m", ceiling: 99, extra: `,"tools":[{"function":{"name":"f","strict":true}}]`}
+	strictTool := ask{
+		dialect: llm.Chat, model: "m", ceiling: 99, extra: `,"tools":[{"function":{"name":"f","strict":true}}]`,
+	}
 	for _, c := range []struct {
 		report   string
 		ask      ask
@@ -42,61 +44,81 @@ func TestReportedRejectionsAreMended(t *testing.T) {
 	}{
 		{"router-for-me/CLIProxyAPI 599", claudeCode, llm.Chat,
 			&picky{rejects: bigCeiling, says: "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"}},
-		{"NanmiCoder/cc-haha 29", claudeCode, llm.Chat, &picky{rejects: bigCeiling, says: "This model's maximum context " +
-			"length is 102400 tokens. However, you requested 134772 tokens (70772 in the messages, 64000 in the completion)."}},
+		{"NanmiCoder/cc-haha 29", claudeCode, llm.Chat,
+			&picky{rejects: bigCeiling, says: "This model's maximum context " +
+				"length is 102400 tokens. However, you requested 134772 tokens (70772 in the messages, 64000 in the " +
+				"completion)."}},
 		{"Alishahryar1/free-claude-code 955", claudeCode, llm.Chat,
 			&picky{rejects: bigCeiling, says: "max_completion_tokens must be less than or equal to 40960"}},
-		{"anomalyco/opencode 37947", chatAsk(user, `,"max_completion_tokens":384000`), llm.Chat, &picky{rejects: "384000",
-			says: "max_completion_tokens=384000 cannot be greater than max_model_len=max_total_tokens=135168."}},
+		{"anomalyco/opencode 37947", chatAsk(user, `,"max_completion_tokens":384000`), llm.Chat,
+			&picky{rejects: "384000",
+				says: "max_completion_tokens=384000 cannot be greater than max_model_len=max_total_tokens=135168."}},
 		{"BerriAI/litellm 5656", claudeCode, llm.Anthropic, &picky{rejects: bigCeiling,
 			says: `{"message":"The maximum tokens you requested exceeds the model limit of 4096."}`}},
 		{"NousResearch/hermes-agent 55561", chatAsk(user, `,"max_tokens":99000`), llm.Chat,
 			&picky{rejects: "99000", says: "Range of max_tokens should be [1, 65536]"}},
-		{"claude-code-best/claude-code 272", claudeCode, llm.Chat, &picky{rejects: bigCeiling, says: "'max_tokens' or " +
-			"'max_completion_tokens' is too large: 64000. This model's maximum context length is 64001 tokens and your " +
-			"request has 24235 input tokens (64000 > 64001 - 24235)."}},
+		{"claude-code-best/claude-code 272", claudeCode, llm.Chat,
+			&picky{rejects: bigCeiling, says: "'max_tokens' or " +
+				"'max_completion_tokens' is too large: 64000. This model's maximum context length is 64001 " +
+				"tokens and your " +
+				"request has 24235 input tokens (64000 > 64001 - 24235)."}},
 		{"editor-code-assistant/eca 231", chatAsk(user, `,"max_completion_tokens":99`), llm.Chat,
 			&picky{rejects: "max_completion", status: 422, says: `{"object":"error","message":{"detail":[{"type":` +
 				`"extra_forbidden","loc":["body","max_completion_tokens"],"msg":"Extra inputs are not permitted"}]}}`}},
 		{"mistralai/mistral-common 169", chatAsk(user+","+called+","+result+","+user, ""), llm.Chat,
 			&picky{rejects: `"r"\},\{"role":"user"`, says: "Unexpected role 'user' after role 'tool'"}},
 		{"0xPlaygrounds/rig 1130", chatAsk(user+`,{"role":"assistant","content":"b"}`, ""), llm.Chat, &picky{
-			rejects: `"b"\}`, says: "Expected last role User or Tool (or Assistant with prefix True) for serving but got assistant"}},
+			rejects: `"b"\}`,
+			says:    "Expected last role User or Tool (or Assistant with prefix True) for serving but got assistant"}},
 		{"charmbracelet/crush 279", chatAsk(system+","+user+","+user, ""), llm.Chat, &picky{rejects: `"user".*"user"`,
 			says: "After the optional system message, conversation roles must alternate user and assistant roles"}},
 		{"ggml-org/llama.cpp 20733", codex, llm.Responses, &picky{rejects: "developer",
-			says: "Unable to generate parser for this template.\nError: Jinja Exception: System message\nmust be at the beginning."}},
+			says: "Unable to generate parser for this template.\nError: Jinja Exception: System message\nmust be at " +
+				"the beginning."}},
 		{"ggml-org/llama.cpp 19851", chatAsk(user+","+called+","+result+","+user, ""), llm.Chat,
 			&picky{rejects: `"r"\},\{"role":"user"`, status: 500, says: "Jinja Exception: After the optional system " +
-				"message, conversation roles must alternate user and assistant roles except for tool calls and results."}},
-		{"sterlp/eclipse-peon-ai 75", chatAsk(user+","+user, ""), llm.Chat, &picky{rejects: `"user".*"user"`, status: 200,
-			says: `{"error":{"code":"server_error","message":"rpc error: conversation roles must alternate"}}`}},
+				"message, conversation roles must alternate user and assistant roles except for tool calls " +
+				"and results."}},
+		{"sterlp/eclipse-peon-ai 75", chatAsk(user+","+user, ""), llm.Chat,
+			&picky{rejects: `"user".*"user"`, status: 200,
+				says: `{"error":{"code":"server_error","message":"rpc error: conversation roles must alternate"}}`}},
 		{"anomalyco/opencode 5034", chatAsk(system+","+system+","+user, ""), llm.Chat,
-			&picky{rejects: twoSystems, status: 500, says: "Only user, assistant and tool roles are supported, got system."}},
+			&picky{
+				rejects: twoSystems, status: 500,
+				says: "Only user, assistant and tool roles are supported, got system.",
+			}},
 		{"Mangi-11/Eta 59", chatAsk(system+","+user+","+system, ""), llm.Chat,
-			&picky{rejects: twoSystems, status: 500, says: "Jinja Exception: System message must be at the beginning."}},
+			&picky{
+				rejects: twoSystems, status: 500, says: "Jinja Exception: System message must be at the beginning.",
+			}},
 		{"MiniMax-AI/MiniMax-M2 51", chatAsk(system+","+system+","+user, ""), llm.Chat,
 			&picky{rejects: twoSystems, says: "invalid params, invalid chat setting (2013)"}},
 		{"BigPizzaV3/CodexPlusPlus 267", chatAsk(user+","+system, ""), llm.Chat,
 			&picky{rejects: "system", says: "invalid params, chat content has invalid message role: system (2013)"}},
 		{"openclaw/openclaw 3022", chatAsk(`{"role":"developer","content":"d"},`+user, ""), llm.Chat,
 			&picky{rejects: "developer", says: "invalid params, invalid role: developer (2013)"}},
-		{"egoist/chatwise-releases 1442", chatAsk(user+`,{"role":"assistant","content":"b","reasoning_content":"r"},`+user, ""),
-			llm.Chat, &picky{rejects: "reasoning_content", says: `{"message":"messages.1.assistant.reasoning_content: ` +
+		{"egoist/chatwise-releases 1442",
+			chatAsk(user+`,{"role":"assistant","content":"b","reasoning_content":"r"},`+user, ""),
+			llm.Chat,
+			&picky{rejects: "reasoning_content", says: `{"message":"messages.1.assistant.reasoning_content: ` +
 				`property 'messages.1.assistant.reasoning_content' is unsupported","param":"validation_error"}`}},
 		{"opencyvis/opencyvis-phone 12", chatAsk(user, `,"temperature":0.2`), llm.Chat,
 			&picky{rejects: "temperature", says: "invalid temperature: only 1 is allowed for this model"}},
 		{"BerriAI/litellm 16265", claudeCode, llm.Chat, &picky{rejects: "reasoning_effort",
-			says: `{"code":"Client specified an invalid argument","error":"Model grok-4 does not support parameter reasoningEffort."}`}},
+			says: `{"code":"Client specified an invalid argument","error":"Model grok-4 does not support parameter ` +
+				`reasoningEffort."}`}},
 		{"router-for-me/CLIProxyAPI 3968", codex, llm.Responses,
 			&picky{rejects: "effort", says: "Model grok-build does not support parameter reasoningEffort."}},
 		{"Gitlawb/openclaude 1371", claudeCode, llm.Chat,
 			&picky{rejects: "reasoning_effort", says: `"llama3.1:8b" does not support thinking`}},
 		{"Automattic/studio 4363", ask{dialect: llm.Anthropic, model: "m", ceiling: 9000,
 			extra: `,"thinking":{"type":"enabled","budget_tokens":2000}`}, llm.Anthropic, &picky{rejects: "enabled",
-			says: `"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive" and "output_config.effort"`}},
+			says: `"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive" and ` +
+				`"output_config.effort"`}},
 		{"anthropics/anthropic-sdk-typescript 885", strictTool, llm.Anthropic,
-			&picky{rejects: "strict", says: "The compiled grammar is too large, which would cause performance issues."}},
+			&picky{
+				rejects: "strict", says: "The compiled grammar is too large, which would cause performance issues.",
+			}},
 		{"CherryHQ/cherry-studio 18179", strictTool, llm.Anthropic,
 			&picky{rejects: "strict", says: "Schema is too complex for compilation."}},
 	} {
@@ -123,7 +145,8 @@ func TestReportedFailuresHaveTheirReasons(t *testing.T) {
 			says: `{"error":{"code":"1308","message":"已达到 5 小时的使用上限。您的限额将在 2126-08-25 07:41:44 重置。"}}`},
 			end.UsageLimit, end.Wait},
 		{"NousResearch/hermes-agent 103038", &picky{status: 429,
-			says: "Usage limit reached for 5 hour. Your limit will reset at 2126-09-04 19:01:25"}, end.UsageLimit, end.Wait},
+			says: "Usage limit reached for 5 hour. Your limit will reset at 2126-09-04 19:01:25"}, end.UsageLimit,
+			end.Wait},
 		{"kaitranntt/ccs 402", &picky{status: 429,
 			says: `{"error":{"code":"1302","message":"High concurrency usage of this API"}}`}, end.RateLimit, end.Wait},
 		{"continuedev/continue 9800", &picky{status: 429,
@@ -133,7 +156,8 @@ func TestReportedFailuresHaveTheirReasons(t *testing.T) {
 		{"continuedev/continue 13195", &picky{status: 403,
 			says: "your subscription payment is past due. update your payment method"}, end.UsageLimit, end.Fix},
 		{"continuedev/continue 10579", &picky{status: 429,
-			says: "you (someone) have reached your session usage limit, please wait or upgrade"}, end.UsageLimit, end.Fix},
+			says: "you (someone) have reached your session usage limit, please wait or upgrade"}, end.UsageLimit,
+			end.Fix},
 		{"musistudio/claude-code-router 895", &picky{says: "This model's maximum context length is 131072 tokens. " +
 			"However, you requested 137329 tokens (129137 in the messages, 8192 in the completion)."},
 			end.ContextWindow, end.Compact},

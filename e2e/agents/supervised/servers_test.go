@@ -37,7 +37,8 @@ func TestEachAgentWorksOnEachServer(t *testing.T) {
 			for _, server := range standin.Servers {
 				h := &standin.Handler{Server: server, Script: threeReads(t, p, dir)}
 				handlers[server.Name] = h
-				providers += fmt.Sprintf("  own-%s: {dialect: chat, base_url: %q}\n", server.Name, tlstest.Start(t, h).URL)
+				providers += fmt.Sprintf("  own-%s: {dialect: chat, base_url: %q}\n", server.Name,
+					tlstest.Start(t, h).URL)
 				models += fmt.Sprintf("  on-%s: {routes: [{provider: own-%[1]s, model: m}]}\n", server.Name)
 			}
 			d := daemon.Start(t, providers+models, shell(p.install(t, ""))...)
@@ -49,7 +50,8 @@ func TestEachAgentWorksOnEachServer(t *testing.T) {
 					o := runOnce(t, d, p, dir, "on-"+server.Name)
 					rejections := handlers[server.Name].Rejections()
 					if o.Ending.Reason != end.EndTurn || !strings.HasSuffix(o.Text, "Found word0 word1 word2") {
-						t.Errorf("it ended %s with %q: %.300s\nthe server said %q", o.Ending.Reason, o.Text, o.Detail, rejections)
+						t.Errorf("it ended %s with %q: %.300s\nthe server said %q", o.Ending.Reason, o.Text, o.Detail,
+							rejections)
 					}
 					for _, call := range d.Calls(t, "--key", o.Agent) {
 						if call.Ending.Finished() && call.Usage.Source == llm.Estimated {

@@ -44,8 +44,10 @@ var builtin = sync.OnceValue(func() builtinTable {
 		switch {
 		case len(cells) == 0 || cells[0] == "#":
 		case line[0] == '[':
-			maker, shared = strings.Trim(cells[0], "[]"), cells[1:]
-			t.Catalog[maker], t.usual[maker] = map[string]llm.Model{}, row(maker, "-", "-", "0/0").Price
+			maker = strings.Trim(cells[0], "[]")
+			shared = cells[1:]
+			t.Catalog[maker] = map[string]llm.Model{}
+			t.usual[maker] = row(maker, "-", "-", "0/0").Price
 		default:
 			m := row(cells...)
 			// OpenAI's reasoning models reject max_tokens, whoever relays the call.
@@ -92,7 +94,8 @@ func parseFact(fact string, p *llm.Price, t *llm.Traits) (err error) {
 		p.SearchOnce = true
 	case name == string(llm.Audio), name == string(llm.Image), name == string(llm.Video):
 		var rates llm.Rates
-		if err = parseRates(value, &rates); p.Media == nil {
+		err = parseRates(value, &rates)
+		if p.Media == nil {
 			p.Media = map[llm.Medium]llm.Rates{}
 		}
 		p.Media[llm.Medium(name)] = rates
@@ -135,6 +138,8 @@ func parseRates(cell string, r *llm.Rates) error {
 		}
 		rates[i] = &rate
 	}
-	*r = Quote{Input: *rates[0], Output: *rates[1], CacheRead: rates[2], CacheWrite: rates[3], CacheWriteLong: rates[4]}.Rates()
+	*r = Quote{
+		Input: *rates[0], Output: *rates[1], CacheRead: rates[2], CacheWrite: rates[3], CacheWriteLong: rates[4],
+	}.Rates()
 	return nil
 }

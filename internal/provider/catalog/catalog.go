@@ -99,7 +99,8 @@ func (c Catalog) With(newer Catalog) Catalog {
 		maps.Copy(merged[vendor], c[vendor])
 		for name, m := range models {
 			old, _ := c.find(vendor, name)
-			if m.Name = name; old.Price == nil && m.Price != nil {
+			m.Name = name
+			if old.Price == nil && m.Price != nil {
 				old.Price = builtin().usual[vendor]
 			}
 			merged[vendor][name] = overlay(old, m)

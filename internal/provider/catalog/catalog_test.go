@@ -62,7 +62,8 @@ func TestLookup(t *testing.T) {
 		if m.MaxStopSequences != nil {
 			stops = *m.MaxStopSequences
 		}
-		if m.Name != c.model || listed != c.listed || (m.Price != nil) != c.priced || m.ContextWindow != c.window || stops != c.stops {
+		if m.Name != c.model || listed != c.listed || (m.Price != nil) != c.priced || m.ContextWindow != c.window ||
+			stops != c.stops {
 			t.Errorf("%+v: got %+v, listed %v, stops %d", c, m, listed, stops)
 		}
 	}
@@ -93,14 +94,16 @@ func TestImportLiesOverTheBuiltinTable(t *testing.T) {
 	c := Builtin().With(imported)
 	opus := c["anthropic"]["claude-opus-5-5"]
 	if p := opus.Price; opus.ContextWindow != 2000000 || opus.MaxOutputTokens != 128000 || !opus.Traits.NoForcedTool ||
-		p.Input != 3*money.Dollar || p.Long[0].Above != 200000 || p.Search != money.Cent || p.TierPercent["fast"] != 200 {
+		p.Input != 3*money.Dollar || p.Long[0].Above != 200000 || p.Search != money.Cent ||
+		p.TierPercent["fast"] != 200 {
 		t.Errorf("opus: %+v at %+v", opus, p)
 	}
 	if Builtin()["anthropic"]["claude-opus-5-5"].Price.Input != 4*money.Dollar {
 		t.Error("the built-in table changed")
 	}
 	quick := c["groq"]["quick"]
-	if p := quick.Price; p.Input != 5*money.Cent || p.CacheRead != p.Input || p.TierPercent["priority"] != 200 || len(quick.Traits.Efforts) != 1 {
+	if p := quick.Price; p.Input != 5*money.Cent || p.CacheRead != p.Input || p.TierPercent["priority"] != 200 ||
+		len(quick.Traits.Efforts) != 1 {
 		t.Errorf("quick: %+v at %+v", quick, p)
 	}
 	if groq := c["groq"]; len(groq) != 3 || groq["half"].Price != nil || groq["varies"].Price != nil {
@@ -109,7 +112,9 @@ func TestImportLiesOverTheBuiltinTable(t *testing.T) {
 }
 
 func TestImportRefusesOtherData(t *testing.T) {
-	for _, data := range []string{"", "<html>", "[]", "{}", `{"openai": {"models": {"m": {"limit": {"context": -1}}}}}`} {
+	for _, data := range []string{
+		"", "<html>", "[]", "{}", `{"openai": {"models": {"m": {"limit": {"context": -1}}}}}`,
+	} {
 		if _, err := Import(strings.NewReader(data)); err == nil {
 			t.Errorf("%q was imported", data)
 		}
@@ -131,7 +136,9 @@ func FuzzImport(f *testing.F) {
 }
 
 func TestKimiAndGLMGetTheirReasoningBack(t *testing.T) {
-	for name, want := range map[string]bool{"kimi-k2.5": true, "glm-5.1": true, "moonshotai/kimi-k2-instruct": false, "other": false} {
+	for name, want := range map[string]bool{
+		"kimi-k2.5": true, "glm-5.1": true, "moonshotai/kimi-k2-instruct": false, "other": false,
+	} {
 		if m, _ := Builtin().Lookup(Preset{Dialect: llm.Chat}, name); m.Traits.ReasoningContent != want {
 			t.Errorf("%s: reasoning_content = %v", name, !want)
 		}

@@ -87,7 +87,8 @@ func Import(r io.Reader) (Catalog, error) {
 	c := Catalog{}
 	for _, p := range Presets() {
 		if raw, ok := vendors[p.Vendor]; ok && p.Vendor != "" {
-			if c[p.Vendor], err = importVendor(raw); err != nil {
+			c[p.Vendor], err = importVendor(raw)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", p.Vendor, err)
 			}
 		}
@@ -113,7 +114,8 @@ func importVendor(raw jsontext.Value) (map[string]llm.Model, error) {
 		m := llm.Model{Name: name, ContextWindow: int64(d.Limit.Context), Price: d.price()}
 		// An embedding model's "output" is the length of its vectors.
 		if !strings.Contains(name, "embed") {
-			m.MaxOutputTokens, m.Traits = int64(d.Limit.Output), d.traits()
+			m.MaxOutputTokens = int64(d.Limit.Output)
+			m.Traits = d.traits()
 		}
 		models[name] = m
 	}
@@ -144,7 +146,8 @@ func (d devModel) price() *llm.Price {
 		return nil
 	}
 	p := &llm.Price{Rates: base}
-	if audio, ok := (devRates{Input: &d.Cost.InputAudio, Output: d.Cost.Output}).rates(); ok && audio.Input > 0 && base.Input > 0 {
+	if audio, ok := (devRates{Input: &d.Cost.InputAudio, Output: d.Cost.Output}).rates(); ok && audio.Input > 0 &&
+		base.Input > 0 {
 		audio.CacheRead = base.CacheRead.Scale(int64(audio.Input), int64(base.Input))
 		p.Media = map[llm.Medium]llm.Rates{llm.Audio: audio}
 	}
@@ -179,7 +182,8 @@ const maxRate = 1e6
 
 func (r devRates) rates() (llm.Rates, bool) {
 	if r.Input == nil || r.Output == nil ||
-		min(*r.Input, *r.Output, r.CacheRead, r.CacheWrite) < 0 || max(*r.Input, *r.Output, r.CacheRead, r.CacheWrite) > maxRate {
+		min(*r.Input, *r.Output, r.CacheRead, r.CacheWrite) < 0 ||
+		max(*r.Input, *r.Output, r.CacheRead, r.CacheWrite) > maxRate {
 		return llm.Rates{}, false
 	}
 	usd := func(dollars float64) money.USD { return money.USD(math.Round(dollars * float64(money.Dollar))) }

@@ -56,7 +56,8 @@ func Presets() []Preset {
 	hosted := func(name, url, starter string, traits llm.Traits) Preset {
 		return Preset{
 			Name: name, Dialect: llm.Chat, BaseURL: url, KeyEnv: []string{strings.ToUpper(name) + "_API_KEY"},
-			Vendor: name, Kind: OwnPrices, Traits: traits, Starter: starter, StatesCost: name == "openrouter" || name == "xai",
+			Vendor: name, Kind: OwnPrices, Traits: traits, Starter: starter,
+			StatesCost: name == "openrouter" || name == "xai",
 		}
 	}
 	// as is for a provider whose list or variable is not named after it.
@@ -67,7 +68,8 @@ func Presets() []Preset {
 	}
 	return []Preset{
 		{
-			Name: "anthropic", Dialect: llm.Anthropic, BaseURL: "https://api.anthropic.com", URLEnv: "ANTHROPIC_BASE_URL",
+			Name: "anthropic", Dialect: llm.Anthropic, BaseURL: "https://api.anthropic.com",
+			URLEnv: "ANTHROPIC_BASE_URL",
 			KeyEnv: []string{"ANTHROPIC_API_KEY"}, Vendor: "anthropic", Starter: "claude-haiku-5-5",
 		},
 		{
@@ -81,7 +83,8 @@ func Presets() []Preset {
 		},
 		{
 			Name: "azure", Dialect: llm.Responses, URLEnv: "AZURE_OPENAI_ENDPOINT", URLPath: "/openai/v1",
-			KeyEnv: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", Vendor: "azure", ChatStops: 4, Traits: openAI,
+			KeyEnv: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", Vendor: "azure", ChatStops: 4,
+			Traits: openAI,
 		},
 		{Name: "bedrock", Dialect: llm.Converse, Vendor: bedrockVendor, Starter: "global.anthropic.claude-haiku-5-5"},
 		{Name: "vertex", Dialect: llm.Gemini, Vendor: vertexVendor, Starter: "gemini-3.5-flash-lite"},
@@ -91,7 +94,8 @@ func Presets() []Preset {
 			ReasoningContent: true, LegacyMaxTokens: true, NoDeveloperRole: true,
 		}),
 		hosted("mistral", "https://api.mistral.ai/v1", "mistral-small-latest", llm.Traits{
-			NoStreamOptions: true, ShortCallIDs: true, LegacyMaxTokens: true, NoDeveloperRole: true, PrefillPrefix: true,
+			NoStreamOptions: true, ShortCallIDs: true, LegacyMaxTokens: true, NoDeveloperRole: true,
+			PrefillPrefix:  true,
 			RejectedFields: []string{"seed", "store", "user"},
 		}),
 		as("moonshotai", "MOONSHOT_API_KEY", hosted("moonshot", "https://api.moonshot.ai/v1", "", llm.Traits{

@@ -34,7 +34,8 @@ func Reprice(old, newer *llm.Price) *llm.Price {
 		return cmp.Or(newer, old)
 	}
 	p := *newer
-	p.Search, p.SearchOnce = cmp.Or(p.Search, old.Search), old.SearchOnce
+	p.Search = cmp.Or(p.Search, old.Search)
+	p.SearchOnce = old.SearchOnce
 	if len(old.TierPercent) > 0 {
 		p.TierPercent = maps.Clone(old.TierPercent)
 		maps.Copy(p.TierPercent, newer.TierPercent)
@@ -44,7 +45,8 @@ func Reprice(old, newer *llm.Price) *llm.Price {
 		for medium, r := range old.Media {
 			in := func(rate money.USD) money.USD { return rate.Scale(int64(p.Input), int64(old.Input)) }
 			p.Media[medium] = Quote{
-				Input: in(r.Input), CacheRead: new(in(r.CacheRead)), Output: r.Output.Scale(int64(p.Output), int64(max(old.Output, 1))),
+				Input: in(r.Input), CacheRead: new(in(r.CacheRead)),
+				Output: r.Output.Scale(int64(p.Output), int64(max(old.Output, 1))),
 			}.Rates()
 		}
 		maps.Copy(p.Media, newer.Media)
@@ -55,5 +57,8 @@ func Reprice(old, newer *llm.Price) *llm.Price {
 // Usual returns what the maker of a dialect charges for searches and tiers on any
 // model. It completes the price of one that is in no catalog, so that neither is free.
 func Usual(d llm.Dialect) *llm.Price {
-	return builtin().usual[map[llm.Dialect]string{llm.Anthropic: "anthropic", llm.Gemini: "google", llm.Chat: "openai", llm.Responses: "openai"}[d]]
+	maker := map[llm.Dialect]string{
+		llm.Anthropic: "anthropic", llm.Gemini: "google", llm.Chat: "openai", llm.Responses: "openai",
+	}[d]
+	return builtin().usual[maker]
 }

@@ -24,7 +24,8 @@ func sent(t *testing.T, caller, provider llm.Dialect, model, fields string) stri
 		return err.Error()
 	}
 	m, _ := catalog.Builtin().Lookup(catalog.Preset{Dialect: provider}, model)
-	body, _, err := translate.Request(nil, &parsed.Request, dialects.Named(provider), &wire.Target{Model: &m, Ceiling: 9000})
+	body, _, err := translate.Request(nil, &parsed.Request, dialects.Named(provider),
+		&wire.Target{Model: &m, Ceiling: 9000})
 	if err != nil {
 		return err.Error()
 	}
@@ -44,7 +45,9 @@ func TestRequestsThatServersWouldRefuse(t *testing.T) {
 		want, not        string
 	}{
 		{"anyOf at a schema's root", llm.Chat, llm.Anthropic, "m",
-			hi + `,"tools":[{"function":{"name":"f","parameters":{"anyOf":[{"properties":{"a":{}}},{"properties":{"b":{}}}]}}}]`,
+			hi +
+				`,"tools":[{"function":{"name":"f","parameters":{"anyOf":[{"properties":{"a":{}}},` +
+				`{"properties":{"b":{}}}]}}}]`,
 			`"properties":{"a":{},"b":{}}`, `"anyOf":`},
 		{"21 strict tools", llm.Chat, llm.Anthropic, "m", hi + `,"tools":[` + strings.Join(strict, ",") + `]`,
 			`"f19","strict":true`, `"f20","strict"`},
@@ -53,20 +56,25 @@ func TestRequestsThatServersWouldRefuse(t *testing.T) {
 		{"no reasoning from a model that always does", llm.Chat, llm.Anthropic, "claude-opus-5-6",
 			hi + `,"reasoning_effort":"none"`, `"effort":"low"`, "thinking"},
 		{"JSON only in the instructions", llm.Chat, llm.Responses, "m",
-			`"response_format":{"type":"json_object"},"messages":[{"role":"system","content":"JSON"},{"role":"user","content":"hi"}]`,
+			`"response_format":{"type":"json_object"},"messages":[{"role":"system","content":"JSON"},{"role":"user",` +
+				`"content":"hi"}]`,
 			`"text":"Answer with a JSON object."`, "\x00"},
 		{"Mistral's thinking in history", llm.Chat, llm.Anthropic, "m",
-			`"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"type":"text","text":"a"}]},` +
+			`"messages":[{"role":"assistant","content":[{"type":"thinking","thinking":[{"text":"hm"}]},` +
+				`{"type":"text","text":"a"}]},` +
 				`{"role":"user","content":"b"}]`, `"text":"a"`, "hm"},
 		{"DeepSeek at a provider with no preset", llm.Anthropic, llm.Chat, "deepseek-v4-flash",
-			`"messages":[{"role":"assistant","content":"a"},{"role":"user","content":"b"}]`, `"reasoning_content"`, "\x00"},
+			`"messages":[{"role":"assistant","content":"a"},{"role":"user","content":"b"}]`, `"reasoning_content"`,
+			"\x00"},
 		{"an agent's web search", llm.Anthropic, llm.Chat, "m",
-			hi + `,"tools":[{"type":"web_search_20250305","name":"web_search"}]`, "parameter: tools.web_search_20250305", "{"},
+			hi + `,"tools":[{"type":"web_search_20250305","name":"web_search"}]`,
+			"parameter: tools.web_search_20250305", "{"},
 		{"a reference to a stored item", llm.Responses, llm.Anthropic, "m",
 			`"input":[{"type":"item_reference","id":"msg_1"}]`, "store: false", "\x00"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got := sent(t, c.caller, c.provider, c.model, c.fields); !strings.Contains(got, c.want) || strings.Contains(got, c.not) {
+			if got := sent(t, c.caller, c.provider, c.model, c.fields); !strings.Contains(got, c.want) ||
+				strings.Contains(got, c.not) {
 				t.Error(got)
 			}
 		})
@@ -84,7 +92,8 @@ func TestAFreeTextToolGetsItsTextUnderAnyName(t *testing.T) {
 		t.Fatal(err)
 	}
 	call := &llm.ToolCall{ID: "c", Name: "apply_patch", Args: []byte(`{"patch":"*** Begin"}`)}
-	answer := parsed.Replier.AppendAnswer(nil, wire.Head{}, []llm.Part{{Kind: llm.CallPart, Call: call}}, &wire.Closing{})
+	answer := parsed.Replier.AppendAnswer(nil, wire.Head{}, []llm.Part{{Kind: llm.CallPart, Call: call}},
+		&wire.Closing{})
 	if !strings.Contains(string(answer), `"input":"*** Begin"`) {
 		t.Errorf("%s", answer)
 	}

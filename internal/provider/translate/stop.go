@@ -26,10 +26,13 @@ func (s *stopper) pass(delta []byte) []byte {
 	from, to := 0, len(s.text)+1
 	for _, stop := range s.stops {
 		if at := bytes.Index(s.text, []byte(stop)); stop != "" && at >= 0 && at+len(stop) < to {
-			s.matched, from, to = stop, at, at+len(stop)
+			s.matched = stop
+			from = at
+			to = at + len(stop)
 		}
 	}
-	if s.held = 0; s.matched != "" {
+	s.held = 0
+	if s.matched != "" {
 		return s.text[:from]
 	}
 	for _, stop := range s.stops {

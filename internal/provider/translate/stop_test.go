@@ -23,14 +23,16 @@ search:
 	for _, piece := range pieces {
 		got += string(s.pass([]byte(piece)))
 	}
-	if got += string(s.release()); got != want {
+	got += string(s.release())
+	if got != want {
 		t.Fatalf("got %q, want %q", got, want)
 	}
 }
 
 func TestAStopMatchesAtAnyChunking(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		checkStopper(t, rapid.SliceOfN(rapid.StringMatching(`[ab]{1,5}`), 1, 3).Draw(t, "stops"), rapid.SliceOf(rapid.StringMatching(`[abc]{0,3}`)).Draw(t, "pieces"))
+		checkStopper(t, rapid.SliceOfN(rapid.StringMatching(`[ab]{1,5}`), 1, 3).Draw(t, "stops"),
+			rapid.SliceOf(rapid.StringMatching(`[abc]{0,3}`)).Draw(t, "pieces"))
 	})
 }
 

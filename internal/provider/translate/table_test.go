@@ -149,7 +149,8 @@ func cell(t *testing.T, f feature, caller, provider llm.Dialect) string {
 	without, with := cross(caller, provider, a), cross(caller, provider, b)
 	refusal, _ := errors.AsType[*wire.Failure](with.err)
 	switch word := verdict(without, with); {
-	case without.err != nil, with.err != nil && (refusal.Ending.Code != end.UnsupportedParameter || refusal.Ending.Param == ""):
+	case without.err != nil,
+		with.err != nil && (refusal.Ending.Code != end.UnsupportedParameter || refusal.Ending.Param == ""):
 		t.Errorf("%s, %s to %s: %v", f.name, caller, provider, cmp.Or(without.err, with.err))
 	case word == "":
 		t.Errorf("%s, %s to %s: ignored silently", f.name, caller, provider)
@@ -215,7 +216,8 @@ func TestNoUnknownMemberIsIgnoredSilently(t *testing.T) {
 			objects(body, string(caller), func(path string, object map[string]any) {
 				object["unheard_of"] = map[string]any{"type": "string"}
 				defer delete(object, "unheard_of")
-				if where := fmt.Sprintf("%s (type %v)", path, object["type"]); !reported[where] && verdict(before, cross(caller, provider, body)) == "" {
+				if where := fmt.Sprintf("%s (type %v)", path, object["type"]); !reported[where] &&
+					verdict(before, cross(caller, provider, body)) == "" {
 					reported[where] = true
 					t.Errorf("%s, to %s: in %s", f.name, provider, where)
 				}

@@ -48,10 +48,13 @@ func (u *unsealer) message(m *llm.Message) {
 	opened := false
 	for _, p := range m.Parts {
 		if seal, ok := wire.Open(takeSeal(&p)); ok && u.first != nil {
-			parts, opened, p.State = u.expand(parts, seal), true, nil
+			parts = u.expand(parts, seal)
+			opened = true
+			p.State = nil
 		}
 		if p.Kind == llm.CallPart && u.call != nil {
-			p.State, u.call = u.call, nil
+			p.State = u.call
+			u.call = nil
 		}
 		parts = append(parts, p)
 	}
@@ -60,8 +63,10 @@ func (u *unsealer) message(m *llm.Message) {
 			return p.Kind == llm.ReasoningPart && (p.State == nil || p.State.Provider == "" && p.State.Data == "")
 		})
 	}
-	if m.Parts = parts; len(u.leading) > 0 {
-		u.first.Parts, u.leading = append(u.leading, u.first.Parts...), nil
+	m.Parts = parts
+	if len(u.leading) > 0 {
+		u.first.Parts = append(u.leading, u.first.Parts...)
+		u.leading = nil
 	}
 }
 

@@ -39,7 +39,8 @@ func (w *Writer) out() *bufpool.Buffer {
 func (w *Writer) Text(delta []byte) {
 	w.endThought()
 	out := w.out()
-	out.B, w.visible = w.Encoder.Text(out.B, delta), true
+	out.B = w.Encoder.Text(out.B, delta)
+	w.visible = true
 }
 
 // Reasoning implements [wire.Listener].
@@ -70,7 +71,9 @@ func (w *Writer) endThought() {
 
 func (w *Writer) seal(callState string) wire.Seal {
 	s := w.Origin
-	s.Thoughts, s.Call, w.thoughts = w.thoughts, callState, nil
+	s.Thoughts = w.thoughts
+	s.Call = callState
+	w.thoughts = nil
 	return s
 }
 
@@ -94,7 +97,8 @@ func (w *Writer) Call(c *wire.Call) {
 		}
 	}
 	out := w.out()
-	out.B, w.visible = w.Encoder.Call(out.B, &call, sealed), true
+	out.B = w.Encoder.Call(out.B, &call, sealed)
+	w.visible = true
 }
 
 // Other implements [wire.Listener]. A [Back] has noted it already.

@@ -86,7 +86,10 @@ var (
 	}
 	// dearestPrice is that of the dearest Claude, for an advisor or a fallback that has none.
 	dearestPrice = llm.Price{
-		Rates: llm.Rates{Input: 10 * dollar, Output: 50 * dollar, CacheRead: dollar, CacheWrite: 1250 * money.Cent, CacheWriteLong: 20 * dollar},
+		Rates: llm.Rates{
+			Input: 10 * dollar, Output: 50 * dollar, CacheRead: dollar, CacheWrite: 1250 * money.Cent,
+			CacheWriteLong: 20 * dollar,
+		},
 	}
 )
 

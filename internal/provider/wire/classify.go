@@ -136,7 +136,8 @@ func (f *Fault) problem(status int, h http.Header, message string) Problem {
 
 var (
 	// storedThing tells a 404 for something that the request refers to from one for the model or its address.
-	storedThing = regexp.MustCompile(`\b(response|item|file|conversation|container|vector store|prompt|skill)s?\b|cache`)
+	storedThing = regexp.MustCompile(
+		`\b(response|item|file|conversation|container|vector store|prompt|skill)s?\b|cache`)
 	// quoted matches where a provider may echo the request.
 	quoted    = regexp.MustCompile("(^|[\\s:=(\\[])('[^']*'|\"[^\"]*\"|`[^`]*`)")
 	betaNames = regexp.MustCompile(`\b[a-z][a-z0-9-]{0,60}-20\d\d-?\d\d-?\d\d\b`)
@@ -169,9 +170,10 @@ func (f *Fault) firstSign(status int, message string) Problem {
 	codes := [...]string{f.Detail, f.Code, f.Type, f.State}
 	for i, pattern := range signPatterns() {
 		s := &signs[i]
+		// Some servers call every 401 an authentication error, and say in words that it is about money.
+		misleading := s.problem == badCredential && noMoney.MatchString(texts[accounts])
 		for code := range strings.FieldsSeq(s.codes) {
-			// DeepSeek and others call every 401 an authentication error, and say in words that it is about money.
-			if slices.Contains(codes[:], code) && !(s.problem == badCredential && noMoney.MatchString(texts[accounts])) {
+			if slices.Contains(codes[:], code) && !misleading {
 				return s.problem
 			}
 		}

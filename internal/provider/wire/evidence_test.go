@@ -125,7 +125,8 @@ func TestAClaimOfSuccessNeedsSomethingToUse(t *testing.T) {
 
 func TestARepeatedToolCallIsOneCall(t *testing.T) {
 	chunk := func(id, args string) string {
-		const form = `{"choices":[{"delta":{"tool_calls":[{"index":0,"id":%q,"function":{"name":"f","arguments":%q}}]}}]}`
+		const form = `{"choices":[{"delta":{"tool_calls":[{"index":0,"id":%q,"function":{"name":"f",` +
+			`"arguments":%q}}]}}]}`
 		return fmt.Sprintf(form, id, args)
 	}
 	const (
@@ -142,7 +143,9 @@ func TestARepeatedToolCallIsOneCall(t *testing.T) {
 		calls   int
 	}{
 		{"the same chunk thrice", llm.Chat, []string{chunk("c", args), chunk("c", args), chunk("c", args), finish}, 1},
-		{"pieces, then the whole", llm.Chat, []string{chunk("c", args[:5]), chunk("c", args[5:]), chunk("c", args), finish}, 1},
+		{"pieces, then the whole", llm.Chat, []string{
+			chunk("c", args[:5]), chunk("c", args[5:]), chunk("c", args), finish,
+		}, 1},
 		{"a placeholder first", llm.Chat, []string{chunk("c", "{}"), chunk("c", args), finish}, 1},
 		{"a placeholder last", llm.Chat, []string{chunk("c", args), chunk("c", "{}"), finish}, 1},
 		{"two ids", llm.Chat, []string{chunk("c", args), chunk("d", args), finish}, 2},
@@ -160,7 +163,8 @@ func TestARepeatedToolCallIsOneCall(t *testing.T) {
 		})
 	}
 	t.Run("two calls at one index pass through at two", func(t *testing.T) {
-		a := stream(llm.Chat, wiretest.Target(true), chunk("c", args), chunk("d", args[:5]), chunk("d", args[5:]), finish)
+		a := stream(llm.Chat, wiretest.Target(true), chunk("c", args), chunk("d", args[:5]), chunk("d", args[5:]),
+			finish)
 		if strings.Count(string(a.Passed), `"index":1,"id":"d"`) != 2 {
 			t.Errorf("%s", a.Passed)
 		}

@@ -56,6 +56,7 @@ func ReadAccount(value string) (a Account, ok bool) {
 	if json.Unmarshal([]byte(value), &a) != nil {
 		return Account{}, false
 	}
-	a.Ending, a.Usage.Tier = readEnding(EndingJSON(a.Ending)), Word([]byte(a.Usage.Tier))
+	a.Ending = readEnding(EndingJSON(a.Ending))
+	a.Usage.Tier = Word([]byte(a.Usage.Tier))
 	return a, a.Ending.Reason != ""
 }

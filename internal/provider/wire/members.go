@@ -41,7 +41,8 @@ func members(r *jsonx.Reader, priced []string, failure *error, yield func([]byte
 			*failure = Malformed(priced[i], "this member's name is spelt another way")
 			return
 		}
-		if seen = append(seen, name); len(seen) > maxMembers {
+		seen = append(seen, name)
+		if len(seen) > maxMembers {
 			*failure = Malformed("", "the object has more than 256 members")
 			return
 		}
@@ -65,7 +66,8 @@ func sameName(a, b []byte) bool {
 		if len(a) == 0 || len(b) == 0 || a[0]|0x20 != b[0]|0x20 {
 			return len(a)+len(b) == 0
 		}
-		a, b = a[1:], b[1:]
+		a = a[1:]
+		b = b[1:]
 	}
 }
 

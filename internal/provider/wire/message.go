@@ -20,7 +20,8 @@ func (f *Failure) Message(caller llm.Dialect) string {
 		return text + ". The provider said: " + f.Relayed
 	}
 	if f.CallID != "" {
-		text += ". The owner of this gateway can read the provider's own message with: finis why " + f.CallID + " --said"
+		text += ". The owner of this gateway can read the provider's own message with: finis why " + f.CallID +
+			" --said"
 	}
 	return text
 }
@@ -106,7 +107,8 @@ func (d *Diagnosis) claudeCodeCue() string {
 	case token != "":
 		return "capability_rejected: " + token
 	case d.Problem == ceilingOverWindow && d.Input > 0:
-		return fmt.Sprintf("input length and `max_tokens` exceed context limit: %d + %d > %d", d.Input, d.Output, d.Limit)
+		return fmt.Sprintf("input length and `max_tokens` exceed context limit: %d + %d > %d", d.Input, d.Output,
+			d.Limit)
 	case d.Problem == ceilingTooHigh && d.Output > d.Limit:
 		const form = "max_tokens: %d > %d, which is the maximum allowed number of output tokens for this model"
 		return fmt.Sprintf(form, d.Output, d.Limit)

@@ -55,7 +55,8 @@ func (p *Parts) extend(kind llm.Kind, delta []byte) {
 	if kind != p.kind {
 		p.endRun()
 	}
-	p.kind, p.run = kind, append(p.run, delta...)
+	p.kind = kind
+	p.run = append(p.run, delta...)
 }
 
 func (p *Parts) endRun() {
@@ -66,5 +67,7 @@ func (p *Parts) endRun() {
 	if p.kind == llm.ReasoningPart {
 		part.State = new(p.Origin)
 	}
-	p.parts, p.kind, p.run = append(p.parts, part), "", p.run[:0]
+	p.parts = append(p.parts, part)
+	p.kind = ""
+	p.run = p.run[:0]
 }

@@ -48,7 +48,8 @@ func TooManyStops(param string, have, limit int64) *Failure {
 
 // NoCeiling refuses a request whose output must be bounded, and is not.
 func NoCeiling(param, why string) *Failure {
-	return Refuse(end.MissingParameter, param, why+", and the model's own is unknown: set "+param+", or the route's max_output_tokens")
+	return Refuse(end.MissingParameter, param,
+		why+", and the model's own is unknown: set "+param+", or the route's max_output_tokens")
 }
 
 // Answered reports whether a caller of d can be given o as an answer. If not,

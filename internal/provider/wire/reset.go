@@ -69,7 +69,8 @@ var instantForms = [...]struct {
 func spokenInstant(message string) time.Time {
 	for i, pattern := range instantPatterns() {
 		if match := pattern.FindStringSubmatch(message); match != nil {
-			at, _ := time.ParseInLocation(instantForms[i].layout, match[1], instantForms[i].zone) // zero if it is no date
+			// zero if it is no date
+			at, _ := time.ParseInLocation(instantForms[i].layout, match[1], instantForms[i].zone)
 			return at
 		}
 	}
@@ -110,9 +111,10 @@ func refill(h http.Header, now time.Time) (longest time.Duration) {
 }
 
 var (
-	tryAgainIn = regexp.MustCompile(`(?i)(?:(?:try again|retry|resets?) (?:in|after)|wait) ((?:[\d.]+ ?[a-z]+,? ?){1,4})`)
-	amount     = regexp.MustCompile(`(?i)([\d.]+) ?(ms|milli|[dhms])`)
-	units      = map[string]time.Duration{
+	tryAgainIn = regexp.MustCompile(
+		`(?i)(?:(?:try again|retry|resets?) (?:in|after)|wait) ((?:[\d.]+ ?[a-z]+,? ?){1,4})`)
+	amount = regexp.MustCompile(`(?i)([\d.]+) ?(ms|milli|[dhms])`)
+	units  = map[string]time.Duration{
 		"ms": time.Millisecond, "milli": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour,
 		"d": 24 * time.Hour,
 	}

@@ -29,5 +29,7 @@ func Unquoted(r *llm.ToolResult) *llm.ToolResult {
 	if r.Quoted == nil {
 		return r
 	}
-	return &llm.ToolResult{CallID: r.CallID, IsError: r.IsError, Parts: []llm.Part{llm.Text(jsonx.Read(r.Quoted).String())}}
+	return &llm.ToolResult{
+		CallID: r.CallID, IsError: r.IsError, Parts: []llm.Part{llm.Text(jsonx.Read(r.Quoted).String())},
+	}
 }

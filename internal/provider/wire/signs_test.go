@@ -27,15 +27,19 @@ func TestWhatEachServerSays(t *testing.T) {
 		body   string
 		want   Problem
 	}{
-		{"vLLM/full", 400, said("This model's maximum context length is 800 tokens. However, your request has 900 input tokens."), promptTooLong},
+		{"vLLM/full", 400,
+			said("This model's maximum context length is 800 tokens. However, your request has 900 input tokens."),
+			promptTooLong},
 		{"vLLM/no model", 404, said("The model `x` does not exist."), noSuchModel},
-		{"vLLM/no tools", 400, said(`"auto" tool choice requires --enable-auto-tool-choice to be set`), modelLacksFeature},
+		{"vLLM/no tools", 400, said(`"auto" tool choice requires --enable-auto-tool-choice to be set`),
+			modelLacksFeature},
 		{"Ollama/full", 400, said("the input length exceeds the context length"), promptTooLong},
 		{"Ollama/quota", 429, `{"error":"you (ann) have reached your session usage limit, please wait"}`, quotaSpent},
 		{"Ollama/unpaid", 403, said("your subscription payment is past due. update your payment method"), noCredit},
 		{"Ollama/no model", 404, said(`model "x" not found, try pulling it first`), noSuchModel},
 		{"Ollama/bad call", 500, said("error parsing tool call: raw='x'"), unparsedToolCall},
-		{"LM Studio/full", 400, `{"error":"The number of tokens to keep is greater than the context length"}`, promptTooLong},
+		{"LM Studio/full", 400, `{"error":"The number of tokens to keep is greater than the context length"}`,
+			promptTooLong},
 		{"LM Studio/no model", 400, said("No models loaded. Please load a model."), noSuchModel},
 		{"DeepSeek/quota", 402, said("Insufficient Balance"), noCredit},
 		{"DeepSeek/no model", 400, said("Model Not Exist"), noSuchModel},
@@ -53,36 +57,46 @@ func TestWhatEachServerSays(t *testing.T) {
 		{"GLM/refusal", 400, coded("1301"), filtered},
 		{"Qwen/full", 400, said("Range of input length should be [1, 129024]"), promptTooLong},
 		{"Qwen/unpaid", 400, coded("Arrearage"), noCredit},
-		{"Qwen/tokens a minute", 429, `{"error":{"code":"insufficient_quota","message":"Allocated quota exceeded"}}`, throttled},
+		{"Qwen/tokens a minute", 429, `{"error":{"code":"insufficient_quota","message":"Allocated quota exceeded"}}`,
+			throttled},
 		{"Qwen/free tier", 429, said("Free allocated quota exceeded."), quotaSpent},
 		{"Qwen/refusal", 400, coded("data_inspection_failed"), filtered},
 		{"MiniMax/full", 400, said("invalid params, context window exceeds limit (2013)"), promptTooLong},
 		{"MiniMax/no credit in a 500", 500, said("insufficient balance (1008)"), noCredit},
 		{"MiniMax/no credit in a 200", 200, `{"base_resp":{"status_code":1008,"status_msg":"x"}}`, noCredit},
 		{"MiniMax/refusal", 422, said("input new_sensitive (1026)"), filtered},
-		{"Mistral/no model", 400, `{"object":"error","message":"Invalid model: x","type":"invalid_model"}`, noSuchModel},
+		{"Mistral/no model", 400, `{"object":"error","message":"Invalid model: x","type":"invalid_model"}`,
+			noSuchModel},
 		{"Mistral/busy", 429, typed("service_tier_capacity_exceeded"), overloaded},
-		{"Groq/allowance", 413, said("Request too large for model `x` on tokens per minute (TPM): Limit 6000, Requested 9000"), requestOverAllowance},
+		{"Groq/allowance", 413,
+			said("Request too large for model `x` on tokens per minute (TPM): Limit 6000, Requested 9000"),
+			requestOverAllowance},
 		{"Groq/retired", 400, coded("model_decommissioned"), noSuchModel},
 		{"Groq/bad call", 400, coded("tool_use_failed"), unparsedToolCall},
 		{"xAI/refusal", 403, `{"code":"No permission","error":"Content violates usage guidelines."}`, filtered},
-		{"Perplexity/full", 400, said("Messages have 9000 tokens, which exceeds the max limit of 8192 tokens."), promptTooLong},
+		{"Perplexity/full", 400, said("Messages have 9000 tokens, which exceeds the max limit of 8192 tokens."),
+			promptTooLong},
 		{"Perplexity/quota", 401, typed("insufficient_quota"), noCredit},
 		{"OpenRouter/small balance", 402, said("Prompt tokens limit exceeded: 69120 > 36608."), creditTooLowForRequest},
 		{"OpenRouter/no model", 400, said("x is not a valid model ID"), noSuchModel},
 		{"OpenRouter/no endpoint", 404, said("No endpoints found that support tool use."), modelLacksFeature},
-		{"OpenRouter/its provider's", 400, `{"error":{"metadata":{"raw":"{\"error\":{\"code\":\"1301\",\"message\":\"x\"}}"}}}`, filtered},
-		{"OpenAI/allowance", 429, said("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000."), requestOverAllowance},
+		{"OpenRouter/its provider's", 400,
+			`{"error":{"metadata":{"raw":"{\"error\":{\"code\":\"1301\",\"message\":\"x\"}}"}}}`, filtered},
+		{"OpenAI/allowance", 429,
+			said("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000."),
+			requestOverAllowance},
 		{"OpenAI/location", 403, coded("unsupported_country_region_territory"), unsupportedLocation},
 		{"OpenAI/a stored item", 404, said("Item with id 'rs_1' not found."), Unrecognized},
 		{"Azure/no deployment", 404, coded("DeploymentNotFound"), noSuchModel},
 		{"Google/location", 400, said("User location is not supported for the API use."), unsupportedLocation},
 		{"Anthropic/blocked", 400, said("Output blocked by content filtering policy"), outputBlocked},
 		{"Bedrock/model failed", 424, typed("ModelErrorException"), transientFailure},
-		{"a reseller/no credit", 401, `{"error":{"type":"authentication_error","message":"Insufficient balance"}}`, noCredit},
+		{"a reseller/no credit", 401, `{"error":{"type":"authentication_error","message":"Insufficient balance"}}`,
+			noCredit},
 		{"a firewall", 403, "<!DOCTYPE html><title>Blocked</title>", firewall},
 		{"an echo of the caller", 400, said("Invalid value: 'user location is not supported'"), Unrecognized},
-		{"a value out of range", 400, `{"error":{"param":"temperature","message":"decimal above maximum"}}`, Unrecognized},
+		{"a value out of range", 400, `{"error":{"param":"temperature","message":"decimal above maximum"}}`,
+			Unrecognized},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if f, e := diagnosed(c.status, c.body); f.Diagnosis.Problem != c.want {
@@ -114,14 +128,21 @@ func TestAmazonNamesItsErrorInAHeader(t *testing.T) {
 
 func TestAResetThatIsOnlyInTheBody(t *testing.T) {
 	for body, want := range map[string]time.Duration{
-		said("Rate limit reached on tokens per day (TPD). Please try again in 7m12.5s."):                           433 * time.Second,
-		said("Daily limit reached. Resets in 2 hours 5 minutes."):                                                  125 * time.Minute,
-		said("Usage limit reached for 5 hour. Your limit will reset at 2027-01-02 23:00:00"):                       3 * time.Hour,
-		said("usage limit exceeded, resets at 2027-01-02T16:00:00Z (2056)"):                                        4 * time.Hour,
-		`{"error":{"type":"usage_limit_reached","resets_in_seconds":600}}`:                                         10 * time.Minute,
-		`{"error":{"message":"free-models-per-day","metadata":{"headers":{"X-RateLimit-Reset":"1798898400000"}}}}`: 2 * time.Hour,
+		said("Rate limit reached on tokens per day (TPD). Please try again " +
+			"in 7m12.5s."): 433 * time.Second,
+		said("Daily limit reached. Resets in 2 hours " +
+			"5 minutes."): 125 * time.Minute,
+		said("Usage limit reached for 5 hour. Your limit will reset at " +
+			"2027-01-02 23:00:00"): 3 * time.Hour,
+		said("usage limit exceeded, resets at " +
+			"2027-01-02T16:00:00Z (2056)"): 4 * time.Hour,
+		`{"error":{"type":"usage_limit_reached",` +
+			`"resets_in_seconds":600}}`: 10 * time.Minute,
+		`{"error":{"message":"free-models-per-day",` +
+			`"metadata":{"headers":{"X-RateLimit-Reset":"1798898400000"}}}}`: 2 * time.Hour,
 	} {
-		if _, e := diagnosed(429, body); e.Reason != end.UsageLimit || e.Next != end.Wait || e.ResetsAt.Sub(now) != want {
+		if _, e := diagnosed(429, body); e.Reason != end.UsageLimit || e.Next != end.Wait ||
+			e.ResetsAt.Sub(now) != want {
 			t.Errorf("%s: %#v", body, e)
 		}
 	}

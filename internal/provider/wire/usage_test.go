@@ -28,7 +28,8 @@ func TestOnlyACountOfTheWholeAnswerIsReported(t *testing.T) {
 		one   = `,"usage":{"prompt_tokens":9,"completion_tokens":1}}`
 		none  = `,"usage":{"prompt_tokens":9,"completion_tokens":0}}`
 		part  = `{"candidates":[{"content":{"parts":[{"text":"twelve bytes"}]}`
-		whole = `{"message":{"content":"ab"},"finish_reason":"stop"},{"index":1,"message":{"content":"abcdef"},"finish_reason":"stop"}`
+		whole = `{"message":{"content":"ab"},"finish_reason":"stop"},{"index":1,"message":{"content":"abcdef"},` +
+			`"finish_reason":"stop"}`
 	)
 	for name, c := range map[string]struct {
 		answer wiretest.Answer
@@ -39,12 +40,14 @@ func TestOnlyACountOfTheWholeAnswerIsReported(t *testing.T) {
 		"never kept up":      {read(llm.Chat, text+none, stop+none, "[DONE]"), 3, llm.Estimated},
 		"with the last text": {read(llm.Chat, text+"}", text+one, stop+"}", "[DONE]"), 1, llm.Reported},
 		"early at Gemini": {
-			read(llm.Gemini, part+`}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":1}}`, part+`,"finishReason":"STOP"}]}`), 6, llm.Estimated,
+			read(llm.Gemini, part+`}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":1}}`,
+				part+`,"finishReason":"STOP"}]}`), 6, llm.Estimated,
 		},
 		"all choices":         {read(llm.Chat, `{"choices":[`+whole+`]`+one), 1, llm.Reported},
 		"llama.cpp's choices": {read(llm.Chat, `{"timings":{},"choices":[`+whole+`]`+one), 4, llm.Estimated},
 	} {
-		if u := c.answer.Usage; u.Input != 9 || u.Output != c.output || u.Source != c.source || c.answer.Ending.Reason != end.EndTurn {
+		if u := c.answer.Usage; u.Input != 9 || u.Output != c.output || u.Source != c.source ||
+			c.answer.Ending.Reason != end.EndTurn {
 			t.Errorf("%s: %s with %+v", name, c.answer.Ending.Reason, u)
 		}
 	}
@@ -63,10 +66,14 @@ func TestOutputOutOfSightIsEstimatedFromItsTime(t *testing.T) {
 		"a plain stream":       {llm.NoReasoning, true, false, 10, 0},
 		"a buffered answer":    {llm.NoReasoning, false, false, 10, 1000},
 	} {
-		target, r, now := wiretest.Target(c.stream), wire.Reading{Thinks: c.thinks}, time.Now()
-		target.Ceiling, target.Model.Traits.Reasoning = 4000, c.style
+		target := wiretest.Target(c.stream)
+		r := wire.Reading{Thinks: c.thinks}
+		now := time.Now()
+		target.Ceiling = 4000
+		target.Model.Traits.Reasoning = c.style
 		u := r.Judge(wire.Circumstances{
-			Target: target, InputTokens: 7, Break: end.New(end.User, end.FromCaller), Started: now.Add(-time.Duration(c.seconds) * time.Second), Now: now,
+			Target: target, InputTokens: 7, Break: end.New(end.User, end.FromCaller),
+			Started: now.Add(-time.Duration(c.seconds) * time.Second), Now: now,
 		}).Usage
 		if u != (llm.Usage{Input: 7, Output: c.want, Source: llm.Estimated}) {
 			t.Errorf("%s: %+v", name, u)
@@ -76,10 +83,13 @@ func TestOutputOutOfSightIsEstimatedFromItsTime(t *testing.T) {
 
 func TestACallMustNameItsTool(t *testing.T) {
 	for d, body := range map[llm.Dialect]string{
-		llm.Chat:      `{"choices":[{"message":{"tool_calls":[{"id":"c","function":{"arguments":"{}"}}]},"finish_reason":"tool_calls"}]}`,
-		llm.Responses: `{"object":"response","status":"completed","output":[{"type":"custom_tool_call","call_id":"c","input":"x"}]}`,
-		llm.Anthropic: `{"content":[{"type":"tool_use","id":"c","input":{"a":1}},{"type":"text","text":"x"}],"stop_reason":"tool_use"}`,
-		llm.Gemini:    `{"candidates":[{"content":{"parts":[{"functionCall":{"args":{}}}]},"finishReason":"STOP"}]}`,
+		llm.Chat: `{"choices":[{"message":{"tool_calls":[{"id":"c","function":{"arguments":"{}"}}]},` +
+			`"finish_reason":"tool_calls"}]}`,
+		llm.Responses: `{"object":"response","status":"completed","output":[{"type":"custom_tool_call",` +
+			`"call_id":"c","input":"x"}]}`,
+		llm.Anthropic: `{"content":[{"type":"tool_use","id":"c","input":{"a":1}},{"type":"text","text":"x"}],` +
+			`"stop_reason":"tool_use"}`,
+		llm.Gemini: `{"candidates":[{"content":{"parts":[{"functionCall":{"args":{}}}]},"finishReason":"STOP"}]}`,
 	} {
 		if a := read(d, body); a.Ending.Code != end.MalformedToolCall || len(a.Cut) != 1 {
 			t.Errorf("%s: %+v", d, a.Outcome)

@@ -16,13 +16,16 @@ func largeBody(t tester) []byte {
 	code := strings.Repeat("\tif err := open(\"file\"); err != nil { return fmt.Errorf(path, err) }\n", 36)
 	req := llm.Request{Messages: []llm.Message{llm.Say(llm.System, strings.Repeat("Be exact and brief. ", 700)), hi[0]}}
 	for i := range 20 {
-		req.Tools = append(req.Tools, llm.Tool{Name: fmt.Sprint("tool", i), Description: strings.Repeat("Does a thing. ", 70),
-			Schema: []byte(`{"type":"object","properties":{"path":{"type":"string","description":"Where."}},"required":["path"]}`)})
+		req.Tools = append(req.Tools,
+			llm.Tool{Name: fmt.Sprint("tool", i), Description: strings.Repeat("Does a thing. ", 70),
+				Schema: []byte(`{"type":"object","properties":{"path":{"type":"string","description":"Where."}},` +
+					`"required":["path"]}`)})
 	}
 	for i := range 58 {
 		id := fmt.Sprint("toolu_", i)
 		req.Messages = append(req.Messages,
-			message(llm.Assistant, llm.Text("Reading."), call(id, "tool1", `{"path":"a.go"}`)), message(llm.User, llm.Result(id, code)))
+			message(llm.Assistant, llm.Text("Reading."), call(id, "tool1", `{"path":"a.go"}`)),
+			message(llm.User, llm.Result(id, code)))
 	}
 	return write(t, &req, target(4096))
 }

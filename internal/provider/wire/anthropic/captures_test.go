@@ -59,8 +59,11 @@ func accumulate(t *testing.T, body []byte) (m plainMessage) {
 			m.Content = append(m.Content, e.Block)
 		case "content_block_delta":
 			b := &m.Content[e.Index]
-			b.Text, b.Thinking, b.Signature = b.Text+e.Delta.Text, b.Thinking+e.Delta.Thinking, b.Signature+e.Delta.Signature
-			if b.Partial += e.Delta.Partial; b.Partial != "" {
+			b.Text += e.Delta.Text
+			b.Thinking += e.Delta.Thinking
+			b.Signature += e.Delta.Signature
+			b.Partial += e.Delta.Partial
+			if b.Partial != "" {
 				b.Input = []byte(b.Partial)
 			}
 		case "message_delta":
@@ -78,7 +81,8 @@ type content struct {
 
 func (m plainMessage) content(t *testing.T) (c content) {
 	for _, b := range m.Content {
-		c.Text, c.Reasoning = c.Text+b.Text, c.Reasoning+b.Thinking
+		c.Text += b.Text
+		c.Reasoning += b.Thinking
 		switch b.Type {
 		case "thinking":
 			c.States = append(c.States, b.Signature)
@@ -95,7 +99,8 @@ func contentOf(t *testing.T, parts []llm.Part) (c content) {
 	for _, p := range parts {
 		switch p.Kind {
 		case llm.ReasoningPart:
-			c.Reasoning, c.States = c.Reasoning+p.Text, append(c.States, p.State.Data)
+			c.Reasoning += p.Text
+			c.States = append(c.States, p.State.Data)
 		case llm.CallPart:
 			c.Calls = append(c.Calls, [3]any{p.Call.ID, p.Call.Name, decodeJSON[any](t, p.Call.Args)})
 		default:
@@ -134,7 +139,8 @@ func TestCaptures(t *testing.T) {
 			} else {
 				want = decodeJSON[plainMessage](t, c.Body)
 			}
-			byByte := wiretest.ReadFrom(Dialect{}, wiretest.Target(c.Stream), iotest.OneByteReader(bytes.NewReader(c.Body)))
+			byByte := wiretest.ReadFrom(Dialect{}, wiretest.Target(c.Stream),
+				iotest.OneByteReader(bytes.NewReader(c.Body)))
 			for _, got := range []wiretest.Answer{read(c.Stream, c.Body), byByte} {
 				u := got.Usage
 				same(t, string(got.Ending.Reason), want.StopReason)

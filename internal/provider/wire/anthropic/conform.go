@@ -87,7 +87,9 @@ func demoteSystem(request *jsonx.Fields, t *wire.Target) {
 		demoted = true
 		// One with no content only changes a setting, such as the effort, in a way that the model lacks too.
 		if content := m.Get("content"); len(content) > len(`""`) {
-			kept = append(kept, jsonx.Fields{{Name: "role", Value: []byte(`"user"`)}, {Name: "content", Value: content}})
+			kept = append(kept, jsonx.Fields{
+				{Name: "role", Value: []byte(`"user"`)}, {Name: "content", Value: content},
+			})
 		}
 	}
 	if demoted {

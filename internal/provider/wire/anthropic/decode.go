@@ -53,7 +53,8 @@ func (d *decoder) Frame(f sse.Frame) error {
 		d.extend(e)
 		return nil
 	}
-	if len(f.Data) == 0 || string(f.Data) == "[DONE]" { // some relays add OpenAI's terminator, which proves nothing here
+	// some relays add OpenAI's terminator, which proves nothing here
+	if len(f.Data) == 0 || string(f.Data) == "[DONE]" {
 		return nil
 	}
 	*e = event{kind: f.Event, piece: e.piece[:0]}
@@ -62,7 +63,8 @@ func (d *decoder) Frame(f sse.Frame) error {
 	for name := range r.Object() {
 		switch string(name) {
 		case "type":
-			e.kind, typed = r.Word(), true
+			e.kind = r.Word()
+			typed = true
 		case "index":
 			e.index = r.Int()
 		case "delta":
@@ -151,7 +153,8 @@ func (d *decoder) extend(e *event) {
 	case "thinking":
 		d.out.Reasoning(e.piece)
 	case "signature":
-		d.signature, d.signed = append(d.signature, e.piece...), e.index
+		d.signature = append(d.signature, e.piece...)
+		d.signed = e.index
 	case "partial_json":
 		streaming, ok := d.calls[e.index]
 		if !ok || len(e.piece) == 0 {
@@ -159,7 +162,8 @@ func (d *decoder) extend(e *event) {
 		}
 		call := d.out.Call(e.index)
 		if !streaming { // what streams replaces the input that the block began with
-			call.Args, d.calls[e.index] = nil, true
+			call.Args = nil
+			d.calls[e.index] = true
 		}
 		call.Args = append(call.Args, e.piece...)
 	}
@@ -190,7 +194,8 @@ func (d *decoder) finish(native []byte) {
 func (d *decoder) usage() (output bool) {
 	output = d.meter.read(&d.r)
 	d.out.Usage = d.meter.usage()
-	if d.out.Counted(); d.meter.inUS {
+	d.out.Counted()
+	if d.meter.inUS {
 		d.out.Extras().Region = "us"
 	}
 	d.out.Summed = d.out.Summed || d.meter.iterations > 1 || d.meter.beside.Total() > 0
@@ -301,7 +306,8 @@ func (d *decoder) block(index int64) {
 	case "thinking":
 		d.out.Thinks = true
 		d.out.Reasoning(text)
-		d.signature, d.signed = append(d.signature, state...), index
+		d.signature = append(d.signature, state...)
+		d.signed = index
 	case "redacted_thinking":
 		d.out.State(redactedState(state))
 	case "tool_use":
@@ -317,7 +323,8 @@ func (d *decoder) block(index int64) {
 
 func (d *decoder) startCall(index int64, id, name, input []byte) {
 	call := d.out.Call(index)
-	call.ID, call.Name = string(id), string(name)
+	call.ID = string(id)
+	call.Name = string(name)
 	// A stream's placeholder must not pass for whole arguments.
 	if len(bytes.Trim(input, "{} \t\r\n")) > 0 {
 		call.Args = bytes.Clone(input)

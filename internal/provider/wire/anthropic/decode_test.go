@@ -22,7 +22,8 @@ func TestFinishValues(t *testing.T) {
 	} {
 		for _, got := range []wiretest.Answer{
 			read(true, stream(started, textStart, textDelta, finished(native, `{"output_tokens":3}`), stopped)),
-			read(false, []byte(`{"stop_reason":"`+native+`","content":[{"text":"Part one","type":"text"}],"type":"message"}`)),
+			read(false,
+				[]byte(`{"stop_reason":"`+native+`","content":[{"text":"Part one","type":"text"}],"type":"message"}`)),
 		} {
 			same(t, [2]string{string(got.Ending.Reason), got.Ending.Native}, [2]string{string(want), native})
 			same(t, got.Parts, []llm.Part{llm.Text("Part one")})
@@ -44,14 +45,28 @@ func TestStopReasonStaysInTheEnum(t *testing.T) {
 func TestUsage(t *testing.T) {
 	for usage, want := range map[string]llm.Usage{
 		`{"input_tokens":20,"cache_read_input_tokens":500,"output_tokens":30}`: {Input: 20, CacheRead: 500, Output: 30},
-		`{"output_tokens":30}`:                                                      {Input: 20, CacheRead: 500, Output: 30},
-		`{"input_tokens":null,"output_tokens":30}`:                                  {Input: 20, CacheRead: 500, Output: 30},
-		`{"input_tokens":80,"output_tokens":30}`:                                    {Input: 80, CacheRead: 500, Output: 30},
-		`{"output_tokens":3,"speed":"fast","service_tier":"standard"}`:              {Input: 20, CacheRead: 500, Output: 3, Tier: "fast"},
-		`{"output_tokens":3,"server_tool_use":{"web_search_requests":2}}`:           {Input: 20, CacheRead: 500, Output: 3, Searches: 2},
-		`{"output_tokens":3,"iterations":[{"type":"compaction","input_tokens":7}]}`: {Input: 27, CacheRead: 500, Output: 3},
+		`{"output_tokens":30}`: {
+			Input: 20, CacheRead: 500, Output: 30,
+		},
+		`{"input_tokens":null,"output_tokens":30}`: {
+			Input: 20, CacheRead: 500, Output: 30,
+		},
+		`{"input_tokens":80,"output_tokens":30}`: {
+			Input: 80, CacheRead: 500, Output: 30,
+		},
+		`{"output_tokens":3,"speed":"fast","service_tier":"standard"}`: {
+			Input: 20, CacheRead: 500, Output: 3, Tier: "fast",
+		},
+		`{"output_tokens":3,"server_tool_use":{"web_search_requests":2}}`: {
+			Input: 20, CacheRead: 500, Output: 3, Searches: 2,
+		},
+		`{"output_tokens":3,"iterations":[{"type":"compaction","input_tokens":7}]}`: {
+			Input: 27, CacheRead: 500, Output: 3,
+		},
 		`{"output_tokens":3,"iterations":[{"type":"message","input_tokens":20,"output_tokens":9},` +
-			`{"type":"fallback_message","input_tokens":20,"output_tokens":3}]}`: {Input: 40, CacheRead: 500, Output: 12},
+			`{"type":"fallback_message","input_tokens":20,"output_tokens":3}]}`: {
+			Input: 40, CacheRead: 500, Output: 12,
+		},
 	} {
 		want.Source = llm.Reported
 		delta := finished("end_turn", usage) // sent twice, since nothing may add up
@@ -103,7 +118,8 @@ func TestInterleavedAndCutCalls(t *testing.T) {
 	events := []string{
 		started,
 		`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"a","name":"f","input":{}}}`,
-		`{"type":"content_block_start","index":1,"content_block":{"type":"server_tool_use","id":"s","name":"web_search","input":{}}}`,
+		`{"type":"content_block_start","index":1,"content_block":{"type":"server_tool_use","id":"s",` +
+			`"name":"web_search","input":{}}}`,
 		`{"content_block":{"input":{},"name":"g","id":"b","type":"tool_use"},"index":2,"type":"content_block_start"}`,
 		`{"delta":{"partial_json":"{\"path\":\"/tm","type":"input_json_delta"},"index":2,"type":"content_block_delta"}`,
 		`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{}"}}`,
@@ -164,7 +180,8 @@ func TestErrors(t *testing.T) {
 		}](t, Dialect{}.AppendError(nil, f))
 		same(t, [3]any{Dialect{}.Status(f), body.Type, body.Error.Type}, [3]any{c.status, "error", c.kind})
 		same(t, strings.Contains(body.Error.Message, c.mentions), true)
-		same(t, read(true, Dialect{}.AppendErrorEvent(Dialect{}.AppendKeepAlive(stream(started), true), f)).Ending, f.Ending)
+		same(t, read(true, Dialect{}.AppendErrorEvent(Dialect{}.AppendKeepAlive(stream(started), true), f)).Ending,
+			f.Ending)
 	}
 }
 
@@ -179,7 +196,8 @@ func drawAnswer(t *rapid.T, origin llm.State) (parts []llm.Part) {
 	}
 	parts = append(parts, llm.Text(words.Draw(t, "text")))
 	for i := range rapid.IntRange(0, 3).Draw(t, "calls") {
-		parts = append(parts, call(string(rune('a'+i)), "f", rapid.SampledFrom([]string{`{}`, "{\n\"x\": [\"é\\n\"]}"}).Draw(t, "args")))
+		parts = append(parts,
+			call(string(rune('a'+i)), "f", rapid.SampledFrom([]string{`{}`, "{\n\"x\": [\"é\\n\"]}"}).Draw(t, "args")))
 	}
 	return parts
 }
@@ -188,12 +206,15 @@ func TestAnswersRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		parts := drawAnswer(t, llm.State{Provider: "acme", Dialect: llm.Anthropic})
 		n := rapid.Int64Range(2, 1e6).Draw(t, "n")
-		reason := rapid.SampledFrom([]end.Reason{end.EndTurn, end.StopSequence, end.MaxTurns, end.Paused, end.Refusal}).Draw(t, "reason")
+		reason := rapid.SampledFrom([]end.Reason{
+			end.EndTurn, end.StopSequence, end.MaxTurns, end.Paused, end.Refusal,
+		}).Draw(t, "reason")
 		if parts[len(parts)-1].Call != nil {
 			reason = end.ToolUse
 		}
 		c := &wire.Closing{Ending: end.New(reason, end.FromProvider), Usage: llm.Usage{
-			Input: n, CacheRead: n + 1, CacheWrite: n + 2, CacheWriteLong: n / 2, Output: n + 3, Reasoning: n - 1, Source: llm.Reported,
+			Input: n, CacheRead: n + 1, CacheWrite: n + 2, CacheWriteLong: n / 2, Output: n + 3, Reasoning: n - 1,
+			Source: llm.Reported,
 		}}
 		e := replier{}.NewEncoder(wire.Head{ID: "x", Model: "m"})
 		body := e.Start(nil, llm.Usage{Input: 5})
@@ -207,7 +228,9 @@ func TestAnswersRoundTrip(t *testing.T) {
 				body = e.Call(body, p.Call, "")
 			}
 		}
-		for _, got := range []wiretest.Answer{read(true, e.Close(body, c)), read(false, replier{}.AppendAnswer(nil, wire.Head{}, parts, c))} {
+		for _, got := range []wiretest.Answer{
+			read(true, e.Close(body, c)), read(false, replier{}.AppendAnswer(nil, wire.Head{}, parts, c)),
+		} {
 			same(t, got.Parts, parts)
 			same(t, got.Usage, c.Usage)
 			same(t, got.Ending.Reason, reason)

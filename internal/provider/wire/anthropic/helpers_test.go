@@ -125,7 +125,8 @@ func cached(p llm.Part, c llm.Cache) llm.Part {
 }
 
 const (
-	started   = `{"type":"message_start","message":{"type":"message","content":[],"usage":{"input_tokens":20,"cache_read_input_tokens":500,"output_tokens":1}}}`
+	started = `{"type":"message_start","message":{"type":"message","content":[],"usage":{"input_tokens":20,` +
+		`"cache_read_input_tokens":500,"output_tokens":1}}}`
 	textStart = `{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`
 	textDelta = `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"Part one"}}`
 	stopped   = `{"type":"message_stop"}`

@@ -47,7 +47,8 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 	if err := wire.Strict(&p.r); err != nil {
 		return nil, err
 	}
-	if p.assemble(); p.err != nil {
+	p.assemble()
+	if p.err != nil {
 		return nil, p.err
 	}
 	return &wire.Parsed{Request: p.req, Notes: p.notes, Replier: replier{}}, nil
@@ -152,8 +153,10 @@ func (p *parser) readMessage() {
 		p.refuse(wire.Malformed("messages.role", "it must be user, assistant or system"))
 	}
 	for i := range m.Parts {
-		if kind := m.Parts[i].Kind; kind == llm.ResultPart && m.Role != llm.User || kind == llm.CallPart && m.Role != llm.Assistant {
-			p.refuse(wire.Malformed("messages.content", "tool_use belongs to the assistant, and tool_result to the user"))
+		if kind := m.Parts[i].Kind; kind == llm.ResultPart && m.Role != llm.User ||
+			kind == llm.CallPart && m.Role != llm.Assistant {
+			p.refuse(wire.Malformed("messages.content",
+				"tool_use belongs to the assistant, and tool_result to the user"))
 		}
 	}
 	if len(m.Parts) > 0 {
@@ -276,7 +279,8 @@ func (p *parser) assemble() {
 	if len(p.system) > 0 {
 		req.Messages = slices.Insert(req.Messages, 0, llm.Message{Role: llm.System, Parts: p.system})
 	}
-	if req.Reasoning.Effort = cmp.Or(p.turnEffort, req.Reasoning.Effort); p.noThinking {
+	req.Reasoning.Effort = cmp.Or(p.turnEffort, req.Reasoning.Effort)
+	if p.noThinking {
 		req.Reasoning = llm.Reasoning{Effort: llm.EffortNone}
 	}
 	p.settleTools()

@@ -181,7 +181,8 @@ func (p *parser) untranslatable(b *block) {
 	switch kind := wire.Word(b.kind); {
 	case kind == "":
 		p.refuse(wire.Malformed("messages.content.type", "a content block needs a type"))
-	case strings.HasSuffix(kind, "_tool_use"), strings.HasSuffix(kind, "_tool_result"), kind == "mcp_tool_listing", kind == "fallback":
+	case strings.HasSuffix(kind, "_tool_use"), strings.HasSuffix(kind, "_tool_result"), kind == "mcp_tool_listing",
+		kind == "fallback":
 		p.noteBlock(llm.Dropped, b)
 	default:
 		p.refuse(wire.Unsupported("messages.content."+kind, "only an Anthropic route can read this block"))

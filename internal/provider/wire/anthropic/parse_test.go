@@ -21,7 +21,9 @@ const agentBody = `{"model":"m","messages":[
 
 func TestParseAgentRequest(t *testing.T) {
 	got := parse(t, agentBody)
-	result := &llm.ToolResult{CallID: "a", Parts: []llm.Part{llm.File("image/png", make([]byte, 3)), llm.Text("The tool Fetch is available.")}}
+	result := &llm.ToolResult{CallID: "a", Parts: []llm.Part{
+		llm.File("image/png", make([]byte, 3)), llm.Text("The tool Fetch is available."),
+	}}
 	same(t, len(got.Request.CacheKey), 32)
 	same(t, got.Request, llm.Request{
 		Model: "m", MaxTokens: 128000, CacheKey: got.Request.CacheKey,
@@ -36,7 +38,8 @@ func TestParseAgentRequest(t *testing.T) {
 		},
 	})
 	same(t, noteList(got.Notes),
-		"emulated messages.content.tool_reference, dropped system.x-anthropic-billing-header, dropped tools.web_search_20250305")
+		"emulated messages.content.tool_reference, dropped system.x-anthropic-billing-header, dropped "+
+			"tools.web_search_20250305")
 	same(t, parse(t, strings.Replace(agentBody, "12345", "67890", 1)).Request, got.Request)
 }
 
@@ -48,7 +51,8 @@ func TestParseKeepsNoneOfTheBody(t *testing.T) {
 }
 
 func TestParseDrops(t *testing.T) {
-	got := parse(t, `{"model":"m","novel":1,"my secret":1,"top_k":null,"service_tier":"auto","cache_control":{"type":"ephemeral"},
+	got := parse(t,
+		`{"model":"m","novel":1,"my secret":1,"top_k":null,"service_tier":"auto","cache_control":{"type":"ephemeral"},
 		"thinking":{"type":"disabled"},"output_config":{"effort":"low"},"context_management":{"edits":[{"type":"compact_20260112"}]},
 		"tools":[{"name":"old"},{"name":"kept"}],"messages":[
 		{"role":"system","content":[{"type":"tool_removal","tool":{"type":"tool_reference","name":"old"}},
@@ -60,7 +64,8 @@ func TestParseDrops(t *testing.T) {
 		Messages: []llm.Message{message(llm.User, cached(llm.Text("words"), llm.CacheShort))},
 	})
 	same(t, noteList(got.Notes), "dropped novel, dropped, dropped context_management, "+
-		"emulated messages.content.tool_removal, emulated messages.content.tool_addition, dropped messages.content.server_tool_use, "+
+		"emulated messages.content.tool_removal, emulated messages.content.tool_addition, dropped "+
+		"messages.content.server_tool_use, "+
 		"dropped messages.content.web_fetch_tool_result, dropped messages.content.citations")
 }
 
@@ -77,7 +82,8 @@ func TestParseRefuses(t *testing.T) {
 		`"tools":[{"type":"bash_20250124"}]` + hi:    "tools.bash_20250124",
 		`"tools":[{"type":"web_search_1","name":"w"}],"tool_choice":{"type":"tool","name":"w"}` + hi: "tool_choice",
 		block(`{"type":"compaction","content":"so far"}`):                                            "messages.content.compaction",
-		block(`{"type":"image","source":{"type":"file","file_id":"f"}}`):                             "messages.content.source",
+		block(`{"type":"image","source":{"type":"file",` +
+			`"file_id":"f"}}`): "messages.content.source",
 	} {
 		_, err := scan(t, `{"model":"m",`+members+`}`).Parse()
 		same(t, refusedParam(t, err), param)

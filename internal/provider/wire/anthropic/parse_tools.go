@@ -90,7 +90,8 @@ func (p *parser) readToolChoice() {
 	case kind == "any":
 		choice.Mode = llm.ToolsRequired
 	case kind == "tool" && tool != "":
-		choice.Mode, choice.Name = llm.ToolsRequired, tool
+		choice.Mode = llm.ToolsRequired
+		choice.Name = tool
 	default:
 		p.refuse(wire.Malformed("tool_choice", "it must be auto, none, any, or a tool with a name"))
 	}
@@ -104,7 +105,8 @@ func (p *parser) readToolChange() (tool string) {
 			tool = p.r.String()
 		case "definition":
 			for _, defined := range p.appendTool(nil) {
-				p.added, tool = append(p.added, defined), defined.Name
+				p.added = append(p.added, defined)
+				tool = defined.Name
 			}
 		}
 	}

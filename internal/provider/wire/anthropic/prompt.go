@@ -40,7 +40,8 @@ func layOut(req *llm.Request, instruction string, notes *llm.Notes) (*prompt, er
 	pr.messagesAt = len(pr.slots)
 	var role llm.Role
 	for _, m := range req.Messages[leading:] {
-		if role = m.Role; role == llm.System { // only some models take that role among the messages
+		role = m.Role
+		if role == llm.System { // only some models take that role among the messages
 			role = llm.User
 			notes.Add(llm.SystemMoved, "messages")
 		}

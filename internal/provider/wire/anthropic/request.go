@@ -233,7 +233,8 @@ func (w *requestWriter) block(p *llm.Part, role llm.Role) {
 	case role == llm.User && p.Kind == llm.ResultPart:
 		w.result(p.Result)
 	default:
-		w.refuse(wire.Unsupported("messages", "this route takes media and tool results only from the user, and calls only from the assistant"))
+		w.refuse(wire.Unsupported("messages",
+			"this route takes media and tool results only from the user, and calls only from the assistant"))
 	}
 }
 

@@ -35,11 +35,13 @@ func TestRequestSettings(t *testing.T) {
 		want, notes string
 	}{
 		"effort": {
-			req:  llm.Request{Reasoning: llm.Reasoning{BudgetTokens: 2000, Show: true}},
-			want: `{"thinking":{"type":"adaptive","display":"summarized"},"output_config":{"effort":"low"}}`, notes: "emulated reasoning.budget_tokens",
+			req:   llm.Request{Reasoning: llm.Reasoning{BudgetTokens: 2000, Show: true}},
+			want:  `{"thinking":{"type":"adaptive","display":"summarized"},"output_config":{"effort":"low"}}`,
+			notes: "emulated reasoning.budget_tokens",
 		},
 		"budget": {
-			req: llm.Request{Reasoning: high, Temperature: new(0.5), TopP: new(0.5), TopK: new(int64(5))}, style: llm.ByBudget,
+			req:   llm.Request{Reasoning: high, Temperature: new(0.5), TopP: new(0.5), TopK: new(int64(5))},
+			style: llm.ByBudget,
 			want:  `{"thinking":{"type":"enabled","budget_tokens":6000}}`,
 			notes: "clamped thinking.budget_tokens, dropped temperature, dropped top_p, dropped top_k",
 		},
@@ -47,7 +49,9 @@ func TestRequestSettings(t *testing.T) {
 			req: llm.Request{Reasoning: llm.Reasoning{BudgetTokens: 128}}, style: llm.ByBudget,
 			want: `{"thinking":{"type":"enabled","budget_tokens":1024}}`, notes: "clamped thinking.budget_tokens",
 		},
-		"no thinking": {req: llm.Request{Reasoning: llm.Reasoning{Effort: llm.EffortNone}}, want: `{"thinking":{"type":"disabled"}}`},
+		"no thinking": {req: llm.Request{
+			Reasoning: llm.Reasoning{Effort: llm.EffortNone},
+		}, want: `{"thinking":{"type":"disabled"}}`},
 		"forced tool": {
 			req: llm.Request{Reasoning: high, Tools: []llm.Tool{{Name: "f", Schema: []byte(`{}`)}}, SerialTools: true,
 				ToolChoice: llm.ToolChoice{Mode: llm.ToolsRequired, Name: "f"}},
@@ -60,15 +64,17 @@ func TestRequestSettings(t *testing.T) {
 			want: `{"temperature":1}`, notes: "clamped temperature, dropped top_p, dropped seed",
 		},
 		"schema": {
-			req: llm.Request{Format: &llm.Format{Strict: true, Schema: []byte(`{"$schema":"x","type":"object","properties":{
+			req: llm.Request{Format: &llm.Format{Strict: true,
+				Schema: []byte(`{"$schema":"x","type":"object","properties":{
 				"minimum":{"oneOf":[{"type":"integer","minimum":1,"description":"Age."},{"type":"string","format":"date"}]}}}`)}},
 			want: `{"output_config":{"format":{"type":"json_schema","schema":{"type":"object","additionalProperties":false,"properties":{
 				"minimum":{"anyOf":[{"type":"integer","description":"Age.\n\n{minimum: 1}"},{"type":"string","format":"date"}]}}}}}}`,
 			notes: "emulated output_config.format",
 		},
 		"any object": {
-			req:   llm.Request{Format: &llm.Format{}},
-			want:  `{"system":[{"type":"text","text":"Answer with one JSON object and nothing else: no prose and no code fence."}]}`,
+			req: llm.Request{Format: &llm.Format{}},
+			want: `{"system":[{"type":"text","text":"Answer with one JSON object and nothing else: no prose and no ` +
+				`code fence."}]}`,
 			notes: "emulated output_config.format",
 		},
 	} {
@@ -92,7 +98,8 @@ func TestRequestMessages(t *testing.T) {
 	to := target(9)
 	got := write(t, &llm.Request{Messages: []llm.Message{
 		llm.Say(llm.System, "rules"), llm.Say(llm.User, "hi"),
-		message(llm.Assistant, thought("unsigned", ""), thought("", redactedMark+"x"), llm.Text(""), call("a", "f", "")),
+		message(llm.Assistant, thought("unsigned", ""), thought("", redactedMark+"x"), llm.Text(""),
+			call("a", "f", "")),
 		message(llm.Assistant, call("b", "f", `{"cut`)),
 		llm.Say(llm.System, "late"), message(llm.User, llm.Result("a", " ")), message(llm.User, llm.Result("b", "ok")),
 		llm.Say(llm.Assistant, "So: "),
@@ -104,7 +111,9 @@ func TestRequestMessages(t *testing.T) {
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"a"},
 			{"type":"tool_result","tool_use_id":"b","content":[{"type":"text","text":"ok"}]},{"type":"text","text":"late"}]},
 		{"role":"assistant","content":[{"type":"text","text":"So:"}]}]}`)
-	same(t, noteList(to.Notes), "state_dropped messages, system_moved messages, dropped messages.trailing_space, emulated messages.content.input")
+	same(t, noteList(to.Notes),
+		"state_dropped messages, system_moved messages, dropped messages.trailing_space, emulated "+
+			"messages.content.input")
 }
 
 func TestRequestRefuses(t *testing.T) {
@@ -116,7 +125,8 @@ func TestRequestRefuses(t *testing.T) {
 		{llm.Request{Messages: []llm.Message{hi[0], llm.Say(llm.Assistant, "yes"), llm.Say(llm.User, "")}}, "messages"},
 		{llm.Request{Messages: []llm.Message{message(llm.User, llm.File("audio/wav", nil))}}, "messages"},
 		{llm.Request{Messages: hi, Stop: []string{"\n"}}, "stop_sequences"},
-		{llm.Request{Messages: hi, Format: &llm.Format{Strict: true, Schema: []byte(`{"type":"object"}`)}}, "output_config.format"},
+		{llm.Request{Messages: hi, Format: &llm.Format{Strict: true, Schema: []byte(`{"type":"object"}`)}},
+			"output_config.format"},
 	} {
 		_, err := Dialect{}.AppendRequest(nil, &c.req, target(9))
 		same(t, refusedParam(t, err), c.param)
@@ -135,7 +145,9 @@ func markers(t *testing.T, messages ...llm.Message) (lives []llm.Cache) {
 
 func TestCacheMarkers(t *testing.T) {
 	long := strings.Repeat("word ", 1000)
-	system, user, answer := llm.Say(llm.System, long), llm.Say(llm.User, long), llm.Say(llm.Assistant, "yes")
+	system := llm.Say(llm.System, long)
+	user := llm.Say(llm.User, long)
+	answer := llm.Say(llm.Assistant, "yes")
 	same(t, markers(t, hi[0], answer, hi[0]), []llm.Cache{"", "", ""})
 	same(t, markers(t, user), []llm.Cache{""})
 	same(t, markers(t, system, user), []llm.Cache{"5m", ""})
@@ -148,7 +160,9 @@ func TestCacheMarkers(t *testing.T) {
 }
 
 func drawConversation(t *rapid.T) []llm.Message {
-	messages := []llm.Message{llm.Say(llm.System, words.Draw(t, "system")), message(llm.User, llm.File(pdf, []byte("x")))}
+	messages := []llm.Message{
+		llm.Say(llm.System, words.Draw(t, "system")), message(llm.User, llm.File(pdf, []byte("x"))),
+	}
 	for range rapid.IntRange(1, 4).Draw(t, "turns") {
 		answer, reply := drawAnswer(t, llm.State{Dialect: llm.Anthropic}), message(llm.User)
 		for _, p := range answer {
@@ -169,7 +183,9 @@ func TestRequestsRoundTripAndOnlyGrow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		req := llm.Request{
 			Model: "m", MaxTokens: 9, Messages: drawConversation(t), Stop: []string{words.Draw(t, "stop")},
-			Tools:     []llm.Tool{{Name: "f", Description: words.Draw(t, "description"), Schema: []byte(`{"type":"object"}`)}},
+			Tools: []llm.Tool{
+				{Name: "f", Description: words.Draw(t, "description"), Schema: []byte(`{"type":"object"}`)},
+			},
 			Reasoning: llm.Reasoning{Effort: llm.EffortMax, Show: true}, SerialTools: rapid.Bool().Draw(t, "serial"),
 		}
 		whole := unmarked(t, req)

@@ -70,11 +70,14 @@ func (s *scanner) member(name []byte) {
 		s.model = r.Raw()
 		s.strictly(s.model, "model", "a string", func(v *jsonx.Reader) { f.Model = string(v.Word()) })
 	case "stream":
-		s.strictly(r.Raw(), "stream", "true or false", func(v *jsonx.Reader) { f.Stream = v.Bool() && s.op == wire.Generate })
+		s.strictly(r.Raw(), "stream", "true or false", func(v *jsonx.Reader) {
+			f.Stream = v.Bool() && s.op == wire.Generate
+		})
 	case "max_tokens":
 		s.ceiling = r.Raw()
 		s.strictly(s.ceiling, "max_tokens", "a whole number", func(v *jsonx.Reader) { f.Ceiling = v.Int() })
-		if f.ZeroCeiling = f.Ceiling == 0 && string(s.ceiling) != "null"; f.Ceiling < 0 {
+		f.ZeroCeiling = f.Ceiling == 0 && string(s.ceiling) != "null"
+		if f.Ceiling < 0 {
 			s.err = wire.Malformed("max_tokens", "it must not be negative")
 		}
 	case "thinking":

@@ -28,8 +28,10 @@ func TestPathsAndHeaders(t *testing.T) {
 
 func TestScanFacts(t *testing.T) {
 	picture := strings.Repeat("A", 1<<20)
-	f := scan(t, `{"model":"m","stream":true,"max_tokens":1e2,"stop_sequences":["a","b"],"speed":"fast","tools":[{"name":"f"}],
-		"messages":[{"content":[{"content":[{"source":{"data":"`+picture+`","media_type":"image/png","type":"base64"},"type":"image"}],
+	f := scan(t,
+		`{"model":"m","stream":true,"max_tokens":1e2,"stop_sequences":["a","b"],"speed":"fast","tools":[{"name":"f"}],
+		"messages":[{"content":[{"content":[{"source":{"data":"`+picture+
+			`","media_type":"image/png","type":"base64"},"type":"image"}],
 		"cache_control":{"ttl":"1h","type":"ephemeral"},"type":"tool_result"}],"role":"user"}]}`).Facts()
 	same(t, []any{f.Model, f.Stream, f.Ceiling, f.Stops, f.Tier, f.Tools, f.LongCache, f.HasHiddenInput},
 		[]any{"m", true, int64(100), int64(2), "fast", true, true, false})
@@ -49,7 +51,8 @@ func TestScanFacts(t *testing.T) {
 func TestConversation(t *testing.T) {
 	of := func(rest string) uint32 { return scan(t, `{"model":"m",`+rest+`}`).Facts().Conversation() }
 	const hello = `"messages":[{"role":"user","content":"hello"}]`
-	same(t, of(hello), of(`"messages":[{"role":"user","content":[{"type":"text","text":"hello"}]},{"role":"user","content":"more"}]`))
+	same(t, of(hello),
+		of(`"messages":[{"role":"user","content":[{"type":"text","text":"hello"}]},{"role":"user","content":"more"}]`))
 	if of(hello) == 0 || of(hello+`,"metadata":{"user_id":"a"}`) == of(hello+`,"metadata":{"user_id":"b"}`) {
 		t.Error("conversations are not told apart")
 	}
@@ -96,7 +99,8 @@ func TestSpliceCeiling(t *testing.T) {
 var statefulBody = `{"model":"m","messages":[{"role":"user","content":"hi"},
 	{"role":"assistant","content":[{"type":"thinking","thinking":"hmm","signature":""},{"type":"thinking","thinking":"bare"}]},
 	{"role":"assistant","content":[{"type":"thinking","thinking":"","signature":"ours"},{"type":"redacted_thinking","data":"theirs"},
-		{"type":"thinking","thinking":"x","signature":"` + wire.Seal{Provider: "other"}.String() + `"},{"type":"redacted_thinking","data":"ours"},
+		{"type":"thinking","thinking":"x","signature":"` + wire.Seal{Provider: "other"}.String() +
+	`"},{"type":"redacted_thinking","data":"ours"},
 		{"type":"tool_use","id":"` + wire.Seal{}.Pack("a") + `","input":{"id":"kept"}}]},
 	{"role":"user","content":[{"type":"tool_result","tool_use_id":"` + wire.Seal{}.Pack("a") + `"}]}]}`
 

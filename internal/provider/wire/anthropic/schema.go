@@ -26,9 +26,11 @@ func planFormat(f *llm.Format, notes *llm.Notes) (schema []byte, instruction str
 			return schema, "", nil
 		}
 		if f.Strict {
-			return nil, "", wire.Unsupported(formatParam, "this route enforces only a schema whose objects name all their members")
+			return nil, "", wire.Unsupported(formatParam,
+				"this route enforces only a schema whose objects name all their members")
 		}
-		instruction = "Answer with JSON and nothing else: no prose and no code fence. It must match this schema: " + string(f.Schema)
+		instruction = "Answer with JSON and nothing else: no prose and no code fence. It must match this schema: " +
+			string(f.Schema)
 	}
 	notes.Add(llm.Emulated, formatParam)
 	return nil, instruction, nil
@@ -44,7 +46,8 @@ func inputSchema(schema []byte) (_ []byte, ok bool) {
 	for name := range r.Object() {
 		typed = typed || string(name) == "type"
 	}
-	if ok = isObject && r.End() == nil; !ok || typed {
+	ok = isObject && r.End() == nil
+	if !ok || typed {
 		return schema, ok
 	}
 	p := jsonx.NewPatch(schema)

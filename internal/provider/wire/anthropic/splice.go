@@ -25,7 +25,9 @@ func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {
 		in.capTools(&p, t)
 	}
 	if in.packed || slices.ContainsFunc(in.states, t.Rejects) {
-		p.Remove(jsonx.Member(in.body, "messages"), func(_, message []byte) bool { return cleanMessage(&p, t, message) })
+		p.Remove(jsonx.Member(in.body, "messages"), func(_, message []byte) bool {
+			return cleanMessage(&p, t, message)
+		})
 	}
 	return wire.ConformSpliced(Dialect{}, p.Pieces(), &in.facts.Settings, t), nil
 }
@@ -68,7 +70,8 @@ func cleanMessage(p *jsonx.Patch, t *wire.Target, message []byte) (drop bool) {
 	kept := 0
 	for range r.Array() {
 		reject := cleanBlock(p, t, r)
-		if rejected = append(rejected, reject); !reject {
+		rejected = append(rejected, reject)
+		if !reject {
 			kept++
 		}
 	}

@@ -50,7 +50,8 @@ func fitBudget(budget, ceiling int64, notes *llm.Notes) int64 {
 	if ceiling > 0 && budget >= ceiling {
 		fitted = ceiling - ceiling/4
 	}
-	if fitted = max(fitted, leastBudget); fitted != budget {
+	fitted = max(fitted, leastBudget)
+	if fitted != budget {
 		notes.Add(llm.Clamped, "thinking.budget_tokens")
 	}
 	return fitted

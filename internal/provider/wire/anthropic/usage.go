@@ -67,7 +67,9 @@ func (m *meter) read(r *jsonx.Reader) (output bool) {
 func (m *meter) readIterations(r *jsonx.Reader) {
 	var room [2]iteration
 	all, mixed := room[:0], false
-	m.beside, m.own, m.mixed = llm.Usage{}, llm.Usage{}, nil
+	m.beside = llm.Usage{}
+	m.own = llm.Usage{}
+	m.mixed = nil
 	for range r.Array() {
 		var it iteration
 		for name := range r.Object() {
@@ -85,9 +87,11 @@ func (m *meter) readIterations(r *jsonx.Reader) {
 		} else {
 			m.beside = m.beside.Add(it.Usage)
 		}
-		all, mixed = append(all, it), mixed || string(it.kind) == "fallback_message" || string(it.kind) == "advisor_message"
+		all = append(all, it)
+		mixed = mixed || string(it.kind) == "fallback_message" || string(it.kind) == "advisor_message"
 	}
-	if m.iterations = len(all); mixed {
+	m.iterations = len(all)
+	if mixed {
 		for _, it := range all {
 			m.mixed = append(m.mixed, iteration{bytes.Clone(it.kind), bytes.Clone(it.model), it.Usage})
 		}
@@ -97,9 +101,11 @@ func (m *meter) readIterations(r *jsonx.Reader) {
 func readCount(r *jsonx.Reader, name []byte, u *llm.Usage) {
 	switch string(name) {
 	case "input_tokens":
-		u.Input, u.Source = wire.ReadCount(r), llm.Reported
+		u.Input = wire.ReadCount(r)
+		u.Source = llm.Reported
 	case "output_tokens":
-		u.Output, u.Source = wire.ReadCount(r), llm.Reported
+		u.Output = wire.ReadCount(r)
+		u.Source = llm.Reported
 	case "cache_read_input_tokens":
 		u.CacheRead = wire.ReadCount(r)
 	case "cache_creation_input_tokens":
@@ -126,12 +132,15 @@ func readWaiver(r *jsonx.Reader) (free bool) {
 
 func (m *meter) usage() llm.Usage {
 	u := m.top
-	u.Input, u.Output = max(u.Input, m.own.Input), max(u.Output, m.own.Output)
-	u.CacheRead, u.CacheWrite = max(u.CacheRead, m.own.CacheRead), max(u.CacheWrite, m.own.CacheWrite)
+	u.Input = max(u.Input, m.own.Input)
+	u.Output = max(u.Output, m.own.Output)
+	u.CacheRead = max(u.CacheRead, m.own.CacheRead)
+	u.CacheWrite = max(u.CacheWrite, m.own.CacheWrite)
 	u.CacheWriteLong = max(u.CacheWriteLong, m.own.CacheWriteLong)
 	u.CacheWriteLong = min(u.CacheWriteLong, u.CacheWrite) // the split may be older than the total
 	u = u.Add(m.beside)
-	if u.Tier = cmp.Or(m.tier, m.speed); m.speed != "" && m.speed != "standard" {
+	u.Tier = cmp.Or(m.tier, m.speed)
+	if m.speed != "" && m.speed != "standard" {
 		u.Tier = m.speed
 	}
 	return u
@@ -158,12 +167,16 @@ func (m *meter) runs(tier string) []wire.Run {
 		run := wire.Run{Model: wire.Word(it.model), Usage: it.Usage}
 		if it.answers() {
 			if last != nil && !bytes.Equal(it.model, last.model) {
-				hop, begun = hop+1, false
+				hop++
+				begun = false
 			}
-			if last, begun = it, begun || it.Output > 0; !begun && hop < len(waivers) && waivers[hop] {
+			last = it
+			begun = begun || it.Output > 0
+			if !begun && hop < len(waivers) && waivers[hop] {
 				continue
 			}
-			if run.Usage.Tier = tier; hop == 0 && string(it.kind) == "message" {
+			run.Usage.Tier = tier
+			if hop == 0 && string(it.kind) == "message" {
 				run.Model = ""
 			}
 		}

@@ -87,7 +87,8 @@ func putCall(w *jsonx.Writer, call *llm.ToolCall) {
 	w.Put("type", "function")
 	w.PutObject("function", func() {
 		w.Put("name", call.Name)
-		if w.FieldStart("arguments"); len(call.Args) == 0 {
+		w.FieldStart("arguments")
+		if len(call.Args) == 0 {
 			w.Str("{}")
 		} else {
 			w.ByteStr(call.Args)

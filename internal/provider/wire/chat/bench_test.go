@@ -13,10 +13,12 @@ import (
 
 // agentRequest is a conversation of about 205 KB.
 func agentRequest() []byte {
-	source := jsonx.AppendString(nil, strings.Repeat("\tif err := run(\"step\", input); err != nil { return err } // goes on\n", 50))
+	source := jsonx.AppendString(nil,
+		strings.Repeat("\tif err := run(\"step\", input); err != nil { return err } // goes on\n", 50))
 	messages := `{"role":"user","content":"go"}`
 	for i := range 54 {
-		messages += fmt.Sprintf(`,{"role":"assistant","tool_calls":[{"id":"c%d","type":"function","function":{"name":"read","arguments":"{\"path\":\"a.go\"}"}}]}`+
+		messages += fmt.Sprintf(`,{"role":"assistant","tool_calls":[{"id":"c%d","type":"function",`+
+			`"function":{"name":"read","arguments":"{\"path\":\"a.go\"}"}}]}`+
 			`,{"role":"tool","tool_call_id":"c%[1]d","content":%s}`, i, source)
 	}
 	return []byte(conversation(messages))
@@ -24,7 +26,8 @@ func agentRequest() []byte {
 
 // relay returns a function that reads one chunk of text and writes it again.
 func relay(t testing.TB) func() {
-	frame := sse.Frame{Data: []byte(`{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"acme-small","service_tier":"default",` +
+	frame := sse.Frame{Data: []byte(`{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,` +
+		`"model":"acme-small","service_tier":"default",` +
 		`"choices":[{"index":0,"delta":{"content":" word\n"},"logprobs":null,"finish_reason":null}],"usage":null}`)}
 	var r wire.Reading
 	d, e := dialect.NewDecoder(wire.Generate, &r), parse(t, request(``)).Replier.NewEncoder(head)

@@ -42,8 +42,11 @@ func (c *delta) toolCall(r *jsonx.Reader, position int) {
 		case "custom":
 			// Some servers send both kinds, and leave one blank.
 			var custom fragment
-			if c.function(r, &custom); len(custom.name)+len(custom.args) > 0 {
-				f.name, f.args, f.freeform = custom.name, custom.args, true
+			c.function(r, &custom)
+			if len(custom.name)+len(custom.args) > 0 {
+				f.name = custom.name
+				f.args = custom.args
+				f.freeform = true
 			}
 		case "extra_content":
 			f.signature = readSignature(r)

@@ -68,7 +68,8 @@ func TestFinishValues(t *testing.T) {
 		"error": end.Error, "abort": end.Error, "repetition": end.Error, "insufficient_system_resource": end.Overloaded,
 	} {
 		body := `{"choices":[{"message":{"content":"a"},"finish_reason":"` + value + `"}]}`
-		for _, a := range []wiretest.Answer{read(delta(`"content":"a"`), finish(value), done), wiretest.Read(dialect, wiretest.Target(false), []byte(body))} {
+		for _, a := range []wiretest.Answer{read(delta(`"content":"a"`), finish(value), done), wiretest.Read(dialect,
+			wiretest.Target(false), []byte(body))} {
 			aborted := want == end.Error || want == end.Overloaded
 			if a.Ending.Reason != want || a.Ending.Native != value || a.Answered == aborted {
 				t.Errorf("%q: got %+v, answered %v", value, a.Ending, a.Answered)
@@ -86,46 +87,77 @@ func TestStreams(t *testing.T) {
 		want   end.Reason
 		parts  string
 	}{
-		"no end":            {[]string{text}, end.Disconnected, "a"},
-		"no terminator":     {[]string{text, stop}, end.EndTurn, "a"},
-		"no finish":         {[]string{text, done}, end.Unknown, "a"},
-		"lone terminator":   {[]string{done}, end.Error, ""},
-		"another dialect":   {[]string{`{"type":"response.created"}`}, end.Error, ""},
-		"invalid JSON":      {[]string{text, `{"choices":[`, stop}, end.Error, "a"},
-		"error":             {[]string{text, `{"error":{"code":"insufficient_quota"}}`}, end.UsageLimit, "a"},
-		"flat error":        {[]string{`{"object":"error","code":429}`}, end.RateLimit, ""},
-		"error in a choice": {[]string{`{"choices":[{"error":{"code":503},"finish_reason":"error"}]}`}, end.Overloaded, ""},
-		"null error":        {[]string{`{"error":null}`, text, stop}, end.EndTurn, "a"},
-		"refusal":           {[]string{delta(`"refusal":"no"`), stop}, end.Refusal, "no"},
-		"stated":            {[]string{`{"finis":{"reason":"paused"},` + finish("length")[1:]}, end.Paused, ""},
-		"whole message":     {[]string{`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`}, end.EndTurn, "a"},
-		"repeated message":  {[]string{text, `{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`}, end.EndTurn, "a"},
+		"no end":          {[]string{text}, end.Disconnected, "a"},
+		"no terminator":   {[]string{text, stop}, end.EndTurn, "a"},
+		"no finish":       {[]string{text, done}, end.Unknown, "a"},
+		"lone terminator": {[]string{done}, end.Error, ""},
+		"another dialect": {[]string{`{"type":"response.created"}`}, end.Error, ""},
+		"invalid JSON":    {[]string{text, `{"choices":[`, stop}, end.Error, "a"},
+		"error":           {[]string{text, `{"error":{"code":"insufficient_quota"}}`}, end.UsageLimit, "a"},
+		"flat error":      {[]string{`{"object":"error","code":429}`}, end.RateLimit, ""},
+		"error in a choice": {
+			[]string{`{"choices":[{"error":{"code":503},"finish_reason":"error"}]}`}, end.Overloaded, "",
+		},
+		"null error": {[]string{`{"error":null}`, text, stop}, end.EndTurn, "a"},
+		"refusal":    {[]string{delta(`"refusal":"no"`), stop}, end.Refusal, "no"},
+		"stated":     {[]string{`{"finis":{"reason":"paused"},` + finish("length")[1:]}, end.Paused, ""},
+		"whole message": {
+			[]string{`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`}, end.EndTurn, "a",
+		},
+		"repeated message": {
+			[]string{text, `{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`}, end.EndTurn, "a",
+		},
 
 		"second choice open": {[]string{text, second, stop}, end.Disconnected, "a"},
-		"second choice cut":  {[]string{text, second, `{"choices":[{"index":1,"finish_reason":"length"}]}`, stop}, end.MaxTokens, "a"},
+		"second choice cut": {
+			[]string{text, second, `{"choices":[{"index":1,"finish_reason":"length"}]}`, stop}, end.MaxTokens, "a",
+		},
 
-		"half a call":   {[]string{call(`"id":"1","function":{"name":"f","arguments":"{\"path\":\"/tm"}`), finish("tool_calls")}, end.MaxTokens, ""},
-		"call and cap":  {[]string{call(`"id":"1",` + f), finish("length")}, end.MaxTokens, ""},
-		"no index":      {[]string{call(`"id":"1",` + f), call(`"id":"2",` + f), stop}, end.ToolUse, "1:f{} 2:f{}"},
-		"reused index":  {[]string{call(`"index":0,"id":"1",` + f), call(`"index":0,"id":"2",` + g), stop}, end.ToolUse, "1:f{} 2:g{}"},
-		"no ids":        {[]string{call(`"index":0,` + f), call(`"index":0,` + f), call(g), stop}, end.ToolUse, ":f{} :f{} :g{}"},
-		"reused id":     {[]string{call(`"index":0,"id":"1",` + f), call(`"index":1,"id":"1",` + f), stop}, end.ToolUse, "1:f{} 1:f{}"},
-		"object args":   {[]string{call(`"id":"1","function":{"arguments":{"a":1},"name":"f"}`), stop}, end.ToolUse, `1:f{"a":1}`},
-		"legacy call":   {[]string{delta(`"function_call":{"name":"f"}`), delta(`"function_call":{"arguments":"{}"}`), stop}, end.ToolUse, ":f{}"},
-		"freeform call": {[]string{call(`"id":"1","custom":{"name":"sh","input":" ls"}`), stop}, end.ToolUse, "1:sh ls"},
+		"half a call": {
+			[]string{call(`"id":"1","function":{"name":"f","arguments":"{\"path\":\"/tm"}`), finish("tool_calls")},
+			end.MaxTokens, "",
+		},
+		"call and cap": {[]string{call(`"id":"1",` + f), finish("length")}, end.MaxTokens, ""},
+		"no index":     {[]string{call(`"id":"1",` + f), call(`"id":"2",` + f), stop}, end.ToolUse, "1:f{} 2:f{}"},
+		"reused index": {[]string{
+			call(`"index":0,"id":"1",` + f), call(`"index":0,"id":"2",` + g), stop,
+		}, end.ToolUse, "1:f{} 2:g{}"},
+		"no ids": {
+			[]string{call(`"index":0,` + f), call(`"index":0,` + f), call(g), stop}, end.ToolUse, ":f{} :f{} :g{}",
+		},
+		"reused id": {[]string{
+			call(`"index":0,"id":"1",` + f), call(`"index":1,"id":"1",` + f), stop,
+		}, end.ToolUse, "1:f{} 1:f{}"},
+		"object args": {
+			[]string{call(`"id":"1","function":{"arguments":{"a":1},"name":"f"}`), stop}, end.ToolUse, `1:f{"a":1}`,
+		},
+		"legacy call": {
+			[]string{delta(`"function_call":{"name":"f"}`), delta(`"function_call":{"arguments":"{}"}`), stop},
+			end.ToolUse, ":f{}",
+		},
+		"freeform call": {
+			[]string{call(`"id":"1","custom":{"name":"sh","input":" ls"}`), stop}, end.ToolUse, "1:sh ls",
+		},
 		"interleaved": {[]string{
 			call(`"index":0,"id":"1","function":{"name":"f","arguments":"{"}`), call(`"index":1,"id":"2",` + g),
 			call(`"index":0,"id":"1","function":{"name":"f","arguments":"}"}`), stop,
 		}, end.ToolUse, "1:f{} 2:g{}"},
 		"an id for each fragment": {[]string{
-			call(`"index":0,"id":"1","function":{"name":"f","arguments":"{"}`), call(`"index":0,"id":"2","function":{"arguments":"}"}`), stop,
+			call(`"index":0,"id":"1","function":{"name":"f","arguments":"{"}`),
+			call(`"index":0,"id":"2","function":{"arguments":"}"}`), stop,
 		}, end.ToolUse, "1:f{}"},
 
-		"reasoning twice": {[]string{delta(`"content":"a","reasoning":"r","reasoning_content":"r"`), stop}, end.EndTurn, "(r) a"},
+		"reasoning twice": {
+			[]string{delta(`"content":"a","reasoning":"r","reasoning_content":"r"`), stop}, end.EndTurn, "(r) a",
+		},
 		"thinking parts": {[]string{
-			delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text","text":"a"}]`), stop,
+			delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text","text":"a"}]`),
+			stop,
 		}, end.EndTurn, "(r)#as:part a"},
-		"signed call": {[]string{call(`"id":"1","extra_content":{"google":{"thought_signature":"c2ln"}},` + f), stop}, end.ToolUse, "1:f{}#c2ln"},
+		"signed call": {
+			[]string{call(`"id":"1","extra_content":{"google":{"thought_signature":"c2ln"}},` + f), stop}, end.ToolUse,
+			"1:f{}#c2ln",
+		},
 	} {
 		if a := read(c.events...); a.Ending.Reason != c.want || show(a.Parts) != c.parts {
 			t.Errorf("%s: got %s with %q, want %s with %q", name, a.Ending.Reason, show(a.Parts), c.want, c.parts)
@@ -136,11 +168,19 @@ func TestStreams(t *testing.T) {
 func TestUsage(t *testing.T) {
 	const thought = `"completion_tokens_details":{"reasoning_tokens":60},"prompt_tokens":100,"total_tokens":165`
 	for members, want := range map[string]llm.Usage{
-		`"usage":{"completion_tokens":5,` + thought + `}`:                                                {Input: 100, Output: 65, Reasoning: 60},
-		`"x_groq":{"usage":{"completion_tokens":65,` + thought + `}}`:                                    {Input: 100, Output: 65, Reasoning: 60},
-		`"service_tier":"flex","usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4}`:                  {Input: 5, CacheRead: 4, Tier: "flex"},
-		`"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":4,"cache_write_tokens":2}}`: {Input: 3, CacheRead: 4, CacheWrite: 2},
-		`"usage":{"server_tool_use":{"web_search_requests":2},"prompt_tokens":9}`:                        {Input: 9, Searches: 2},
+		`"usage":{"completion_tokens":5,` + thought + `}`: {
+			Input: 100, Output: 65, Reasoning: 60,
+		},
+		`"x_groq":{"usage":{"completion_tokens":65,` + thought + `}}`: {
+			Input: 100, Output: 65, Reasoning: 60,
+		},
+		`"service_tier":"flex","usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4}`: {
+			Input: 5, CacheRead: 4, Tier: "flex",
+		},
+		`"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":4,"cache_write_tokens":2}}`: {
+			Input: 3, CacheRead: 4, CacheWrite: 2,
+		},
+		`"usage":{"server_tool_use":{"web_search_requests":2},"prompt_tokens":9}`: {Input: 9, Searches: 2},
 	} {
 		want.Source = llm.Reported
 		if got := read(finish("stop"), "{"+members+"}", `{"usage":null}`, done).Usage; got != want {
@@ -208,14 +248,17 @@ func plainSummary(t *testing.T, c testenv.Capture) summary {
 		for _, choice := range p.Choices {
 			s.reason = cmp.Or(reasons[choice.Finish], s.reason)
 			for _, m := range []plainMessage{choice.Delta, choice.Message} {
-				s.text, s.thought = s.text+m.Content, s.thought+cmp.Or(m.Thought, m.Reasoning)
+				s.text += m.Content
+				s.thought = s.thought + cmp.Or(m.Thought, m.Reasoning)
 				for _, call := range m.Calls {
 					s.calls += call.Function.Name + call.Function.Arguments
 				}
 			}
 		}
 		if u := p.Usage; u != nil {
-			s.prompt, s.cached, s.total = u.Prompt, u.Prompted.Cached+u.Mistral, u.Total
+			s.prompt = u.Prompt
+			s.cached = u.Prompted.Cached + u.Mistral
+			s.total = u.Total
 		}
 		if p.Error != nil {
 			s.reason = end.InvalidRequest
@@ -230,7 +273,9 @@ func plainSummary(t *testing.T, c testenv.Capture) summary {
 func summarize(a wiretest.Answer) summary {
 	s := summary{reason: a.Ending.Reason}
 	if a.Usage.Source == llm.Reported {
-		s.prompt, s.cached, s.total = a.Usage.Prompt(), a.Usage.CacheRead, a.Usage.Total()
+		s.prompt = a.Usage.Prompt()
+		s.cached = a.Usage.CacheRead
+		s.total = a.Usage.Total()
 	}
 	for _, p := range a.Parts {
 		switch p.Kind {
@@ -246,7 +291,9 @@ func summarize(a wiretest.Answer) summary {
 }
 
 func TestCaptures(t *testing.T) {
-	captures := slices.DeleteFunc(testenv.Captures(t), func(c testenv.Capture) bool { return c.Dialect != llm.Chat || c.Status != 200 })
+	captures := slices.DeleteFunc(testenv.Captures(t), func(c testenv.Capture) bool {
+		return c.Dialect != llm.Chat || c.Status != 200
+	})
 	if len(captures) == 0 {
 		t.Fatal("no captures")
 	}
@@ -256,7 +303,8 @@ func TestCaptures(t *testing.T) {
 			want.thought, want.text, _ = strings.Cut(tagged, "</think>")
 		}
 		whole := summarize(wiretest.Read(dialect, wiretest.Target(c.Stream), c.Body))
-		slow := summarize(wiretest.ReadFrom(dialect, wiretest.Target(c.Stream), iotest.OneByteReader(bytes.NewReader(c.Body))))
+		slow := summarize(wiretest.ReadFrom(dialect, wiretest.Target(c.Stream),
+			iotest.OneByteReader(bytes.NewReader(c.Body))))
 		if whole != want || slow != want {
 			t.Errorf("%s:\nwhole %+v\n slow %+v\n want %+v", c.File, whole, slow, want)
 		}
@@ -264,7 +312,8 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestCutStreamIsNeverFinished(t *testing.T) {
-	body := stream(delta(`"content":"a"`), call(`"id":"1","function":{"name":"f","arguments":"{}"}`), finish("tool_calls"))
+	body := stream(delta(`"content":"a"`), call(`"id":"1","function":{"name":"f","arguments":"{}"}`),
+		finish("tool_calls"))
 	for n := range len(bytes.TrimSpace(body)) {
 		a := wiretest.Read(dialect, wiretest.Target(true), body[:n])
 		if a.Answered || a.Ending.Finished() || strings.Contains(show(a.Parts), "1:f") {
@@ -300,7 +349,8 @@ func TestTail(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(call(`"index":0,"id":"1","function":{"name":"f","arguments":"{"}`), finish("stop"))
-	f.Add(delta(`"content":[{"thinking":[{"text":"r"}]}],"reasoning_details":[{"data":"x"}]`), `{"usage":{"prompt_tokens":1},"error":{}}`)
+	f.Add(delta(`"content":[{"thinking":[{"text":"r"}]}],"reasoning_details":[{"data":"x"}]`),
+		`{"usage":{"prompt_tokens":1},"error":{}}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		wiretest.Read(dialect, wiretest.Target(false), []byte(first))
 		a := read(first, second)
@@ -310,7 +360,8 @@ func FuzzDecode(f *testing.F) {
 		if !a.Answered {
 			return
 		}
-		tail := dialect.AppendTail(nil, a.Tail, &wire.Closing{Amend: true, Ending: end.New(end.MaxTokens, end.FromFinis)})
+		tail := dialect.AppendTail(nil, a.Tail,
+			&wire.Closing{Amend: true, Ending: end.New(end.MaxTokens, end.FromFinis)})
 		for frame, err := range sse.Frames(bytes.NewReader(tail)) {
 			if err != nil || string(frame.Data) != done && len(frame.Data) > 0 && jsonx.Check(frame.Data) != nil {
 				t.Fatalf("the tail is not JSON: %q", tail)

@@ -46,7 +46,9 @@ var someText = rapid.StringN(1, 20, -1)
 func drawCalls(t *rapid.T) (calls []llm.Part) {
 	for i := range rapid.IntRange(0, 3).Draw(t, "calls") {
 		args := fmt.Appendf(nil, `{"a":%s}`, jsonx.AppendString(nil, someText.Draw(t, "arg")))
-		calls = append(calls, llm.Part{Kind: llm.CallPart, Call: &llm.ToolCall{ID: fmt.Sprint("c", i), Name: "f", Args: args}})
+		calls = append(calls, llm.Part{
+			Kind: llm.CallPart, Call: &llm.ToolCall{ID: fmt.Sprint("c", i), Name: "f", Args: args},
+		})
 	}
 	return calls
 }
@@ -81,17 +83,22 @@ func TestEndingsStayInTheEnum(t *testing.T) {
 		native, value string
 	}{
 		{end.EndTurn, "", `"stop"`}, {end.ToolUse, "", `"tool_calls"`}, {end.StopSequence, "", `"stop"`},
-		{end.MaxTokens, "", `"length"`}, {end.ContextWindow, "", `"length"`}, {end.Paused, "", `"length"`}, {end.MaxTurns, "", `"length"`},
+		{end.MaxTokens, "", `"length"`}, {end.ContextWindow, "", `"length"`}, {end.Paused, "", `"length"`}, {
+			end.MaxTurns, "", `"length"`,
+		},
 		{end.Refusal, "", `"content_filter"`}, {end.Unknown, "brand_new", `"length"`}, {end.Unknown, "", `null`},
 	} {
 		closing := &wire.Closing{Ending: end.Ending{Reason: c.reason, Native: c.native}.Fill()}
 		body := string(parse(t, request(``)).Replier.AppendAnswer(nil, head, nil, closing))
-		if !strings.Contains(body, `"finish_reason":`+c.value) || c.reason == end.EndTurn && strings.Contains(body, `"finis":`) {
+		if !strings.Contains(body, `"finish_reason":`+c.value) ||
+			c.reason == end.EndTurn && strings.Contains(body, `"finis":`) {
 			t.Errorf("%s: got %s", c.reason, body)
 		}
 		parts := []llm.Part{llm.Text("a")}
 		if c.reason == end.ToolUse {
-			parts = append(parts, llm.Part{Kind: llm.CallPart, Call: &llm.ToolCall{ID: "c", Name: "f", Args: []byte("{}")}})
+			parts = append(parts, llm.Part{
+				Kind: llm.CallPart, Call: &llm.ToolCall{ID: "c", Name: "f", Args: []byte("{}")},
+			})
 		}
 		for _, a := range encode(t, parts, closing) {
 			if a.Ending.Reason != c.reason {
@@ -103,7 +110,8 @@ func TestEndingsStayInTheEnum(t *testing.T) {
 
 func TestErrorEventKeepsTheEnding(t *testing.T) {
 	for _, reason := range end.Failed.Reasons() {
-		event := dialect.AppendErrorEvent(dialect.AppendKeepAlive(nil, true), &wire.Failure{Ending: end.New(reason, end.FromProvider)})
+		event := dialect.AppendErrorEvent(dialect.AppendKeepAlive(nil, true),
+			&wire.Failure{Ending: end.New(reason, end.FromProvider)})
 		if a := wiretest.Read(dialect, wiretest.Target(true), event); a.Ending.Reason != reason || a.Answered {
 			t.Errorf("%s came back as %+v", reason, a.Outcome)
 		}

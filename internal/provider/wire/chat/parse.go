@@ -79,7 +79,8 @@ func (p *parser) cache() llm.Cache {
 func (p *parser) member(name []byte) {
 	r, req := &p.r, p.req
 	switch string(name) {
-	case "model", "stream", "stream_options", "n", "n_cmpl", "best_of", "max_tokens", "max_completion_tokens", "n_predict":
+	case "model", "stream", "stream_options", "n", "n_cmpl", "best_of", "max_tokens", "max_completion_tokens",
+		"n_predict":
 		// Scan has read these.
 	case "messages":
 		for range r.Array() {
@@ -197,7 +198,8 @@ func (p *parser) reasoning() {
 		case string(name) == "exclude":
 			exclude = r.Bool()
 		case string(name) == "enabled":
-			if enabled = r.Bool(); !enabled {
+			enabled = r.Bool()
+			if !enabled {
 				want.Effort = llm.EffortNone
 			}
 		default:

@@ -33,12 +33,14 @@ func (p *parser) message() llm.Message {
 	case "system", "developer":
 		m.Role = llm.System
 	case "assistant":
-		m.Role, m.Parts = llm.Assistant, d.assistant()
+		m.Role = llm.Assistant
+		m.Parts = d.assistant()
 	case "tool":
 		if d.callID == "" {
 			p.fail(wire.Malformed("messages.tool_call_id", "a tool's result must name its call"))
 		}
-		m.Parts, d.named = []llm.Part{d.result()}, false // the call has the name
+		m.Parts = []llm.Part{d.result()}
+		d.named = false // the call has the name
 	case "function":
 		p.refuse("messages.role", noLegacy)
 	default:
@@ -64,7 +66,8 @@ func (p *parser) messageMember(d *draft, name []byte) {
 	case "content":
 		if string(d.role) == "tool" && r.Kind() == jx.String {
 			text, quoted := wire.ResultText(r)
-			d.content, d.quoted = appendText(d.content, text), quoted
+			d.content = appendText(d.content, text)
+			d.quoted = quoted
 			return
 		}
 		if r.Kind() != jx.Array {
@@ -146,9 +149,12 @@ func (d *draft) assistant() []llm.Part {
 
 // result moves a cache marker from the content to the result that holds it.
 func (d *draft) result() llm.Part {
-	part := llm.Part{Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: d.callID, Parts: d.content, Quoted: d.quoted}}
+	part := llm.Part{
+		Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: d.callID, Parts: d.content, Quoted: d.quoted},
+	}
 	for i := range d.content {
-		part.Cache, d.content[i].Cache = cmp.Or(d.content[i].Cache, part.Cache), llm.NoCache
+		part.Cache = cmp.Or(d.content[i].Cache, part.Cache)
+		d.content[i].Cache = llm.NoCache
 	}
 	return part
 }
@@ -168,7 +174,8 @@ func (p *parser) call() llm.Part {
 			var c delta
 			var f fragment
 			c.function(r, &f)
-			call.Name, call.Args = string(f.name), f.args
+			call.Name = string(f.name)
+			call.Args = f.args
 			if f.unknown != nil {
 				p.notes.Add(llm.Dropped, "messages.tool_calls.function."+wire.Word(f.unknown))
 			}
@@ -227,7 +234,9 @@ func (p *parser) part(parts []llm.Part) []llm.Part {
 	case "thinking":
 		part = thought(part.Text, nil)
 	case "image_url", "file", "input_audio":
-		if part.Kind, part.Text = llm.MediaPart, ""; part.Media == nil || part.Media.URL == "" && part.Media.Base64 == "" {
+		part.Kind = llm.MediaPart
+		part.Text = ""
+		if part.Media == nil || part.Media.URL == "" && part.Media.Base64 == "" {
 			p.fail(wire.Malformed("messages.content."+string(kind), "media must be a URL or base64"))
 		}
 	default:

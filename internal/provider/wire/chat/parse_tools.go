@@ -97,7 +97,9 @@ func (p *parser) toolChoice() {
 	if p.r.Kind() != jx.String {
 		function := jsonx.Member(p.only("tool_choice.", p.r.Raw(), "type", "function"), "function")
 		name := jsonx.Member(p.only("tool_choice.function.", function, "name"), "name")
-		if choice.Mode, choice.Name = llm.ToolsRequired, jsonx.Read(name).String(); choice.Name == "" {
+		choice.Mode = llm.ToolsRequired
+		choice.Name = jsonx.Read(name).String()
+		if choice.Name == "" {
 			p.refuse("tool_choice", "only a mode, or one function by name, can be translated")
 		}
 		return

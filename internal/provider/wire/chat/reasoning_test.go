@@ -16,7 +16,8 @@ func TestReasoningGoesBackInTheFormThatItCameIn(t *testing.T) {
 		"reasoning_content": `"content":"a","reasoning_content":"r"`,
 		"reasoning":         `"content":"a","reasoning":"r"`,
 		"tags":              `"content":"<think>r</think>\n\na"`,
-		"a part":            `"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text","text":"a"}]`,
+		"a part": `"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]},{"type":"text",` +
+			`"text":"a"}]`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			parts := read(delta(message), finish("stop"), done).Parts
@@ -24,7 +25,8 @@ func TestReasoningGoesBackInTheFormThatItCameIn(t *testing.T) {
 				t.Fatalf("%+v", parts)
 			}
 			req := &llm.Request{Messages: []llm.Message{{Role: llm.Assistant, Parts: parts}}}
-			if got := compose(t, req, wiretest.Target(false)); !strings.Contains(got, `{"role":"assistant",`+message+`}`) {
+			if got := compose(t, req, wiretest.Target(false)); !strings.Contains(got,
+				`{"role":"assistant",`+message+`}`) {
 				t.Error(got)
 			}
 		})

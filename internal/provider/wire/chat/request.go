@@ -47,7 +47,8 @@ func (c *composer) settings(req *llm.Request) {
 	t := c.target
 	c.Put("model", t.Model.Name)
 	if t.Stream {
-		if c.PutBool("stream", true); !t.Model.Traits.NoStreamOptions {
+		c.PutBool("stream", true)
+		if !t.Model.Traits.NoStreamOptions {
 			c.PutRaw("stream_options", []byte(withUsage))
 		}
 	}
@@ -142,7 +143,8 @@ func (c *composer) caching(req *llm.Request) {
 	switch claude := strings.HasPrefix(c.target.Model.Name, "anthropic/"); {
 	case claude && (cache != llm.NoCache || len(req.Tools) > 0):
 		c.PutObject("cache_control", func() {
-			if c.Put("type", "ephemeral"); cache == llm.CacheLong {
+			c.Put("type", "ephemeral")
+			if cache == llm.CacheLong {
 				c.Put("ttl", string(cache))
 			}
 		})

@@ -133,7 +133,8 @@ func (c *composer) result(r *llm.ToolResult, media []llm.Part) []llm.Part {
 // user writes plain text as a string, which is all that some servers take.
 func (c *composer) user(parts []llm.Part) {
 	c.Object(func() {
-		if c.Put("role", "user"); !has(parts, llm.MediaPart) {
+		c.Put("role", "user")
+		if !has(parts, llm.MediaPart) {
 			c.Put("content", join(parts, llm.TextPart, "\n\n"))
 			return
 		}

@@ -14,7 +14,8 @@ import (
 )
 
 // richRequest is written as AppendRequest writes it.
-var richRequest = strings.NewReplacer("\n", "", "\t", "").Replace(`{"model":"acme-small","stop":["x"],"temperature":0.5,"top_p":1,"seed":7,
+var richRequest = strings.NewReplacer("\n", "", "\t",
+	"").Replace(`{"model":"acme-small","stop":["x"],"temperature":0.5,"top_p":1,"seed":7,
 	"reasoning_effort":"low","tools":[{"type":"function","function":{"name":"f","description":"d","parameters":{"type":"object"},"strict":true}}],
 	"tool_choice":{"type":"function","function":{"name":"f"}},"parallel_tool_calls":false,
 	"response_format":{"type":"json_schema","json_schema":{"name":"n","schema":{},"strict":true}},"messages":[
@@ -80,8 +81,9 @@ func TestParseRefuses(t *testing.T) {
 }
 
 func TestParseNotesAllButDefaults(t *testing.T) {
-	got := parse(t, request(`"store":false,"n":1,"frequency_penalty":0.0,"logit_bias":{},"modalities":[ "text" ],"user":null,`+
-		`"presence_penalty":1,"brand_new":1,"tools":[{"type":"web_search"},{"function":{"name":"f"}}],`)).Notes
+	got := parse(t,
+		request(`"store":false,"n":1,"frequency_penalty":0.0,"logit_bias":{},"modalities":[ "text" ],"user":null,`+
+			`"presence_penalty":1,"brand_new":1,"tools":[{"type":"web_search"},{"function":{"name":"f"}}],`)).Notes
 	if want := "[{dropped presence_penalty} {dropped brand_new} {dropped tools.web_search}]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}
@@ -91,11 +93,15 @@ func TestParseMessages(t *testing.T) {
 	sealed := wire.Seal{Provider: "other"}.String()
 	const calls = `"tool_calls":[{"id":"c","function":{"name":"f","arguments":""}}]`
 	for _, content := range []string{`"content":"",`, `"content":null,`, ``} {
-		got := parse(t, conversation(`{`+content+calls+`,"reasoning_content":"r","reasoning_details":[{"data":"`+sealed+`"}],"role":"assistant"},`+
-			`{"role":"tool","tool_call_id":"c","content":[{"type":"text","text":"ok","cache_control":{"type":"ephemeral","ttl":"1h"}}]}`)).Request.Messages
+		got := parse(t,
+			conversation(`{`+content+calls+`,"reasoning_content":"r","reasoning_details":[{"data":"`+sealed+
+				`"}],"role":"assistant"},`+
+				`{"role":"tool","tool_call_id":"c","content":[{"type":"text","text":"ok",`+
+				`"cache_control":{"type":"ephemeral","ttl":"1h"}}]}`)).Request.Messages
 		result := llm.Result("c", "ok")
 		result.Cache = llm.CacheLong
-		if show(got[0].Parts) != "(r)#"+sealed+" c:f{}" || !cmp.Equal(got[1], llm.Message{Role: llm.User, Parts: []llm.Part{result}}) {
+		if show(got[0].Parts) != "(r)#"+sealed+" c:f{}" ||
+			!cmp.Equal(got[1], llm.Message{Role: llm.User, Parts: []llm.Part{result}}) {
 			t.Errorf("%s: got %+v", content, got)
 		}
 	}
@@ -103,12 +109,18 @@ func TestParseMessages(t *testing.T) {
 
 func TestResultsFollowTheirCalls(t *testing.T) {
 	called := func(id string) llm.Message {
-		return llm.Message{Role: llm.Assistant, Parts: []llm.Part{{Kind: llm.CallPart, Call: &llm.ToolCall{ID: id, Name: "f"}}}}
+		return llm.Message{
+			Role: llm.Assistant, Parts: []llm.Part{{Kind: llm.CallPart, Call: &llm.ToolCall{ID: id, Name: "f"}}},
+		}
 	}
-	picture := llm.Part{Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: "a", Parts: []llm.Part{llm.File("image/png", []byte{0})}}}
+	picture := llm.Part{
+		Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: "a", Parts: []llm.Part{llm.File("image/png", []byte{0})}},
+	}
 	body := compose(t, &llm.Request{Messages: []llm.Message{
 		llm.Say(llm.System, "1"), llm.Say(llm.System, "2"), llm.Say(llm.User, "go"), called("a"), called("b"),
-		{Role: llm.User, Parts: []llm.Part{llm.Text("and"), picture}}, llm.Say(llm.System, "late"), {Role: llm.User, Parts: []llm.Part{llm.Result("b", "ok")}},
+		{Role: llm.User, Parts: []llm.Part{llm.Text("and"), picture}}, llm.Say(llm.System, "late"), {
+			Role: llm.User, Parts: []llm.Part{llm.Result("b", "ok")},
+		},
 	}}, wiretest.Target(false))
 	var got []string
 	for _, m := range parse(t, body).Request.Messages {
@@ -118,7 +130,10 @@ func TestResultsFollowTheirCalls(t *testing.T) {
 		}
 		got = append(got, line)
 	}
-	want := []string{"system text", "user text", "assistant call call", "user result", "user result", "user text media", "user text", "system text"}
+	want := []string{
+		"system text", "user text", "assistant call call", "user result", "user result", "user text media", "user text",
+		"system text",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -128,11 +143,14 @@ func TestRequestFollowsTheModel(t *testing.T) {
 	req := &llm.Request{CacheKey: "k", Messages: []llm.Message{{Role: llm.Assistant, Parts: []llm.Part{
 		{Kind: llm.ReasoningPart, Text: "r"}, {Kind: llm.TextPart, Text: "a", Cache: llm.CacheLong},
 	}}}}
-	const usage, said = `"stream_options":{"include_usage":true},`, `"messages":[{"role":"assistant","content":"a","reasoning_content":"r"`
+	const usage, said = `"stream_options":{"include_usage":true},`, `"messages":[{"role":"assistant","content":"a",` +
+		`"reasoning_content":"r"`
 	for want, model := range map[string]llm.Model{
-		usage + `"max_tokens":9,` + said:                                                 {Name: "m"},
-		usage + `"max_completion_tokens":9,"prompt_cache_key":"k",` + said:               {Name: "m", Traits: llm.Traits{MaxCompletionTokens: true}},
-		`"max_tokens":9,` + said:                                                         {Name: "m", Traits: llm.Traits{ReasoningContent: true, NoStreamOptions: true}},
+		usage + `"max_tokens":9,` + said: {Name: "m"},
+		usage + `"max_completion_tokens":9,"prompt_cache_key":"k",` + said: {
+			Name: "m", Traits: llm.Traits{MaxCompletionTokens: true},
+		},
+		`"max_tokens":9,` + said: {Name: "m", Traits: llm.Traits{ReasoningContent: true, NoStreamOptions: true}},
 		usage + `"max_tokens":9,"cache_control":{"type":"ephemeral","ttl":"1h"},` + said: {Name: "anthropic/m"},
 	} {
 		want = `{"model":"` + model.Name + `","stream":true,` + want + `}]}`
@@ -147,7 +165,8 @@ func TestSignedReasoningGoesBack(t *testing.T) {
 		delta(`"reasoning":"a","reasoning_details":[{"type":"reasoning.text","text":"a","format":"f","index":0}]`),
 		delta(`"reasoning_details":[{"type":"reasoning.text","text":"b","signature":"s","format":"f","index":0}]`),
 		delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"d","id":"i","index":1}]`), finish("stop"))
-	got := compose(t, &llm.Request{Messages: []llm.Message{{Role: llm.Assistant, Parts: a.Parts}}}, wiretest.Target(false))
+	got := compose(t, &llm.Request{Messages: []llm.Message{{Role: llm.Assistant, Parts: a.Parts}}},
+		wiretest.Target(false))
 	const want = `"reasoning_details":[{"type":"reasoning.text","format":"f","signature":"s","index":0,"text":"ab"},` +
 		`{"type":"reasoning.encrypted","id":"i","data":"d","index":1}]`
 	if !strings.Contains(got, want) {
@@ -157,14 +176,20 @@ func TestSignedReasoningGoesBack(t *testing.T) {
 
 func TestRequestsRoundTripAndOnlyGrow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		req := llm.Request{Model: "acme-small", Messages: []llm.Message{llm.Say(llm.System, someText.Draw(t, "system"))}}
+		req := llm.Request{
+			Model: "acme-small", Messages: []llm.Message{llm.Say(llm.System, someText.Draw(t, "system"))},
+		}
 		var before string
 		for range rapid.IntRange(1, 4).Draw(t, "turns") {
 			calls := drawCalls(t)
 			req.Messages = append(req.Messages, llm.Say(llm.User, someText.Draw(t, "user")),
-				llm.Message{Role: llm.Assistant, Parts: append([]llm.Part{llm.Text(someText.Draw(t, "answer"))}, calls...)})
+				llm.Message{
+					Role: llm.Assistant, Parts: append([]llm.Part{llm.Text(someText.Draw(t, "answer"))}, calls...),
+				})
 			for _, c := range calls {
-				req.Messages = append(req.Messages, llm.Message{Role: llm.User, Parts: []llm.Part{llm.Result(c.Call.ID, someText.Draw(t, "result"))}})
+				req.Messages = append(req.Messages, llm.Message{
+					Role: llm.User, Parts: []llm.Part{llm.Result(c.Call.ID, someText.Draw(t, "result"))},
+				})
 			}
 			body := compose(t, &req, wiretest.Target(false))
 			if diff := cmp.Diff(req, parse(t, body).Request); diff != "" || !strings.HasPrefix(body, before) {

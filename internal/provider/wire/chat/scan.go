@@ -46,7 +46,8 @@ func (Dialect) Scan(_ wire.Endpoint, body []byte) (wire.Inbound, error) {
 	r := jsonx.Read(body)
 	var failure error
 	for name := range wire.Members(r, priced, &failure) {
-		if failure = in.member(r, name); failure != nil {
+		failure = in.member(r, name)
+		if failure != nil {
 			break
 		}
 	}
@@ -65,7 +66,8 @@ func (Dialect) Scan(_ wire.Endpoint, body []byte) (wire.Inbound, error) {
 }
 
 var priced = []string{
-	"model", "models", "stream", "stream_options", "n", "n_cmpl", "best_of", "max_tokens", "max_completion_tokens", "n_predict", "service_tier",
+	"model", "models", "stream", "stream_options", "n", "n_cmpl", "best_of", "max_tokens", "max_completion_tokens",
+	"n_predict", "service_tier",
 }
 
 func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
@@ -129,14 +131,16 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		in.thinkingBudget = jsonx.Member(r.Raw(), "max_tokens")
 	case "models":
 		if !isBlank(r.Raw()) {
-			return wire.Unsupported("models", "the provider could run a model that finis has not allowed or priced; give the model more routes")
+			return wire.Unsupported("models",
+				"the provider could run a model that finis has not allowed or priced; give the model more routes")
 		}
 	}
 	return err
 }
 
 func (c *ceiling) read(r *jsonx.Reader, name []byte, least int64) error {
-	c.given, c.raw = !r.Null(), r.Raw()
+	c.given = !r.Null()
+	c.raw = r.Raw()
 	var number jsonx.Reader
 	number.Reset(c.raw)
 	c.tokens = number.Int()
@@ -153,7 +157,9 @@ func (in *inbound) settleCeiling() {
 	f.Settings.OldCeilingName = in.ceilings[maxTokens].given
 	for i, c := range in.ceilings {
 		if c.given && c.tokens >= f.Ceiling {
-			f.Ceiling, f.CeilingParam, f.ZeroCeiling = c.tokens, ceilingNames[i], c.tokens == 0
+			f.Ceiling = c.tokens
+			f.CeilingParam = ceilingNames[i]
+			f.ZeroCeiling = c.tokens == 0
 		}
 	}
 }

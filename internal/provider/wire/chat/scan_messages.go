@@ -45,11 +45,13 @@ func (in *inbound) state(r *jsonx.Reader, name []byte) {
 	case "reasoning_details":
 		for range r.Array() {
 			d := readDetail(r, nil)
-			in.hasState, in.suspect = in.hasState || d.signed(), in.suspect || d.sealed()
+			in.hasState = in.hasState || d.signed()
+			in.suspect = in.suspect || d.sealed()
 		}
 	case "extra_content":
 		if signature := readSignature(r); len(signature) > 0 {
-			in.hasState, in.suspect = true, in.suspect || wire.Suspect(signature)
+			in.hasState = true
+			in.suspect = in.suspect || wire.Suspect(signature)
 		}
 	}
 }

@@ -50,7 +50,8 @@ func paramOf(err error) string {
 
 func TestScanRefuses(t *testing.T) {
 	for body, want := range map[string]string{
-		`{` + hello + `}`: "model", `{"model":1}`: "model", `[]`: "", `{"model":"m"`: "", request(`"Model":"x",`): "model",
+		`{` + hello + `}`: "model", `{"model":1}`: "model", `[]`: "", `{"model":"m"`: "",
+		request(`"Model":"x",`):    "model",
 		request(`"stream":"yes",`): "stream", request(`"n":-1,`): "n", request(`"max_tokens":"5",`): "max_tokens",
 		request(`"max_completion_tokens":1.5,`): "max_completion_tokens", request(`"MAX_TOKENS":9,`): "max_tokens",
 		request(`"stream_options":1,`):                                            "stream_options",
@@ -60,20 +61,24 @@ func TestScanRefuses(t *testing.T) {
 			t.Errorf("%s: got %s", body, paramOf(err))
 		}
 	}
-	if _, err := dialect.Scan(wire.Endpoint{}, []byte(request(`"models":["dear"],`))); paramOf(err) != "unsupported_parameter models" {
+	if _, err := dialect.Scan(wire.Endpoint{},
+		[]byte(request(`"models":["dear"],`))); paramOf(err) != "unsupported_parameter models" {
 		t.Errorf("other models: got %s", paramOf(err))
 	}
 }
 
 func TestFacts(t *testing.T) {
-	f := scan(t, request(`"stream":true,"n":2,"max_tokens":5,"max_completion_tokens":1e2,"stop":["a","b"],"service_tier":"flex",`+
-		`"tools":[{"type":"function","cache_control":{"ttl":"1h"}}],`)).Facts()
+	f := scan(t,
+		request(`"stream":true,"n":2,"max_tokens":5,"max_completion_tokens":1e2,"stop":["a","b"],`+
+			`"service_tier":"flex",`+
+			`"tools":[{"type":"function","cache_control":{"ttl":"1h"}}],`)).Facts()
 	if !f.Stream || f.WantsUsage || f.Choices != 2 || f.Ceiling != 100 || f.CeilingParam != "max_completion_tokens" ||
 		f.Stops != 2 || f.Tier != "flex" || !f.Tools || !f.LongCache || f.HasHiddenInput {
 		t.Errorf("got %+v", f)
 	}
-	longer := scan(t, conversation(`{"content":[{"text":"hi"},{"image_url":{"url":"data:image/png;base64,`+strings.Repeat("A", 1<<20)+
-		`"}},{"file":{"file_id":"f"}}],"role":"user"},{"role":"user","content":"more"}`)).Facts()
+	longer := scan(t,
+		conversation(`{"content":[{"text":"hi"},{"image_url":{"url":"data:image/png;base64,`+strings.Repeat("A", 1<<20)+
+			`"}},{"file":{"file_id":"f"}}],"role":"user"},{"role":"user","content":"more"}`)).Facts()
 	if longer.InputTokens() > 2000 || !longer.HasHiddenInput ||
 		longer.Conversation() != f.Conversation() || f.Conversation() == 0 {
 		t.Errorf("got %+v", longer)
@@ -91,18 +96,22 @@ func TestSplice(t *testing.T) {
 		{from: ``, to: `"max_tokens":9,`, ceiling: 9},
 		{from: ``, to: `"max_completion_tokens":9,`, ceiling: 9, traits: llm.Traits{MaxCompletionTokens: true}},
 		{from: `"max_tokens":null,`, to: `"max_tokens":9,`, ceiling: 9},
-		{from: `"max_tokens":99,`, to: `"max_completion_tokens":9,`, ceiling: 9, traits: llm.Traits{MaxCompletionTokens: true}},
-		{from: `"max_tokens":5,"max_completion_tokens":1e99,`, to: `"max_tokens":5,"max_completion_tokens":9,`, ceiling: 9},
+		{from: `"max_tokens":99,`, to: `"max_completion_tokens":9,`, ceiling: 9,
+			traits: llm.Traits{MaxCompletionTokens: true}},
+		{from: `"max_tokens":5,"max_completion_tokens":1e99,`, to: `"max_tokens":5,"max_completion_tokens":9,`,
+			ceiling: 9},
 		{from: `"max_tokens":9,"n_predict":-1,`, to: `"max_tokens":9,"n_predict":9,`, ceiling: 9},
 		{from: `"n_predict":99,`, to: `"max_tokens":9,"n_predict":9,`, ceiling: 9},
 		{from: `"stream":true,`, to: usage + `"stream":true,`},
 		{from: `"stream":true,`, to: `"stream":true,`, traits: llm.Traits{NoStreamOptions: true}},
 		{from: `"stream":true,"stream_options":null,`, to: `"stream":true,` + usage},
 		{from: `"stream":true,"stream_options":{"include_usage":false},`, to: `"stream":true,` + usage},
-		{from: `"stream":true,"stream_options":{"x":1},`, to: `"stream":true,"stream_options":{"include_usage":true,"x":1},`},
+		{from: `"stream":true,"stream_options":{"x":1},`,
+			to: `"stream":true,"stream_options":{"include_usage":true,"x":1},`},
 	} {
 		target := &wire.Target{Model: &llm.Model{Name: "other", Traits: c.traits}, Ceiling: c.ceiling}
-		if got, want := splice(t, request(c.from), target), strings.Replace(request(c.to), "acme-small", "other", 1); got != want {
+		if got, want := splice(t, request(c.from), target), strings.Replace(request(c.to), "acme-small", "other",
+			1); got != want {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
@@ -112,11 +121,13 @@ func TestSpliceKeepsStateFromStrangers(t *testing.T) {
 	seal := wire.Seal{Provider: "other", Call: "c2ln"}
 	sealed, id := `{"data":"`+seal.String()+`"}`, seal.Pack("c1")
 	const own, foreign = `{"signature":"own"}`, `"extra_content":{"google":{"thought_signature":"foreign"}}`
-	body := conversation(`{"reasoning_details":[` + sealed + `],"tool_calls":[{"id":"` + id + `",` + foreign + `}]},{"tool_call_id":"` + id +
+	body := conversation(`{"reasoning_details":[` + sealed + `],"tool_calls":[{"id":"` + id + `",` + foreign +
+		`}]},{"tool_call_id":"` + id +
 		`"},{"reasoning_details":[` + sealed + `,` + own + `,{"text":"t"}]}`)
 	target := wiretest.Target(false)
 	target.Foreign = func(state []byte) bool { return string(state) == "foreign" }
-	want := conversation(`{"tool_calls":[{"id":"c1"}]},{"tool_call_id":"c1"},{"reasoning_details":[` + own + `,{"text":"t"}]}`)
+	want := conversation(`{"tool_calls":[{"id":"c1"}]},{"tool_call_id":"c1"},{"reasoning_details":[` + own +
+		`,{"text":"t"}]}`)
 	if got := splice(t, body, target); got != want || len(target.Notes) != 3 {
 		t.Errorf("got %s with %v", got, target.Notes)
 	}
@@ -125,7 +136,8 @@ func TestSpliceKeepsStateFromStrangers(t *testing.T) {
 func FuzzRequest(f *testing.F) {
 	f.Add([]byte(request(`"stream":true,"stream_options":{},"n_predict":-1,"tool_choice":{"function":{"name":"f"}},`)))
 	f.Add([]byte(richRequest))
-	f.Add([]byte(conversation(`{"tool_call_id":"a__finisS01","tool_calls":[{"id":"a__finisS01"}],"reasoning_details":[{"data":"finisS01"},1]}`)))
+	f.Add([]byte(conversation(`{"tool_call_id":"a__finisS01","tool_calls":[{"id":"a__finisS01"}],` +
+		`"reasoning_details":[{"data":"finisS01"},1]}`)))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		in, err := dialect.Scan(wire.Endpoint{}, body)
 		if err != nil {

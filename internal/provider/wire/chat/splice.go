@@ -122,7 +122,8 @@ func (s scrubber) details(list []byte) (drop bool) {
 		return len(rejected) > 0
 	}
 	s.patch.Remove(list, func(_, _ []byte) bool {
-		drop, rejected = rejected[0], rejected[1:]
+		drop = rejected[0]
+		rejected = rejected[1:]
 		return drop
 	})
 	return false

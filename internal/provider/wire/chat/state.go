@@ -78,7 +78,8 @@ func isDetail(state string) bool { return strings.HasPrefix(state, "{") }
 func writeDetail(w *jsonx.Writer, state, text string) {
 	d := readDetail(jsonx.Read([]byte(state)), nil)
 	w.Object(func() {
-		if d.put(w); string(d.kind) == textDetail {
+		d.put(w)
+		if string(d.kind) == textDetail {
 			w.Put("text", text)
 		}
 	})

@@ -57,7 +57,8 @@ func (Dialect) AppendAmended(dst, body []byte, c *wire.Closing) []byte {
 				if isBlank(value) {
 					continue
 				}
-				if ends = true; index == 0 {
+				ends = true
+				if index == 0 {
 					p.Replace(value, jsonx.AppendString(nil, finishValue(c.Ending)))
 				}
 			}

@@ -42,7 +42,8 @@ var conformCases = []struct {
 	{"rejected fields", llm.Chat, llm.Traits{RejectedFields: []string{"store", "messages.name"}},
 		`"store":false,"n":2,"messages":[{"role":"user","name":"a"}]`, `"n":2,"messages":[{"role":"user"}]`},
 	{"fixed sampling", llm.Chat, llm.Traits{FixedSampling: true}, `"temperature":0.2,"seed":1`, `"seed":1`},
-	{"no reasoning", llm.Chat, llm.Traits{Reasoning: llm.NoReasoning}, `"reasoning_effort":"high","seed":1`, `"seed":1`},
+	{"no reasoning", llm.Chat, llm.Traits{Reasoning: llm.NoReasoning}, `"reasoning_effort":"high","seed":1`,
+		`"seed":1`},
 	{"the nearest effort", llm.Chat, llm.Traits{Efforts: []llm.Effort{"none", "low", "high"}},
 		`"reasoning_effort":"minimal"`, `"reasoning_effort":"low"`},
 	{"one system message", llm.Chat, llm.Traits{SystemFirst: true},
@@ -63,10 +64,12 @@ var conformCases = []struct {
 		`"messages":[{"tool_calls":[{"id":"ca978112c"}]},{"tool_call_id":"ca978112c"}]`},
 
 	{"adaptive thinking for a model with budgets", llm.Anthropic, llm.Traits{Reasoning: llm.ByBudget},
-		`"max_tokens":9000,"thinking":{"type":"adaptive"},"output_config":{"effort":"low"},` + roles("messages", "system:a"),
+		`"max_tokens":9000,"thinking":{"type":"adaptive"},"output_config":{"effort":"low"},` +
+			roles("messages", "system:a"),
 		`"max_tokens":9000,"thinking":{"type":"enabled","budget_tokens":4096},` + roles("messages", "user:a")},
 	{"a budget for a model with efforts", llm.Anthropic, llm.Traits{Reasoning: llm.ByEffort},
-		`"thinking":{"type":"enabled","budget_tokens":2000}`, `"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}`},
+		`"thinking":{"type":"enabled","budget_tokens":2000}`,
+		`"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}`},
 	{"no thinking for one that always thinks", llm.Anthropic, llm.Traits{Efforts: []llm.Effort{"low"}},
 		`"thinking":{"type":"disabled"}`, `"output_config":{"effort":"low"}`},
 

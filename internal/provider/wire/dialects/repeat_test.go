@@ -25,10 +25,14 @@ func sameAsUnrepeated(t *testing.T, d llm.Dialect, frames []sse.Frame) {
 		}
 		unlike = f.Append(unlike)
 	}
-	got, want := wiretest.Read(Named(d), wiretest.Target(true), alike), wiretest.Read(Named(d), wiretest.Target(true), unlike)
-	got.Passed, want.Passed = nil, nil // they differ by the spaces
-	got.Tail, want.Tail = make([]sse.Frame, len(got.Tail)), make([]sse.Frame, len(want.Tail))
-	if got.Ending.ResetsAt = want.Ending.ResetsAt; !reflect.DeepEqual(got, want) {
+	got, want := wiretest.Read(Named(d), wiretest.Target(true), alike), wiretest.Read(Named(d), wiretest.Target(true),
+		unlike)
+	got.Passed = nil
+	want.Passed = nil // they differ by the spaces
+	got.Tail = make([]sse.Frame, len(got.Tail))
+	want.Tail = make([]sse.Frame, len(want.Tail))
+	got.Ending.ResetsAt = want.Ending.ResetsAt
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s\n got %+v\nwant %+v", alike, got, want)
 	}
 }
@@ -56,7 +60,9 @@ func FuzzRepeats(f *testing.F) {
 	for _, seed := range [][3]string{
 		{"", `{"choices":[{"index":0,"delta":{"content":"~"}}],"obfuscation":"~"}`, chatEnd},
 		{"", `{"choices":[{"delta":{"content":"~","content":"~"}},{"index":0,"delta":{"refusal":"~"}}]}`, chatEnd},
-		{"", `{"choices":[{"delta":{"reasoning":"~","reasoning_details":[{"text":"~"}]}}],"usage":{"completion_tokens":~}}`, chatEnd},
+		{"",
+			`{"choices":[{"delta":{"reasoning":"~","reasoning_details":[{"text":"~"}]}}],` +
+				`"usage":{"completion_tokens":~}}`, chatEnd},
 		{
 			`{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"f"}}]}}]}`,
 			`{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"~"}}]}}]}`, chatEnd,
@@ -69,7 +75,9 @@ func FuzzRepeats(f *testing.F) {
 		},
 		{"", `{"type":"response.output_text.delta","item_id":"m","delta":"~","sequence_number":~}`, responsesEnd},
 		{"", `{"type":"response.reasoning_summary_text.delta","summary_index":~,"delta":"~"}`, responsesEnd},
-		{"", `{"candidates":[{"content":{"parts":[{"text":"~","thought":true}]}}],"usageMetadata":{"candidatesTokenCount":~}}`, geminiEnd},
+		{"",
+			`{"candidates":[{"content":{"parts":[{"text":"~","thought":true}]}}],` +
+				`"usageMetadata":{"candidatesTokenCount":~}}`, geminiEnd},
 		{"", `{"candidates":[{"content":{"parts":[{"text":"~","functionCall":{"name":"f"}}]}}]}`, geminiEnd},
 	} {
 		for _, b := range []string{"12", "", "01", " ", `\n\u00e9`, `"`, "1e2", "9999999999999999999"} {

@@ -20,22 +20,29 @@ func largeRequest(t testing.TB) []byte {
 	req := llm.Request{Messages: []llm.Message{llm.Say(llm.System, prose(400)), llm.Say(llm.User, "go")}}
 	for i := range 20 {
 		schema := `{"type":"object","properties":{"path":{"type":"string","description":"where"}},"required":["path"]}`
-		req.Tools = append(req.Tools, llm.Tool{Name: fmt.Sprint("tool", i), Description: prose(30), Schema: []byte(schema)})
+		req.Tools = append(req.Tools, llm.Tool{
+			Name: fmt.Sprint("tool", i), Description: prose(30), Schema: []byte(schema),
+		})
 	}
 	for i := range 40 {
 		id := fmt.Sprint("call", i)
 		req.Messages = append(req.Messages,
-			say(llm.Assistant, llm.Text(prose(4)), callPart(id, "tool1", `{"path":"a"}`, "c2ln")), say(llm.User, llm.Result(id, prose(74))))
+			say(llm.Assistant, llm.Text(prose(4)), callPart(id, "tool1", `{"path":"a"}`, "c2ln")),
+			say(llm.User, llm.Result(id, prose(74))))
 	}
 	return []byte(write(t, &req, wiretest.Target(true)))
 }
 
 // hotPaths run for every piece of text.
 func hotPaths() map[string]func() {
-	e, buf, delta := replier{true}.NewEncoder(head), make([]byte, 0, 1024), []byte("a few words — ")
+	e := replier{true}.NewEncoder(head)
+	buf := make([]byte, 0, 1024)
+	delta := []byte("a few words — ")
 	d := Dialect{}.NewDecoder(wire.Generate, new(wire.Reading))
-	frame := sse.Frame{Data: []byte(`{"candidates": [{"content": {"parts": [{"text": "a few\nwords"}],"role": "model"},"index": 0}],` +
-		`"usageMetadata": {"promptTokenCount": 100,"totalTokenCount": 100,"serviceTier": "standard"},"modelVersion": "m"}`)}
+	frame := sse.Frame{Data: []byte(`{"candidates": [{"content": {"parts": [{"text": "a few\nwords"}],"role": ` +
+		`"model"},"index": 0}],` +
+		`"usageMetadata": {"promptTokenCount": 100,"totalTokenCount": 100,"serviceTier": "standard"},` +
+		`"modelVersion": "m"}`)}
 	return map[string]func(){
 		"text":      func() { e.Text(buf, delta) },
 		"reasoning": func() { e.Reasoning(buf, delta) },

@@ -164,7 +164,8 @@ func (d *decoder) part() {
 		signature []byte
 		call      *wire.Call
 	)
-	d.text, d.thought = d.text[:0], false
+	d.text = d.text[:0]
+	d.thought = false
 	d.parts++
 	for name := range r.Object() {
 		if r.Null() {
@@ -187,7 +188,8 @@ func (d *decoder) part() {
 		r.Unique() // the part is more than text
 	}
 	if call != nil {
-		call.State, signature = string(signature), nil
+		call.State = string(signature)
+		signature = nil
 	}
 	d.say(signature)
 }
@@ -225,6 +227,8 @@ func (d *decoder) call() *wire.Call {
 	}
 	d.calls++
 	c := d.out.Call(d.calls)
-	c.ID, c.Name, c.Args = string(id), string(tool), append(c.Args, args...)
+	c.ID = string(id)
+	c.Name = string(tool)
+	c.Args = append(c.Args, args...)
 	return c
 }

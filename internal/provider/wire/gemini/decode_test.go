@@ -43,8 +43,10 @@ func equal[T any](t rapid.TB, got, want T) {
 
 func TestEveryFinishValue(t *testing.T) {
 	for reason, natives := range map[end.Reason]string{
-		end.EndTurn: "STOP", end.MaxTokens: "MAX_TOKENS", end.Paused: "CONTINUATION", end.MaxTurns: "TOO_MANY_TOOL_CALLS",
-		end.Refusal: "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT " +
+		end.EndTurn: "STOP", end.MaxTokens: "MAX_TOKENS", end.Paused: "CONTINUATION",
+		end.MaxTurns: "TOO_MANY_TOOL_CALLS",
+		end.Refusal: "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY " +
+			"IMAGE_PROHIBITED_CONTENT " +
 			"IMAGE_RECITATION ESCALATION MODEL_ARMOR",
 		end.Auth: "PUP_LIMITED_DISABLED", end.InvalidRequest: "MISSING_THOUGHT_SIGNATURE", end.Unknown: "BRAND_NEW",
 		end.Error: "MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL NO_IMAGE IMAGE_OTHER OTHER",
@@ -60,7 +62,9 @@ func TestEveryFinishValue(t *testing.T) {
 
 func TestFinishAfterCall(t *testing.T) {
 	call := response(`{"functionCall":{"name":"ping","args":{}}}`, "")
-	for native, want := range map[string]end.Reason{"STOP": end.ToolUse, "MAX_TOKENS": end.MaxTokens, "SAFETY": end.Refusal} {
+	for native, want := range map[string]end.Reason{
+		"STOP": end.ToolUse, "MAX_TOKENS": end.MaxTokens, "SAFETY": end.Refusal,
+	} {
 		a := read(true, events(call, response(`{"text":""}`, native)))
 		equal(t, a.Ending.Reason, want)
 		equal(t, len(a.Parts) == 1, want == end.ToolUse)
@@ -68,7 +72,8 @@ func TestFinishAfterCall(t *testing.T) {
 }
 
 func TestBlockedPrompt(t *testing.T) {
-	for _, a := range readBoth(`{"promptFeedback":{"blockReason":"OTHER"},"usageMetadata":{"promptTokenCount":8,"totalTokenCount":8}}`) {
+	for _, a := range readBoth(`{"promptFeedback":{"blockReason":"OTHER"},"usageMetadata":{"promptTokenCount":8,` +
+		`"totalTokenCount":8}}`) {
 		equal(t, []any{a.Ending.Reason, a.Ending.Native, a.Answered}, []any{end.Refusal, "OTHER", true})
 		equal(t, a.Usage, llm.Usage{Input: 8, Source: llm.Reported})
 	}
@@ -76,13 +81,17 @@ func TestBlockedPrompt(t *testing.T) {
 
 func TestUsage(t *testing.T) {
 	for _, counts := range []string{
-		`"candidatesTokenCount":5,"totalTokenCount":165`, `"candidatesTokenCount":65,"totalTokenCount":165`, `"candidatesTokenCount":5`,
+		`"candidatesTokenCount":5,"totalTokenCount":165`, `"candidatesTokenCount":65,"totalTokenCount":165`,
+		`"candidatesTokenCount":5`,
 	} {
-		usage := `{"usageMetadata":{"promptTokenCount":100,"cachedContentTokenCount":30,"thoughtsTokenCount":60,` + counts + `}}`
+		usage := `{"usageMetadata":{"promptTokenCount":100,"cachedContentTokenCount":30,"thoughtsTokenCount":60,` +
+			counts + `}}`
 		last := `{"candidates":[{"finishReason":"STOP","groundingMetadata":{"webSearchQueries":["a","b"]}}],` +
 			`"usageMetadata":{"trafficType":"ON_DEMAND_FLEX"}}`
 		equal(t, read(true, events(usage, usage, last)).Usage,
-			llm.Usage{Input: 70, CacheRead: 30, Output: 65, Reasoning: 60, Searches: 2, Tier: "flex", Source: llm.Reported})
+			llm.Usage{
+				Input: 70, CacheRead: 30, Output: 65, Reasoning: 60, Searches: 2, Tier: "flex", Source: llm.Reported,
+			})
 	}
 }
 
@@ -102,7 +111,8 @@ func TestCountAndEmbed(t *testing.T) {
 	a := wiretest.Read(Dialect{}, target, Dialect{}.AppendCount(nil, 12))
 	equal(t, []any{a.Ending.Reason, a.Usage.Total()}, []any{end.EndTurn, int64(0)})
 	target.Op = wire.Embed
-	a = wiretest.Read(Dialect{}, target, []byte(`{"embeddings":[{"values":[0.5]}],"usageMetadata":{"promptTokenCount":7}}`))
+	a = wiretest.Read(Dialect{}, target,
+		[]byte(`{"embeddings":[{"values":[0.5]}],"usageMetadata":{"promptTokenCount":7}}`))
 	equal(t, []any{a.Ending.Reason, a.Usage}, []any{end.EndTurn, llm.Usage{Input: 7, Source: llm.Reported}})
 }
 
@@ -177,8 +187,10 @@ func plainDigest(t *testing.T, c testenv.Capture) (d digest) {
 			d.add(p.Text, p.Thought, p.FunctionCall.Name+string(p.FunctionCall.Args), p.ThoughtSignature)
 		}
 		u := r.UsageMetadata
-		d.Native, d.Cached = r.Candidates[0].FinishReason, u.CachedContentTokenCount
-		d.Prompt, d.Produced = u.PromptTokenCount+u.ToolUsePromptTokenCount, u.CandidatesTokenCount+u.ThoughtsTokenCount
+		d.Native = r.Candidates[0].FinishReason
+		d.Cached = u.CachedContentTokenCount
+		d.Prompt = u.PromptTokenCount + u.ToolUsePromptTokenCount
+		d.Produced = u.CandidatesTokenCount + u.ThoughtsTokenCount
 	}
 	return d
 }
@@ -195,7 +207,8 @@ func TestCaptures(t *testing.T) {
 			if len(want.Calls) > 0 {
 				reason = end.ToolUse
 			}
-			bytewise := wiretest.ReadFrom(Dialect{}, wiretest.Target(c.Stream), iotest.OneByteReader(bytes.NewReader(c.Body)))
+			bytewise := wiretest.ReadFrom(Dialect{}, wiretest.Target(c.Stream),
+				iotest.OneByteReader(bytes.NewReader(c.Body)))
 			for _, a := range []wiretest.Answer{read(c.Stream, c.Body), bytewise} {
 				equal(t, digestOf(a), want)
 				equal(t, []any{a.Ending.Reason, a.Usage.Source}, []any{reason, llm.Reported})
@@ -205,14 +218,16 @@ func TestCaptures(t *testing.T) {
 }
 
 func FuzzDecoder(f *testing.F) {
-	f.Add([]byte(response(`{"text":"a","thought":true},{"functionCall":{"name":"f","args":{}},"thoughtSignature":"c2ln"}`, "STOP")))
+	f.Add([]byte(response(`{"text":"a","thought":true},{"functionCall":{"name":"f","args":{}},`+
+		`"thoughtSignature":"c2ln"}`, "STOP")))
 	f.Add([]byte(`{"promptFeedback":{"blockReason":"OTHER"},"usageMetadata":{"promptTokenCount":8}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		read(true, events(string(body)))
 		if !read(false, body).Ending.Finished() {
 			return
 		}
-		amended := Dialect{}.AppendAmended(nil, body, &wire.Closing{Ending: end.New(end.MaxTokens, end.FromFinis), Amend: true})
+		amended := Dialect{}.AppendAmended(nil, body,
+			&wire.Closing{Ending: end.New(end.MaxTokens, end.FromFinis), Amend: true})
 		if !json.Valid(amended) {
 			t.Fatalf("%q is finished, and amends to %q", body, amended)
 		}

@@ -27,7 +27,8 @@ func encode(parts []llm.Part, c *wire.Closing) []byte {
 	e := replier{thoughts: true}.NewEncoder(head)
 	out := e.Start(nil, c.Usage)
 	for _, p := range parts {
-		switch out = (Dialect{}).AppendKeepAlive(out, true); p.Kind {
+		out = (Dialect{}).AppendKeepAlive(out, true)
+		switch p.Kind {
 		case llm.CallPart:
 			out = e.Call(out, p.Call, signatureOf(&p))
 		case llm.ReasoningPart:
@@ -62,7 +63,9 @@ func TestAnswersRoundTrip(t *testing.T) {
 		want := digestOf(wiretest.Answer{Outcome: wire.Outcome{Ending: c.Ending, Usage: u}, Parts: parts})
 		stream := encode(parts, c)
 		equal(t, wholeStream.Match(stream), true)
-		for _, a := range []wiretest.Answer{read(true, stream), read(false, replier{true}.AppendAnswer(nil, head, parts, c))} {
+		for _, a := range []wiretest.Answer{
+			read(true, stream), read(false, replier{true}.AppendAnswer(nil, head, parts, c)),
+		} {
 			equal(t, digestOf(a), want)
 			equal(t, a.Usage, u)
 		}
@@ -88,7 +91,8 @@ func TestOnlyAFinishedEndingSaysStop(t *testing.T) {
 func TestEncoderEdges(t *testing.T) {
 	e := replier{}.NewEncoder(head)
 	equal(t, len(e.Reasoning(nil, []byte("unasked"))), 0)
-	equal(t, wholeStream.Match(e.Call(nil, &llm.ToolCall{Name: "f", Args: []byte("{\r\n\r\n\"a\":\"\u2028\"}")}, "")), true)
+	equal(t, wholeStream.Match(e.Call(nil, &llm.ToolCall{Name: "f", Args: []byte("{\r\n\r\n\"a\":\"\u2028\"}")}, "")),
+		true)
 }
 
 func TestTail(t *testing.T) {
@@ -117,12 +121,14 @@ func TestErrors(t *testing.T) {
 
 func TestQuotaIsToldFromRateLimit(t *testing.T) {
 	for reason, want := range map[end.Reason][]bool{end.UsageLimit: {true, false}, end.RateLimit: {false, true}} {
-		body := string(Dialect{}.AppendError(nil, &wire.Failure{Status: 429, Ending: end.Ending{Reason: reason, RetryAfterMS: 1500}.Fill()}))
+		body := string(Dialect{}.AppendError(nil,
+			&wire.Failure{Status: 429, Ending: end.Ending{Reason: reason, RetryAfterMS: 1500}.Fill()}))
 		equal(t, []bool{strings.Contains(body, "PerDay"), strings.Contains(body, `"retryDelay":"1.5s"`)}, want)
 	}
 }
 
 func TestModels(t *testing.T) {
 	equal(t, string(Dialect{}.AppendModels(nil, []llm.Model{{Name: "a/b", ContextWindow: 9}})),
-		`{"models":[{"name":"models/a/b","displayName":"a/b","inputTokenLimit":9,"supportedGenerationMethods":["generateContent","countTokens"]}]}`)
+		`{"models":[{"name":"models/a/b","displayName":"a/b","inputTokenLimit":9,`+
+			`"supportedGenerationMethods":["generateContent","countTokens"]}]}`)
 }

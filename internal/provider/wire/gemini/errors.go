@@ -77,7 +77,9 @@ func writeDetails(w *jsonx.Writer, f *wire.Failure) {
 	case e.Reason == end.UsageLimit, e.Reason == end.Budget && e.Code != end.BudgetHeld:
 		violation("QuotaFailure", "violations", "quotaId", longQuota)
 	case e.RetryAfterMS > 0:
-		detail("RetryInfo", func() { w.Put("retryDelay", strconv.FormatFloat(e.RetryAfter().Seconds(), 'f', -1, 64)+"s") })
+		detail("RetryInfo", func() {
+			w.Put("retryDelay", strconv.FormatFloat(e.RetryAfter().Seconds(), 'f', -1, 64)+"s")
+		})
 	}
 }
 

@@ -26,7 +26,8 @@ func (p *pairing) call(given, name string) (id string) {
 		p.used = map[string]bool{}
 	}
 	if p.stale || p.open == nil {
-		p.open, p.stale = map[callKey][]*openCall{}, false
+		p.open = map[callKey][]*openCall{}
+		p.stale = false
 	}
 	id = given
 	if id == "" || p.used[id] {
@@ -50,7 +51,8 @@ func (p *pairing) answer(given, name string) string {
 	for _, key := range [...]callKey{{id: given}, {name: name}} {
 		for i, c := range p.open[key] {
 			if !c.answered {
-				c.answered, p.open[key] = true, p.open[key][i+1:]
+				c.answered = true
+				p.open[key] = p.open[key][i+1:]
 				return c.id
 			}
 		}

@@ -38,7 +38,8 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 	}
 	out := p.Parsed
 	req := &out.Request
-	req.Model, req.MaxTokens = in.facts.Model, in.facts.Ceiling
+	req.Model = in.facts.Model
+	req.MaxTokens = in.facts.Ceiling
 	joinStreamed(req.Messages)
 	if len(p.system) > 0 {
 		req.Messages = slices.Insert(req.Messages, 0, llm.Message{Role: llm.System, Parts: p.system})
@@ -127,7 +128,8 @@ func (p *parser) config() {
 			}
 		default:
 			if !p.output(name) {
-				p.refuse(within+string(name), "a translated answer is one candidate of text or JSON, without probabilities")
+				p.refuse(within+string(name),
+					"a translated answer is one candidate of text or JSON, without probabilities")
 			}
 		}
 	}
@@ -170,7 +172,8 @@ func (p *parser) thinking() {
 			reasoning.Show = p.r.Bool()
 		case "thinkingBudget":
 			budget := p.r.Int()
-			if reasoning.BudgetTokens = max(budget, 0); budget == 0 { // -1 leaves it to the model
+			reasoning.BudgetTokens = max(budget, 0)
+			if budget == 0 { // -1 leaves it to the model
 				reasoning.Effort = llm.EffortNone
 			}
 		case "thinkingLevel":

@@ -45,7 +45,8 @@ func joinStreamed(messages []llm.Message) {
 			if n > 1 {
 				part.Text = llm.Message{Parts: rest[:n]}.Text()
 			}
-			joined, rest = append(joined, part), rest[n:]
+			joined = append(joined, part)
+			rest = rest[n:]
 		}
 		messages[i].Parts = joined
 	}
@@ -92,7 +93,8 @@ func (p *parser) appendPart(parts []llm.Part) []llm.Part {
 		case "thought":
 			thought = p.r.Bool()
 		case "thoughtSignature":
-			if signature = p.r.String(); signature == skipValidator {
+			signature = p.r.String()
+			if signature == skipValidator {
 				signature = ""
 			}
 		case "inlineData", "fileData":
@@ -106,11 +108,13 @@ func (p *parser) appendPart(parts []llm.Part) []llm.Part {
 		}
 	}
 	if part.Kind == llm.CallPart && signature != "" {
-		part.State, signature = &llm.State{Data: signature}, ""
+		part.State = &llm.State{Data: signature}
+		signature = ""
 	}
 	reasoning := llm.Part{Kind: llm.ReasoningPart}
 	if thought {
-		reasoning.Text, text = text, ""
+		reasoning.Text = text
+		text = ""
 	}
 	if reasoning.Text != "" || signature != "" {
 		reasoning.State = &llm.State{Data: signature}
@@ -213,9 +217,11 @@ func (p *parser) result() llm.Part {
 	case len(result.Parts) == 1:
 		result.Parts = nil
 	default: // media comes with it
-		result.Parts[0], result.Quoted = wire.Unquoted(result).Parts[0], nil
+		result.Parts[0] = wire.Unquoted(result).Parts[0]
+		result.Quoted = nil
 	}
-	if result.CallID = p.pairs.answer(id, tool); result.CallID == "" {
+	result.CallID = p.pairs.answer(id, tool)
+	if result.CallID == "" {
 		p.fail(wire.Malformed(withinParts+"functionResponse", "it answers no call of the turn before"))
 	}
 	return llm.Part{Kind: llm.ResultPart, Result: result}

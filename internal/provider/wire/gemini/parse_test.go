@@ -52,13 +52,15 @@ func TestParse(t *testing.T) {
 	pictured.Result.Parts = append(pictured.Result.Parts, llm.File("image/png", []byte{0xfb, 0xff}))
 	got := parse(t, agentRequest)
 	equal(t, got.Request, llm.Request{
-		Model: "m", Temperature: new(1.0), TopK: new(int64(64)), Reasoning: llm.Reasoning{Effort: llm.EffortHigh, Show: true},
-		Tools: []llm.Tool{{Name: "read", Description: "d", Schema: []byte(`{"type":"object"}`)}},
+		Model: "m", Temperature: new(1.0), TopK: new(int64(64)),
+		Reasoning: llm.Reasoning{Effort: llm.EffortHigh, Show: true},
+		Tools:     []llm.Tool{{Name: "read", Description: "d", Schema: []byte(`{"type":"object"}`)}},
 		Messages: []llm.Message{
 			llm.Say(llm.System, "be brief"), llm.Say(llm.User, "look"),
 			{Role: llm.Assistant, Parts: []llm.Part{
 				llm.Text("On it"), signed("c2ln"),
-				callPart("call_1", "read", `{"n":1}`, "Y2FsbA=="), callPart("call_2", "read", "{}", ""), callPart("x", "read", "{}", ""),
+				callPart("call_1", "read", `{"n":1}`, "Y2FsbA=="), callPart("call_2", "read", "{}", ""),
+				callPart("x", "read", "{}", ""),
 			}},
 			{Role: llm.User, Parts: []llm.Part{failed, llm.Result("call_1", "one"), pictured}},
 		},
@@ -67,26 +69,33 @@ func TestParse(t *testing.T) {
 }
 
 func TestRepeatedCallIDsBecomeUnique(t *testing.T) {
-	turn := `{"role":"model","parts":[{"functionCall":{"id":"a","name":"f"}}]},{"parts":[{"functionResponse":{"id":"a","name":"f"}}]}`
+	turn := `{"role":"model","parts":[{"functionCall":{"id":"a","name":"f"}}]},` +
+		`{"parts":[{"functionResponse":{"id":"a","name":"f"}}]}`
 	m := parse(t, `{"contents":[`+turn+","+turn+`]}`).Request.Messages
-	equal(t, []string{m[0].Parts[0].Call.ID, m[1].Parts[0].Result.CallID, m[2].Parts[0].Call.ID, m[3].Parts[0].Result.CallID},
+	equal(t, []string{
+		m[0].Parts[0].Call.ID, m[1].Parts[0].Result.CallID, m[2].Parts[0].Call.ID, m[3].Parts[0].Result.CallID,
+	},
 		[]string{"a", "a", "call_2", "call_2"})
 }
 
 func TestResponseThatIsNotPlainStaysJSON(t *testing.T) {
 	for response, failed := range map[string]bool{
-		`{}`: false, `{"output":"a\n","error":null}`: false, `{"n":1,"output":"a"}`: false, `{"error":{"code":1}}`: true,
+		`{}`: false, `{"output":"a\n","error":null}`: false, `{"n":1,"output":"a"}`: false,
+		`{"error":{"code":1}}`: true,
 	} {
 		m := parse(t, `{"contents":[{"role":"model","parts":[{"functionCall":{"name":"f"}}]},
 			{"parts":[{"functionResponse":{"name":"f","response":`+response+`}}]}]}`).Request.Messages
-		equal(t, m[1].Parts[0].Result, &llm.ToolResult{CallID: "call_1", Parts: []llm.Part{llm.Text(response)}, IsError: failed})
+		equal(t, m[1].Parts[0].Result,
+			&llm.ToolResult{CallID: "call_1", Parts: []llm.Part{llm.Text(response)}, IsError: failed})
 	}
 }
 
 func TestAllowedFunctions(t *testing.T) {
 	body := `{"toolConfig":{"functionCallingConfig":{"allowedFunctionNames":[NAMES],"mode":"ANY"}},
 		"tools":{"functionDeclarations":[{"name":"a"},{"name":"b"},{"name":"c"}]}}`
-	equal(t, parse(t, strings.Replace(body, "NAMES", `"b"`, 1)).Request.ToolChoice, llm.ToolChoice{Mode: llm.ToolsRequired, Name: "b"})
+	equal(t, parse(t, strings.Replace(body, "NAMES", `"b"`, 1)).Request.ToolChoice, llm.ToolChoice{
+		Mode: llm.ToolsRequired, Name: "b",
+	})
 	equal(t, parse(t, strings.Replace(body, "NAMES", `"c","a"`, 1)).Request.Tools, []llm.Tool{{Name: "a"}, {Name: "c"}})
 }
 
@@ -99,7 +108,8 @@ func TestOpenAPISchema(t *testing.T) {
 		`"a_b":{"minItems":1,"items":{"type":"integer","enum":[7]},"type":"array"},` +
 		`"nullable":{"anyOf":[{"type":"boolean"},{"type":"null"}]}},"type":"object"}`
 	for _, member := range []string{"responseSchema", "response_json_schema"} {
-		format := parse(t, `{"generationConfig":{"`+member+`":`+given+`,"responseMimeType":"application/json"}}`).Request.Format
+		format := parse(t,
+			`{"generationConfig":{"`+member+`":`+given+`,"responseMimeType":"application/json"}}`).Request.Format
 		equal(t, string(format.Schema), want)
 	}
 }
@@ -116,11 +126,13 @@ func TestParseRefuses(t *testing.T) {
 		{`{"cachedContent":"c"}`, end.UnsupportedParameter, "cachedContent"},
 		{config(`"candidateCount":2`), end.UnsupportedParameter, "generationConfig.candidateCount"},
 		{config(`"responseLogprobs":true`), end.UnsupportedParameter, "generationConfig.responseLogprobs"},
-		{config(`"responseModalities":["AUDIO","TEXT"]`), end.UnsupportedParameter, "generationConfig.responseModalities"},
+		{config(`"responseModalities":["AUDIO","TEXT"]`), end.UnsupportedParameter,
+			"generationConfig.responseModalities"},
 		{config(`"responseMimeType":"text/x.enum"`), end.UnsupportedParameter, "generationConfig.responseMimeType"},
 		{config(`"temperature":"hot"`), end.MalformedRequest, "temperature"},
 		{config(`"responseSchema":` + deep), end.RequestTooDeep, "generationConfig.responseSchema"},
-		{part(`"fileData":{"mimeType":"image/png","fileUri":"gs://b/o"}`), end.UnsupportedParameter, "contents.parts.fileData"},
+		{part(`"fileData":{"mimeType":"image/png","fileUri":"gs://b/o"}`), end.UnsupportedParameter,
+			"contents.parts.fileData"},
 		{part(`"functionResponse":{"name":"f"}`), end.MalformedRequest, "contents.parts.functionResponse"},
 	} {
 		_, err := scan(t, wire.Generate, c.body).Parse()

@@ -30,7 +30,8 @@ func (Dialect) AppendRequest(dst []byte, req *llm.Request, t *wire.Target) ([]by
 	}
 	w := requestWriter{req: req, target: t, calls: map[string]madeCall{}}
 	out := jsonx.AppendObject(dst, func(jw *jsonx.Writer) {
-		if w.Writer = jw; t.Op == wire.Generate {
+		w.Writer = jw
+		if t.Op == wire.Generate {
 			w.request()
 			return
 		}
@@ -79,7 +80,8 @@ func (w *requestWriter) config() {
 	}
 	if req.Seed != nil {
 		seed := int64(int32(*req.Seed)) //nolint:gosec // Gemini's seed has 32 bits, and any will do
-		if w.PutInt("seed", seed); seed != *req.Seed {
+		w.PutInt("seed", seed)
+		if seed != *req.Seed {
 			w.note(llm.Clamped, "seed")
 		}
 	}
@@ -164,7 +166,8 @@ func (w *requestWriter) toolChoice() {
 	w.PutObject("toolConfig", func() {
 		w.PutObject("functionCallingConfig", func() {
 			if choice.Mode == llm.ToolsRequired {
-				if mode = "ANY"; choice.Name != "" {
+				mode = "ANY"
+				if choice.Name != "" {
 					w.PutStrings("allowedFunctionNames", []string{choice.Name})
 				}
 			}

@@ -31,7 +31,8 @@ func (w *requestWriter) conversation() {
 			}
 			role, parts := "user", w.userTurn
 			if model {
-				role, parts = "model", w.modelTurn
+				role = "model"
+				parts = w.modelTurn
 			}
 			w.Object(func() {
 				w.Put("role", role)
@@ -70,7 +71,9 @@ func (w *requestWriter) userTurn(messages []llm.Message) {
 			}
 		}
 	}
-	slices.SortStableFunc(results, func(a, b *llm.ToolResult) int { return w.calls[a.CallID].order - w.calls[b.CallID].order })
+	slices.SortStableFunc(results, func(a, b *llm.ToolResult) int {
+		return w.calls[a.CallID].order - w.calls[b.CallID].order
+	})
 	for _, result := range results {
 		w.result(result)
 	}
@@ -90,7 +93,8 @@ func (w *requestWriter) plainParts(messages []llm.Message) {
 	for _, m := range messages {
 		for i := range m.Parts {
 			p := &m.Parts[i]
-			switch w.cache(p.Cache); {
+			w.cache(p.Cache)
+			switch {
 			case p.Kind == llm.TextPart && p.Text != "":
 				writeText(w.Writer, p.Text, "")
 			case p.Kind == llm.MediaPart:
@@ -132,9 +136,13 @@ func (w *requestWriter) result(result *llm.ToolResult) {
 }
 
 func (w *requestWriter) media(m *llm.Media) {
-	member, name, value := "inlineData", "data", m.Base64
+	member := "inlineData"
+	name := "data"
+	value := m.Base64
 	if m.URL != "" {
-		member, name, value = "fileData", "fileUri", m.URL
+		member = "fileData"
+		name = "fileUri"
+		value = m.URL
 	}
 	w.Object(func() {
 		w.PutObject(member, func() {
@@ -153,7 +161,8 @@ func (w *requestWriter) modelTurn(messages []llm.Message) {
 		signatures := placeSignatures(m.Parts)
 		for i := range m.Parts {
 			p := &m.Parts[i]
-			switch w.cache(p.Cache); p.Kind {
+			w.cache(p.Cache)
+			switch p.Kind {
 			case llm.TextPart:
 				if p.Text != "" {
 					writeText(w.Writer, p.Text, signatures[i])
@@ -192,7 +201,8 @@ func placeSignatures(parts []llm.Part) map[int]string {
 		}
 		home := i
 		for _, at := range [...]int{i - 1, i + 1} {
-			if at >= 0 && at < len(parts) && parts[at].Kind == llm.TextPart && parts[at].Text != "" && placed[at] == "" {
+			if at >= 0 && at < len(parts) && parts[at].Kind == llm.TextPart && parts[at].Text != "" &&
+				placed[at] == "" {
 				home = at
 			}
 		}

@@ -164,7 +164,8 @@ func (in *inbound) scanPart(opening bool) {
 		case "functionResponse":
 			in.scanContent(false)
 		case "thoughtSignature":
-			in.signed, in.suspect = true, wire.Suspect(r.Word()) || in.suspect
+			in.signed = true
+			in.suspect = wire.Suspect(r.Word()) || in.suspect
 		}
 	}
 }

@@ -33,12 +33,14 @@ func refused(t *testing.T, err error, code end.Code, param string) {
 func TestMatch(t *testing.T) {
 	for path, want := range map[string]wire.Endpoint{
 		"/v1beta/models/sim/max_tokens:generateContent": {Model: "sim/max_tokens", Verb: "generateContent"},
-		"/v1/models/ollama/x:7b:streamGenerateContent":  {Model: "ollama/x:7b", Stream: true, Verb: "streamGenerateContent"},
-		"/v1/models/m:countTokens":                      {Model: "m", Op: wire.Count, Verb: "countTokens"},
-		"/v1beta/models/m:batchEmbedContents":           {Model: "m", Op: wire.Embed, Verb: "batchEmbedContents"},
-		"/v1/models/:generateContent":                   {},
-		"/v1/models/m:predict":                          {},
-		"/v1/messages":                                  {},
+		"/v1/models/ollama/x:7b:streamGenerateContent": {
+			Model: "ollama/x:7b", Stream: true, Verb: "streamGenerateContent",
+		},
+		"/v1/models/m:countTokens":            {Model: "m", Op: wire.Count, Verb: "countTokens"},
+		"/v1beta/models/m:batchEmbedContents": {Model: "m", Op: wire.Embed, Verb: "batchEmbedContents"},
+		"/v1/models/:generateContent":         {},
+		"/v1/models/m:predict":                {},
+		"/v1/messages":                        {},
 	} {
 		got, ok, err := Dialect{}.Match(path, "key=k&alt=sse")
 		equal(t, []any{got, ok, err}, []any{want, want.Model != "", nil})
@@ -56,13 +58,15 @@ func TestModelCannotChangeTheURL(t *testing.T) {
 		got, ok := Dialect{}.URL("http://h/", &wire.Target{Model: &llm.Model{Name: model}, Stream: true})
 		equal(t, []any{got, ok}, []any{want, want != ""})
 	}
-	got, _ := Dialect{}.URL("http://h/v1", &wire.Target{Model: &llm.Model{Name: "e"}, Op: wire.Embed, Verb: "embedContent"})
+	got, _ := Dialect{}.URL("http://h/v1",
+		&wire.Target{Model: &llm.Model{Name: "e"}, Op: wire.Embed, Verb: "embedContent"})
 	equal(t, got, "http://h/v1/models/e:embedContent")
 }
 
 func TestFacts(t *testing.T) {
 	image := `{"inline_data":{"data":"` + string(bytes.Repeat([]byte("A"), 1<<20)) + `","mime_type":"image/png"}}`
-	f := scan(t, wire.Generate, `{"contents":{"parts":[{"text":"hi"},`+image+`]},"service_tier":"flex","tools":[{"google_search":{}}],
+	f := scan(t, wire.Generate,
+		`{"contents":{"parts":[{"text":"hi"},`+image+`]},"service_tier":"flex","tools":[{"google_search":{}}],
 		"generation_config":{"max_output_tokens":9,"candidate_count":2,"stop_sequences":["a","b","c"]}}`).Facts()
 	equal(t, []any{f.Ceiling, f.Choices, f.Stops, f.Tier, f.Tools, f.ToolLoop.Uncapped},
 		[]any{int64(9), int64(2), int64(3), "flex", true, true})
@@ -85,7 +89,9 @@ func TestScanRefuses(t *testing.T) {
 func splice(t testing.TB, op wire.Operation, body string) string {
 	t.Helper()
 	target := wiretest.Target(false)
-	target.Op, target.Ceiling, target.Foreign = op, 7, func(state []byte) bool { return string(state) == "alien" }
+	target.Op = op
+	target.Ceiling = 7
+	target.Foreign = func(state []byte) bool { return string(state) == "alien" }
 	pieces, err := scan(t, op, body).Splice(target)
 	if err != nil {
 		t.Fatal(err)
@@ -105,13 +111,16 @@ func TestSplice(t *testing.T) {
 			wire.Generate, `{"model":"dear","generation_config":{"max_output_tokens":99}}`,
 			`{"model":"models/acme-small","generation_config":{"max_output_tokens":7}}`,
 		},
-		{wire.Count, `{"generate_content_request":{"model":"a"}}`, `{"generate_content_request":{"model":"models/acme-small"}}`},
-		{wire.Embed, `{"requests":[{"model":"a"},{"model":"b"}]}`, `{"requests":[{"model":"models/acme-small"},{"model":"models/acme-small"}]}`},
+		{wire.Count, `{"generate_content_request":{"model":"a"}}`,
+			`{"generate_content_request":{"model":"models/acme-small"}}`},
+		{wire.Embed, `{"requests":[{"model":"a"},{"model":"b"}]}`,
+			`{"requests":[{"model":"models/acme-small"},{"model":"models/acme-small"}]}`},
 		{
 			wire.Count, `{"contents":[{"parts":[{"text":"","thoughtSignature":"finisS01e30="}]},{"parts":[` +
 				`{"text":"hm","thought":true,"thoughtSignature":"alien"},{"thought_signature":"alien","text":"a"},` +
 				`{"functionCall":{},"thoughtSignature":"finisS01e30="},{"text":"b","thoughtSignature":"c2ln"}]}]}`,
-			`{"contents":[{"parts":[{"text":"a"},{"functionCall":{},"thoughtSignature":"skip_thought_signature_validator"},` +
+			`{"contents":[{"parts":[{"text":"a"},{"functionCall":{},` +
+				`"thoughtSignature":"skip_thought_signature_validator"},` +
 				`{"text":"b","thoughtSignature":"c2ln"}]}]}`,
 		},
 	} {
@@ -122,7 +131,8 @@ func TestSplice(t *testing.T) {
 func FuzzRequest(f *testing.F) {
 	f.Add([]byte(agentRequest), false)
 	f.Add([]byte(`{"generateContentRequest":{"model":"a","contents":{"parts":{"thoughtSignature":""}}}}`), true)
-	f.Add([]byte(`{"generationConfig":{"responseSchema":{"nullable":true,"any_of":[{"type":"INTEGER","enum":["1"]}]}}}`), false)
+	f.Add([]byte(`{"generationConfig":{"responseSchema":{"nullable":true,"any_of":[{"type":"INTEGER",`+
+		`"enum":["1"]}]}}}`), false)
 	f.Fuzz(func(t *testing.T, body []byte, count bool) {
 		op := wire.Generate
 		if count {
@@ -138,7 +148,8 @@ func FuzzRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if out, err := (Dialect{}).AppendRequest(nil, &parsed.Request, wiretest.Target(false)); err == nil && !json.Valid(out) {
+		if out, err := (Dialect{}).AppendRequest(nil, &parsed.Request, wiretest.Target(false)); err == nil &&
+			!json.Valid(out) {
 			t.Fatalf("wrote %q", out)
 		}
 	})

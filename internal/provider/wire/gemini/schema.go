@@ -32,7 +32,8 @@ type rewriter struct {
 func (s *rewriter) rewrite(w *jsonx.Writer, schema []byte) error {
 	s.w = w
 	s.r.Reset(schema)
-	if s.schema(); s.err == nil && s.r.End() != nil {
+	s.schema()
+	if s.err == nil && s.r.End() != nil {
 		return wire.Malformed(s.param, "the schema is not valid JSON")
 	}
 	return s.err

@@ -116,7 +116,8 @@ func (s *scrubber) inspect(part []byte) (f partFacts) {
 		case "thought":
 			thought = r.Bool()
 		default:
-			f.substance, f.call = true, f.call || string(name) == "functionCall"
+			f.substance = true
+			f.call = f.call || string(name) == "functionCall"
 		}
 	}
 	if f.rejected {

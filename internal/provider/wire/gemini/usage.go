@@ -32,7 +32,8 @@ func (d *decoder) usage() {
 			n = &t.Reasoning
 		case "totalTokenCount":
 			n = &t.Total
-		case "promptTokensDetails", "promptTokenDetails", "cacheTokensDetails", "candidatesTokensDetails": // the second is an embedding's
+			// the second is an embedding's
+		case "promptTokensDetails", "promptTokenDetails", "cacheTokensDetails", "candidatesTokensDetails":
 			// Of the modalities, TEXT and DOCUMENT lack this letter, and AUDIO, IMAGE and VIDEO have it.
 			if raw := r.Raw(); bytes.IndexByte(raw, 'I') >= 0 {
 				media = readShares(media, name, raw)
@@ -68,8 +69,10 @@ func (d *decoder) count() {
 		t.Total = t.Prompt + t.Completion + t.Reasoning
 	}
 	u := t.Usage()
-	u.Tier, u.Searches = was.Tier, was.Searches
-	*was, d.out.Summed = u, d.out.Summed || t.forTool > 0
+	u.Tier = was.Tier
+	u.Searches = was.Searches
+	*was = u
+	d.out.Summed = d.out.Summed || t.forTool > 0
 }
 
 var modalities = map[string]llm.Medium{"AUDIO": llm.Audio, "IMAGE": llm.Image, "VIDEO": llm.Video}

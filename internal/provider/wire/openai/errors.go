@@ -41,7 +41,8 @@ func Classify(f *wire.Failure) Class {
 	switch {
 	case e.Reason == end.ContextWindow:
 	case e.Native == planLimit:
-		c.Type, c.Code = planLimit, planLimit
+		c.Type = planLimit
+		c.Code = planLimit
 	case c.Code == "", e.Code != "", named && kin && f.Status >= 400 && f.Status < 500:
 		c.Code = f.Code()
 	}

@@ -30,10 +30,12 @@ func TestHeaders(t *testing.T) {
 	var common openai.Common
 	h := http.Header{}
 	common.Forward(h, http.Header{"Authorization": {"Bearer caller"}, "Openai-Project": {"p"}, "Openai-Beta": {"b"}})
-	if common.Authorize(h, ""); len(h) != 1 || h.Get("Openai-Beta") != "b" {
+	common.Authorize(h, "")
+	if len(h) != 1 || h.Get("Openai-Beta") != "b" {
 		t.Errorf("got %v", h)
 	}
-	if common.Authorize(h, "k"); h.Get("Authorization") != "Bearer k" {
+	common.Authorize(h, "k")
+	if h.Get("Authorization") != "Bearer k" {
 		t.Errorf("got %v", h)
 	}
 }
@@ -67,7 +69,8 @@ func TestErrorCodes(t *testing.T) {
 }
 
 func TestModels(t *testing.T) {
-	const want = `{"object":"list","data":[{"id":"m","object":"model","created":0,"owned_by":"finis","context_window":8}]}`
+	const want = `{"object":"list","data":[{"id":"m","object":"model","created":0,"owned_by":"finis",` +
+		`"context_window":8}]}`
 	if got := (openai.Common{}).AppendModels(nil, []llm.Model{{Name: "m", ContextWindow: 8}}); string(got) != want {
 		t.Errorf("got %s", got)
 	}

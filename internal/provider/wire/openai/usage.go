@@ -47,8 +47,10 @@ func ReadUsage(r *jsonx.Reader, to *wire.Reading) (zero bool) {
 	}
 	tier, searches := u.Tier, u.Searches
 	*u = m.Usage()
-	u.Tier, u.Searches = tier, searches
-	if to.Counted(); m.stated && m.ownKey {
+	u.Tier = tier
+	u.Searches = searches
+	to.Counted()
+	if m.stated && m.ownKey {
 		to.Extras().Stated = new(m.billed.Add(m.upstream))
 	} else if m.stated {
 		to.Extras().Stated = new(m.billed)

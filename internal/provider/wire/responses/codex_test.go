@@ -40,7 +40,8 @@ func runCodex(t *testing.T, serve func(http.ResponseWriter, *wire.Parsed), args 
 	}))
 	defer server.Close()
 	provider := fmt.Sprintf(`model_providers.f={name="f",base_url=%q,env_key="KEY",stream_max_retries=1}`, server.URL)
-	args = append([]string{"exec", "--json", "--skip-git-repo-check", "-c", `model_provider="f"`, "-c", provider, "hi"}, args...)
+	args = append([]string{"exec", "--json", "--skip-git-repo-check", "-c", `model_provider="f"`, "-c", provider, "hi"},
+		args...)
 	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "codex/node_modules/.bin/codex"), args...)
 	cmd.Dir = t.TempDir()
 	cmd.Env = append(testenv.Env(t, filepath.Dir(testenv.Tool(t, "node/node_modules/.bin/node"))), "KEY=made-up")
@@ -99,7 +100,8 @@ func TestRealCodexBriefsASubAgent(t *testing.T) {
 			part = script[min(step.Add(1)-1, 2)]
 		}
 		e := p.Replier.NewEncoder(head)
-		_, _ = w.Write(e.Close(encodeParts(e, []llm.Part{part}), &wire.Closing{Ending: end.New(end.EndTurn, end.FromProvider)}))
+		_, _ = w.Write(e.Close(encodeParts(e, []llm.Part{part}),
+			&wire.Closing{Ending: end.New(end.EndTurn, end.FromProvider)}))
 	})
 	if !briefed.Load() || !strings.Contains(out, "All done.") {
 		t.Errorf("briefed %v:\n%s", briefed.Load(), out)

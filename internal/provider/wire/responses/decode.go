@@ -54,7 +54,8 @@ func (d *decoder) Frame(f sse.Frame) error {
 	for name := range r.Object() {
 		switch string(name) {
 		case "type":
-			e.kind, typed = r.Word(), true
+			e.kind = r.Word()
+			typed = true
 		case "delta":
 			if r.Kind() == jx.String {
 				r.VaryText(&d.delta)
@@ -83,7 +84,8 @@ func (d *decoder) Frame(f sse.Frame) error {
 	if kind, ours := bytes.CutPrefix(e.kind, []byte("response.")); ours {
 		d.to.Recognize()
 		d.event(kind, &e)
-		if e.kind = kind; typed && bytes.HasSuffix(kind, []byte(".delta")) {
+		e.kind = kind
+		if typed && bytes.HasSuffix(kind, []byte(".delta")) {
 			d.repeated = e
 			d.last.Keep()
 		}
@@ -131,7 +133,8 @@ func (d *decoder) event(kind []byte, e *event) {
 func (d *decoder) stream(e *event, kind string) []byte {
 	if len(d.delta) > 0 {
 		p := d.find(e.index, e.itemID, kind)
-		p.streamed, p.summary = true, e.summary
+		p.streamed = true
+		p.summary = e.summary
 	}
 	return d.delta
 }

@@ -64,9 +64,12 @@ func TestEveryFinishValue(t *testing.T) {
 		{"cancelled", `,"status":"cancelled"`, end.Provider, "cancelled", true},
 		{"completed", `,"status":"queued"`, end.Unknown, "queued", true},
 		{"completed", `,"status":"in_progress"`, end.Unknown, "in_progress", true},
-		{"completed", `,"status":"completed","output":[{"type":"message","content":[{"type":"refusal","refusal":"no"}]}]`, end.Refusal, "completed", true},
+		{"completed",
+			`,"status":"completed","output":[{"type":"message","content":[{"type":"refusal","refusal":"no"}]}]`,
+			end.Refusal, "completed", true},
 		{"failed", `,"status":"failed"`, end.Error, "failed", false},
-		{"failed", `,"metadata":{"code":"CANARY"},"status":"failed","error":{"code":"rate_limit_exceeded"}`, end.RateLimit, "rate_limit_exceeded", false},
+		{"failed", `,"metadata":{"code":"CANARY"},"status":"failed","error":{"code":"rate_limit_exceeded"}`,
+			end.RateLimit, "rate_limit_exceeded", false},
 	} {
 		for _, a := range []wiretest.Answer{
 			read(true, stream(last("created", `,"status":"in_progress"`), last(c.event, c.members))),
@@ -110,7 +113,8 @@ func gistOf(parts []llm.Part) (g gist) {
 		case llm.CallPart:
 			g.Calls = append(g.Calls, p.Call.ID+p.Call.Name+string(p.Call.Args))
 		default:
-			if g.Reasoning += p.Text; p.State.Data != "" {
+			g.Reasoning += p.Text
+			if p.State.Data != "" {
 				g.States = append(g.States, p.State.Data)
 			}
 		}
@@ -158,8 +162,10 @@ func TestContentComesOnce(t *testing.T) {
 
 func TestToolsOfEitherSide(t *testing.T) {
 	const search = `{"type":"web_search_call","action":{"type":"search"}},`
-	a := read(true, stream(last("completed", `,"service_tier":"flex","usage":{"input_tokens":5},"output":[`+search+search+
-		`{"type":"web_search_call","action":{"type":"open_page"}},{"type":"custom_tool_call","call_id":"1","name":"exec","input":"ls {"}]`)))
+	a := read(true,
+		stream(last("completed", `,"service_tier":"flex","usage":{"input_tokens":5},"output":[`+search+search+
+			`{"type":"web_search_call","action":{"type":"open_page"}},{"type":"custom_tool_call","call_id":"1",`+
+			`"name":"exec","input":"ls {"}]`)))
 	same(t, end.ToolUse, a.Ending.Reason)
 	same(t, llm.Usage{Input: 5, Searches: 2, Tier: "flex", Source: llm.Reported}, a.Usage)
 }
@@ -177,7 +183,8 @@ func TestAnAnswerAtItsCeilingIsAmended(t *testing.T) {
 	const members = `,"status":"completed","usage":{"input_tokens":3,"output_tokens":8}`
 	for _, streamed := range []bool{true, false} {
 		to, body := wiretest.Target(streamed), []byte(`{"object":"response"`+members+`}`)
-		if to.Ceiling = 8; streamed {
+		to.Ceiling = 8
+		if streamed {
 			body = stream(last("completed", members), "[DONE]")
 		}
 		a := wiretest.Read(dialect, to, body)
@@ -186,7 +193,8 @@ func TestAnAnswerAtItsCeilingIsAmended(t *testing.T) {
 		if !streamed {
 			amended = dialect.AppendAmended(nil, body, c)
 		}
-		if bytes.Contains(amended, []byte(`"status":"completed"`)) || bytes.Contains(amended, []byte("response.completed")) {
+		if bytes.Contains(amended, []byte(`"status":"completed"`)) ||
+			bytes.Contains(amended, []byte("response.completed")) {
 			t.Errorf("still whole: %s", amended)
 		}
 		same(t, end.MaxTokens, a.Ending.Reason)
@@ -235,7 +243,8 @@ func (r recorded) gist() (g gist, states int) {
 		case "function_call":
 			g.Calls = append(g.Calls, item.CallID+item.Name+item.Arguments)
 		case "reasoning":
-			if g.Reasoning += strings.Join(texts, "\n\n"); item.Encrypted != "" {
+			g.Reasoning += strings.Join(texts, "\n\n")
+			if item.Encrypted != "" {
 				states++
 			}
 		}
@@ -282,7 +291,8 @@ func checkCapture(t *testing.T, c testenv.Capture) {
 }
 
 func TestACutStreamNeverFinishes(t *testing.T) {
-	body := bytes.TrimSpace(encode(t, `{"model":"m"}`, sample, &wire.Closing{Ending: end.New(end.ToolUse, end.FromProvider)}))
+	body := bytes.TrimSpace(encode(t, `{"model":"m"}`, sample,
+		&wire.Closing{Ending: end.New(end.ToolUse, end.FromProvider)}))
 	for n := range body {
 		if a := read(true, body[:n]); a.Answered || a.Ending.Finished() {
 			t.Fatalf("cut at %d: %+v", n, a.Ending)
@@ -310,7 +320,9 @@ func FuzzDecoder(f *testing.F) {
 func decodeDelta() func() {
 	var r wire.Reading
 	d := dialect.NewDecoder(wire.Generate, &r)
-	f := sse.Frame{Event: []byte("response.output_text.delta"), Data: []byte(`{"type":"response.output_text.delta","sequence_number":4,` +
-		`"item_id":"msg_0123456789abcdef0123456789abcdef","output_index":0,"content_index":0,"delta":" a\nword","logprobs":[]}`)}
+	f := sse.Frame{Event: []byte("response.output_text.delta"),
+		Data: []byte(`{"type":"response.output_text.delta","sequence_number":4,` +
+			`"item_id":"msg_0123456789abcdef0123456789abcdef","output_index":0,"content_index":0,"delta":" a\nword",` +
+			`"logprobs":[]}`)}
 	return func() { r.Frame(d, f) }
 }

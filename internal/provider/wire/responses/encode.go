@@ -17,7 +17,9 @@ type runForm struct {
 
 var (
 	textRun      = &runForm{"msg", "output_text", "content_index", "response.content_part", "response.output_text"}
-	reasoningRun = &runForm{"rs", "summary_text", "summary_index", "response.reasoning_summary_part", "response.reasoning_summary_text"}
+	reasoningRun = &runForm{
+		"rs", "summary_text", "summary_index", "response.reasoning_summary_part", "response.reasoning_summary_text",
+	}
 )
 
 // An encoder keeps what it has written, since the last events repeat all of it.
@@ -80,7 +82,9 @@ func (e *encoder) delta(dst []byte, form *runForm, delta []byte) []byte {
 }
 
 func (e *encoder) openRun(dst []byte, form *runForm) []byte {
-	e.run, e.id, e.text = form, itemID(form.prefix, e.head, len(e.output)), append(e.text[:0], '"')
+	e.run = form
+	e.id = itemID(form.prefix, e.head, len(e.output))
+	e.text = append(e.text[:0], '"')
 	dst = e.added(dst, func(w *jsonx.Writer) { e.writeRun(w, inProgress, nil, "") })
 	dst = e.partEvent(dst, ".added", []byte(`""`))
 
@@ -134,7 +138,8 @@ func (e *encoder) putPlace(w *jsonx.Writer) {
 }
 
 func (e *encoder) putTextPlace(w *jsonx.Writer) {
-	if e.putPlace(w); e.run == textRun {
+	e.putPlace(w)
+	if e.run == textRun {
 		w.PutArray("logprobs", func() {})
 	}
 }

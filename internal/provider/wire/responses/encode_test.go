@@ -56,7 +56,9 @@ func anyAnswer(t *rapid.T) []llm.Part {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) llm.Part {
 		text := rapid.StringN(1, 8, -1).Draw(t, "text")
 		args, _ := json.Marshal(map[string]string{"x": text})
-		return rapid.SampledFrom([]llm.Part{llm.Text(text), thought(text, "S"), thought("", "S"), call("id", "f", string(args))}).Draw(t, "part")
+		return rapid.SampledFrom([]llm.Part{
+			llm.Text(text), thought(text, "S"), thought("", "S"), call("id", "f", string(args)),
+		}).Draw(t, "part")
 	}), 1, 6).Draw(t, "parts")
 }
 
@@ -65,7 +67,8 @@ func TestAnswersReadBack(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		parts := append(anyAnswer(rt), llm.Text("."))
 		reason := rapid.SampledFrom([]end.Reason{
-			end.EndTurn, end.MaxTokens, end.MaxTurns, end.Paused, end.Refusal, end.ContextWindow, end.Provider, end.Unknown,
+			end.EndTurn, end.MaxTokens, end.MaxTurns, end.Paused, end.Refusal, end.ContextWindow, end.Provider,
+			end.Unknown,
 		}).Draw(rt, "reason")
 		want := gistOf(parts)
 		if reason == end.EndTurn && len(want.Calls) > 0 {
@@ -73,7 +76,9 @@ func TestAnswersReadBack(t *testing.T) {
 		}
 		usage := llm.Usage{Input: 1, CacheRead: 2, CacheWrite: 3, Output: 5, Reasoning: 4, Source: llm.Reported}
 		c := &wire.Closing{Ending: end.New(reason, end.FromProvider), Usage: usage}
-		for streamed, body := range map[bool][]byte{true: encode(t, `{"model":"m"}`, parts, c), false: replier.AppendAnswer(nil, head, parts, c)} {
+		for streamed, body := range map[bool][]byte{
+			true: encode(t, `{"model":"m"}`, parts, c), false: replier.AppendAnswer(nil, head, parts, c),
+		} {
 			a := read(streamed, body)
 			got := gistOf(a.Parts)
 			for i, state := range got.States {
@@ -89,11 +94,14 @@ func TestAnswersReadBack(t *testing.T) {
 }
 
 func TestCallsGoBackToTheCallersTools(t *testing.T) {
-	parts := []llm.Part{call("1", "exec", `{"input":"a\nb"}`), call("2", "clock__sleep", "{}"), call("3", "tool_search", "{\n}")}
+	parts := []llm.Part{
+		call("1", "exec", `{"input":"a\nb"}`), call("2", "clock__sleep", "{}"), call("3", "tool_search", "{\n}"),
+	}
 	out := string(encode(t, codexRequest, parts, &wire.Closing{}))
 	for _, want := range []string{
 		`"type":"custom_tool_call"`, `"call_id":"1","name":"exec","namespace":"functions","input":"a\nb"`,
-		`"call_id":"2","name":"sleep","namespace":"clock","arguments":"{}"`, `"call_id":"3","execution":"client","arguments":{}`,
+		`"call_id":"2","name":"sleep","namespace":"clock","arguments":"{}"`,
+		`"call_id":"3","execution":"client","arguments":{}`,
 	} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %s in\n%s", want, out)
@@ -108,7 +116,8 @@ func TestErrors(t *testing.T) {
 		kind, code string
 	}{
 		{end.Ending{Reason: end.Budget, Code: end.BudgetSpent}, 429, "insufficient_quota", "insufficient_quota"},
-		{end.Ending{Reason: end.UsageLimit, ResetsAt: time.Unix(2e9, 0)}, 429, "usage_limit_reached", "insufficient_quota"},
+		{end.Ending{Reason: end.UsageLimit, ResetsAt: time.Unix(2e9, 0)}, 429, "usage_limit_reached",
+			"insufficient_quota"},
 		{end.Ending{Reason: end.Budget, Code: end.BudgetHeld}, 429, "rate_limit_error", "rate_limit_exceeded"},
 		{end.Ending{Reason: end.RateLimit, Code: end.TooManyCalls}, 429, "rate_limit_error", "rate_limit_exceeded"},
 		{end.Ending{Reason: end.Overloaded, Native: "overloaded_error"}, 503, "server_error", "server_is_overloaded"},

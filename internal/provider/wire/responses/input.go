@@ -69,7 +69,8 @@ func (p *parser) itemMember(it *inputItem, name []byte) {
 	case "content", "output":
 		if string(name) == "output" && r.Kind() == jx.String {
 			var text string
-			if text, it.quoted = wire.ResultText(r); it.quoted == nil {
+			text, it.quoted = wire.ResultText(r)
+			if it.quoted == nil {
 				it.content = []llm.Part{llm.Text(text)}
 			}
 		} else {
@@ -167,7 +168,9 @@ func (p *parser) thought(it *inputItem) {
 	for i := range parts {
 		texts[i] = parts[i].Text
 	}
-	p.extend(llm.Assistant, llm.Part{Kind: llm.ReasoningPart, Text: strings.Join(texts, paragraph), State: &llm.State{Data: it.encrypted}})
+	p.extend(llm.Assistant, llm.Part{
+		Kind: llm.ReasoningPart, Text: strings.Join(texts, paragraph), State: &llm.State{Data: it.encrypted},
+	})
 }
 
 func (p *parser) call(it *inputItem, name string, args []byte) {
@@ -178,7 +181,9 @@ func (p *parser) call(it *inputItem, name string, args []byte) {
 }
 
 func (p *parser) result(it *inputItem) {
-	p.extend(llm.User, llm.Part{Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: it.callID, Parts: it.content, Quoted: it.quoted}})
+	p.extend(llm.User, llm.Part{
+		Kind: llm.ResultPart, Result: &llm.ToolResult{CallID: it.callID, Parts: it.content, Quoted: it.quoted},
+	})
 }
 
 // toolSearch takes a search for more tools, or the tools that it found.
@@ -205,7 +210,8 @@ func (p *parser) content(it *inputItem) (parts []llm.Part) {
 	}
 	for range p.r.Array() {
 		part, unfit := p.part()
-		parts, it.unfit = append(parts, part), cmp.Or(it.unfit, unfit)
+		parts = append(parts, part)
+		it.unfit = cmp.Or(it.unfit, unfit)
 	}
 	return parts
 }
@@ -232,7 +238,8 @@ func (p *parser) part() (part llm.Part, unfit *wire.Failure) {
 		case "detail":
 			p.dropUnless("input.content.detail", `"auto"`)
 		case "prompt_cache_breakpoint":
-			if part.Cache = llm.CacheShort; isLong(wordIn(r, "ttl")) {
+			part.Cache = llm.CacheShort
+			if isLong(wordIn(r, "ttl")) {
 				part.Cache = llm.CacheLong
 			}
 		default:
@@ -250,7 +257,8 @@ func (p *parser) part() (part llm.Part, unfit *wire.Failure) {
 	default:
 		return part, wire.Unsupported(word("input.content."+string(kind)), "only text, images and files are translated")
 	}
-	if part.Kind = llm.MediaPart; unfit == nil && (source == "" || part.Media == nil) {
+	part.Kind = llm.MediaPart
+	if unfit == nil && (source == "" || part.Media == nil) {
 		unfit = wire.Malformed("input.content", "media must be given by URL or in base64")
 	}
 	return part, unfit

@@ -81,7 +81,9 @@ func (d *decoder) remainder(output []byte) {
 	r := jsonx.Read(output)
 	for range r.Array() {
 		it := d.readItem(r.Raw())
-		at := slices.IndexFunc(unclaimed, func(p *progress) bool { return p.kind == string(it.kind) && !p.differs(it.key()) })
+		at := slices.IndexFunc(unclaimed, func(p *progress) bool {
+			return p.kind == string(it.kind) && !p.differs(it.key())
+		})
 		if at < 0 {
 			at = slices.IndexFunc(unclaimed, func(p *progress) bool { return p.kind == string(it.kind) })
 		}
@@ -167,7 +169,8 @@ func (d *decoder) report(p *progress, it *outputItem, done bool) {
 			d.texts(it.content, "", d.to.Text)
 		}
 	case p.kind == "reasoning":
-		if d.to.Thinks = true; done {
+		d.to.Thinks = true
+		if done {
 			d.reasoning(p, it)
 		}
 	default:
@@ -193,7 +196,8 @@ func (d *decoder) call(p *progress, it *outputItem) {
 		return
 	}
 	var args []byte
-	if d.r.Reset(it.args); d.r.Kind() == jx.Object {
+	d.r.Reset(it.args)
+	if d.r.Kind() == jx.Object {
 		args = bytes.Clone(it.args)
 	} else {
 		args = d.r.AppendText(nil)

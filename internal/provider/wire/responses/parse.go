@@ -49,7 +49,8 @@ func (in *inbound) Parse() (*wire.Parsed, error) {
 
 const storedByProvider = "only a route that speaks Responses can read what a provider has stored"
 
-const referenceAdvice = storedByProvider + `: send whole items, by setting store to false. In the Vercel AI SDK that is ` +
+const referenceAdvice = storedByProvider +
+	`: send whole items, by setting store to false. In the Vercel AI SDK that is ` +
 	`providerOptions: {openai: {store: false}}, or use openai.chat(MODEL)`
 
 func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(word(param), why)) }
@@ -111,7 +112,8 @@ func (p *parser) member(name string) {
 			p.refuse(name, "log probabilities are not translated")
 		}
 	case "prompt_cache_options":
-		if p.drop(name); string(jsonx.Member(r.Raw(), "prewarm")) == "true" {
+		p.drop(name)
+		if string(jsonx.Member(r.Raw(), "prewarm")) == "true" {
 			p.refuse(name+".prewarm", "the route would write an answer")
 		}
 	case "store":

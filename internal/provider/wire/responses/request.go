@@ -216,7 +216,8 @@ func putArguments(w *jsonx.Writer, args []byte) {
 }
 
 func (q *requestWriter) said(role llm.Role, parts []llm.Part, beforeCall bool) {
-	if role == llm.Assistant && !slices.ContainsFunc(parts, func(p llm.Part) bool { return p.Text != "" || p.Media != nil }) {
+	if role == llm.Assistant &&
+		!slices.ContainsFunc(parts, func(p llm.Part) bool { return p.Text != "" || p.Media != nil }) {
 		return
 	}
 	q.Object(func() {

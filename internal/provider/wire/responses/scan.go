@@ -35,14 +35,16 @@ func (Dialect) Scan(e wire.Endpoint, body []byte) (wire.Inbound, error) {
 	r := jsonx.Read(body)
 	var failure error
 	for name := range wire.Members(r, priced, &failure) {
-		if failure = in.member(r, name); failure != nil {
+		failure = in.member(r, name)
+		if failure != nil {
 			break
 		}
 	}
 	if err := cmp.Or(wire.Syntax(r), failure); err != nil {
 		return nil, err
 	}
-	if in.facts.Model, failure = openai.ModelName(in.model); failure != nil {
+	in.facts.Model, failure = openai.ModelName(in.model)
+	if failure != nil {
 		return nil, failure
 	}
 	if in.hasServerTools {
@@ -64,14 +66,16 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 	case ceilingParam:
 		given := !r.Null()
 		in.ceiling = r.Raw()
-		if f.Ceiling = jsonx.Read(in.ceiling).Int(); given && f.Ceiling < 1 {
+		f.Ceiling = jsonx.Read(in.ceiling).Int()
+		if given && f.Ceiling < 1 {
 			return wire.Malformed(ceilingParam, "this member must be a whole number above zero")
 		}
 	case "stream":
 		f.Stream, err = flag(r, "stream")
 	case "background":
 		var on bool
-		if on, err = flag(r, "background"); on {
+		on, err = flag(r, "background")
+		if on {
 			return wire.Unsupported("background", "finis would never see how the call ends, or what it costs")
 		}
 	case "input":
@@ -120,7 +124,8 @@ func isLong(ttl []byte) bool { return bytes.HasSuffix(ttl, []byte("h")) }
 
 // callerTools are the types of tool that the caller runs. The provider runs all others.
 var callerTools = []string{
-	"function", "custom", "namespace", "tool_search", "local_shell", "shell", "apply_patch", "computer", "computer_use_preview",
+	"function", "custom", "namespace", "tool_search", "local_shell", "shell", "apply_patch", "computer",
+	"computer_use_preview",
 }
 
 func (in *inbound) tools(r *jsonx.Reader) {
@@ -194,7 +199,8 @@ func (in *inbound) item(r *jsonx.Reader) {
 	case string(role) == "user" && text != nil:
 		in.facts.Opening(text)
 	case string(m.kind) == "reasoning":
-		in.signed, in.tainted = true, in.tainted || m.suspect()
+		in.signed = true
+		in.tainted = in.tainted || m.suspect()
 		if m.encrypted == nil && m.id != nil && !m.suspect() { // the provider looks it up
 			in.facts.HasHiddenInput = true
 		}

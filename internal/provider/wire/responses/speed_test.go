@@ -18,8 +18,12 @@ func agentRequest(t testing.TB) []byte {
 	for i := range 60 {
 		id := strconv.Itoa(i)
 		req.Messages = append(req.Messages,
-			llm.Message{Role: llm.Assistant, Parts: []llm.Part{llm.Text("Reading."), call(id, "read", `{"path":"a.go"}`)}},
-			llm.Message{Role: llm.User, Parts: []llm.Part{llm.Result(id, strings.Repeat("\tif err := run(ctx, \"name\"); err != nil { return err }\n", 53))}})
+			llm.Message{
+				Role: llm.Assistant, Parts: []llm.Part{llm.Text("Reading."), call(id, "read", `{"path":"a.go"}`)},
+			},
+			llm.Message{Role: llm.User, Parts: []llm.Part{
+				llm.Result(id, strings.Repeat("\tif err := run(ctx, \"name\"); err != nil { return err }\n", 53)),
+			}})
 	}
 	return []byte(write(t, &req, wiretest.Target(true)))
 }

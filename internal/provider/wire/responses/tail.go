@@ -26,7 +26,8 @@ func (Dialect) AppendTail(dst []byte, tail []sse.Frame, c *wire.Closing) []byte 
 		if response := jsonx.Member(last.Data, "response"); len(response) > 0 && response[0] == '{' {
 			amend(&p, response, f)
 		}
-		last.Event, last.Data = []byte(f.event()), p.Append(nil)
+		last.Event = []byte(f.event())
+		last.Data = p.Append(nil)
 	}
 	return last.Append(dst)
 }

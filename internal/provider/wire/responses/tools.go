@@ -109,7 +109,8 @@ func (p *parser) offer(tools []tool, namespace, about string) (names []string) {
 		case t.kind == "function":
 		case t.kind == "custom":
 			p.notes.Add(llm.Emulated, "tools.custom")
-			if t.Schema = []byte(customSchema); t.grammar != "" {
+			t.Schema = []byte(customSchema)
+			if t.grammar != "" {
 				t.Description += paragraph + "The input must match this " + t.syntax + " grammar:\n" + t.grammar
 			}
 		case t.kind == searchTool && t.execution == "client":
@@ -135,19 +136,22 @@ func (p *parser) add(t *tool, namespace, about string) string {
 	o := origin{kind: t.kind, namespace: namespace, name: t.Name, place: len(p.req.Tools)}
 	o.secret = bytes.Contains(t.Schema, []byte(`"encrypted"`))
 	f := t.Tool
-	if f.Name = flatName(namespace, t.Name); about != "" {
+	f.Name = flatName(namespace, t.Name)
+	if about != "" {
 		f.Description = about + paragraph + f.Description
 	}
 	switch earlier, taken := p.origins[f.Name]; {
 	case t.Name == "":
 		p.fail(wire.Malformed("tools.name", "a tool must have a name"))
 	case !taken:
-		p.req.Tools, p.origins[f.Name] = append(p.req.Tools, f), o
+		p.req.Tools = append(p.req.Tools, f)
+		p.origins[f.Name] = o
 	case earlier.name != o.name:
 		p.refuse("tools.name", "two tools have one name once their namespaces are joined to them")
 	default:
 		o.place = earlier.place
-		p.req.Tools[o.place], p.origins[f.Name] = f, o
+		p.req.Tools[o.place] = f
+		p.origins[f.Name] = o
 	}
 	return f.Name
 }

@@ -63,9 +63,11 @@ func (d *decoder) drawing() {
 		}
 	}
 	if t != (wire.Totals{}) {
-		drawn.Input, drawn.Output = max(drawn.Input-drawn.CacheRead, 0), max(t.Completion-text, 0)
+		drawn.Input = max(drawn.Input-drawn.CacheRead, 0)
+		drawn.Output = max(t.Completion-text, 0)
 		x := d.to.Extras()
-		x.Drawing, x.Drawn = t.Usage(), drawn
+		x.Drawing = t.Usage()
+		x.Drawn = drawn
 	}
 }
 
