@@ -25,6 +25,9 @@ type failover struct {
 func newFailover(table *route.Table, routes []*route.Route, in *request) *failover {
 	f := &failover{choice: table.Choose(routes, in.conversation(), in.receivedAt)}
 	f.plan = retry.Plan{Backoff: retry.Default, Attempts: table.Attempts, Routes: make([]retry.Route, len(routes))}
+	if in.key.Agent != "" {
+		f.plan.Backoff, f.plan.Attempts = retry.ForAgents, table.AgentAttempts
+	}
 	for i, r := range f.choice.Routes {
 		f.plan.Routes[i].Window = r.Model.ContextWindow
 	}

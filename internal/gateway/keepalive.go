@@ -31,7 +31,8 @@ func (o *output) sendKeepAlive() {
 		return
 	}
 	if !o.keepAlive.skipNext {
-		o.send(o.dialect.AppendKeepAlive(nil, o.eventSent), true)
+		// The SDKs want no event before a stream's first. Codex takes one, and counts nothing else as a sign of life.
+		o.send(o.dialect.AppendKeepAlive(nil, o.eventSent || o.isCodex), true)
 	}
 	o.keepAlive.skipNext = false
 	// HTTP/2 ends a stream at its write deadline even if nothing is being written.

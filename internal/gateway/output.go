@@ -26,6 +26,7 @@ type output struct {
 	control      http.ResponseController
 	dialect      wire.Caller
 	wantsAccount bool
+	isCodex      bool
 
 	// These belong to the call's goroutine.
 	buf *bufpool.Buffer // borrowed only between two flushes, so that an idle stream has none
@@ -41,6 +42,7 @@ type output struct {
 	eventSent  bool
 	err        error // of the first write that failed
 	keepAlive  keepAlive
+	carried    carried
 }
 
 func (o *output) init(ctx context.Context, w http.ResponseWriter, r *http.Request, d wire.Caller) {
@@ -48,6 +50,7 @@ func (o *output) init(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	o.w = w
 	o.control = *http.NewResponseController(w)
 	o.dialect = d
+	o.isCodex = d.Name() == llm.Responses && isCodex(r.Header)
 	o.wantsAccount = len(r.Header[wire.HeaderAccount]) > 0
 }
 
@@ -109,6 +112,7 @@ func (o *output) send(b []byte, flush bool) {
 		return
 	}
 	if !o.headerSent {
+		o.carried.copyTo(o.w.Header())
 		setStreamHeaders(o.w.Header(), o.wantsAccount)
 		o.headerSent = true
 	}
@@ -171,6 +175,7 @@ func (o *output) close() {
 
 // writeAnswer writes a buffered answer.
 func (o *output) writeAnswer(body []byte, r *ledger.Call) {
+	o.carried.copyTo(o.w.Header())
 	setNotes(o.w.Header(), r.Notes)
 	setOutcome(o.w.Header(), r.Ending, r, o.wantsAccount)
 	setBodyHeaders(o.w.Header(), len(body))
@@ -198,6 +203,9 @@ func (o *output) writeError(f *wire.Failure, r *ledger.Call, noRetry bool) {
 		_ = o.flush() // Google's JavaScript SDK knows an error only at the start of a read
 		o.endStream(o.dialect.AppendErrorEvent(nil, f), f.Ending, r)
 		return
+	}
+	if f.Ending.Source == end.FromProvider {
+		o.carried.copyTo(o.w.Header())
 	}
 	setOutcome(o.w.Header(), f.Ending, r, o.wantsAccount)
 	o.extendDeadline()

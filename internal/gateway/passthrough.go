@@ -22,6 +22,7 @@ type passThrough struct {
 	tail []sse.Frame
 	// restream is set if the provider answered a request for a stream with one plain body.
 	restream *rewriter
+	callIDs  usedCallIDs
 }
 
 func newPassThrough(
@@ -47,6 +48,7 @@ func newPassThrough(
 		return nil, err
 	}
 	p.request.Body = body
+	p.callIDs = findCallIDs(in, target.Model)
 	p.request.Forwarded = http.Header{}
 	in.dialect.Forward(p.request.Forwarded, in.http.Header)
 	return p, nil
@@ -76,7 +78,7 @@ func (p *passThrough) Unstreamed() {
 // Frame implements [exchange.Sink].
 func (p *passThrough) Frame(f sse.Frame, stage wire.Stage) {
 	if p.restream == nil {
-		p.forward(f, stage)
+		p.forward(p.callIDs.inFrame(f), stage)
 	}
 	p.commitOnContent()
 }
@@ -109,6 +111,9 @@ func (p *passThrough) canSay(o *wire.Outcome) bool {
 
 func (p *passThrough) finish(res *exchange.Result, closing *wire.Closing) []byte {
 	closing.Stop = p.reading.Stop
+	if res.Body != nil {
+		res.Body.B = p.callIDs.inBody(res.Body.B)
+	}
 	switch {
 	case p.restream != nil:
 		return p.restream.close(closing)

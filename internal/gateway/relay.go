@@ -40,6 +40,8 @@ func (r *relay) send(ctx context.Context, sink exchange.Sink) *exchange.Result {
 		r.out.startKeepAlives()
 	}
 	r.request.Memory = r
+	r.request.HeaderSink = r
+	r.Header(nil) // an earlier attempt's says nothing of this one
 	return r.upstream.Do(ctx, &r.request, &r.reading, sink)
 }
 

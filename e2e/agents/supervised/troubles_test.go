@@ -38,7 +38,7 @@ var troubles = []trouble{
 	{name: "overloaded five times", serve: times(5, failing(end.Overloaded)), lasts: time.Minute},
 	{name: "an internal error", serve: times(1, failing(end.Error))},
 	{name: "a reset before the answer", serve: times(1, func(*exchange) { panic(http.ErrAbortHandler) })},
-	{name: "a rate limit of 12 s", serve: limitedFor(12 * time.Second)},
+	{name: "a rate limit of 12 s", serve: limitedFor(12 * time.Second), quick: []string{"claude"}},
 	{name: "a rate limit of 45 s", serve: limitedFor(45 * time.Second), lasts: time.Minute},
 	{name: "a reset in the answer", serve: times(1, breaking(true)), quick: []string{"claude", "codex", "pi"}},
 	{name: "an answer that stops", serve: times(1, breaking(false))},
@@ -58,7 +58,7 @@ var troubles = []trouble{
 		})
 	}},
 	{name: "thought in silence for 330 s", serve: times(1, thinkingFor(330*time.Second)), lasts: 6 * time.Minute},
-	{name: "one id for every tool call", serve: sameID, mended: true},
+	{name: "one id for every tool call", serve: sameID, mended: true, quick: []string{"claude"}},
 
 	refusing("adaptive thinking", `"type":"adaptive"`, "adaptive thinking is not supported on this model", "claude"),
 	refusing("an effort", `"output_config":\{[^}]*"effort"`, "This model does not support the effort parameter.", "claude"),

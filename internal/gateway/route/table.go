@@ -22,6 +22,8 @@ import (
 type Table struct {
 	// Attempts is the most upstream requests for one call.
 	Attempts int
+	// AgentAttempts is that for a supervised agent, whose own retries finis has taken over.
+	AgentAttempts int
 
 	upstreams  []*exchange.Upstream
 	directory  Directory
@@ -57,15 +59,16 @@ func (r *Route) String() string { return r.name }
 // New builds the table that spec describes.
 func New(spec Spec) (*Table, error) {
 	t := &Table{
-		Attempts:   cmp.Or(spec.Attempts, retry.DefaultAttempts),
-		directory:  spec.Directory,
-		configured: map[string][]*Route{},
-		patterns:   longestFirst(spec.Patterns),
-		onlyListed: spec.OnlyListed,
-		chatTwins:  spec.ChatTwins,
-		makers:     spec.Makers,
-		derived:    newCache[derivedName, []*Route](4096),
-		memory:     newMemory(),
+		Attempts:      cmp.Or(spec.Attempts, retry.DefaultAttempts),
+		AgentAttempts: cmp.Or(spec.Attempts, retry.AgentAttempts),
+		directory:     spec.Directory,
+		configured:    map[string][]*Route{},
+		patterns:      longestFirst(spec.Patterns),
+		onlyListed:    spec.OnlyListed,
+		chatTwins:     spec.ChatTwins,
+		makers:        spec.Makers,
+		derived:       newCache[derivedName, []*Route](4096),
+		memory:        newMemory(),
 	}
 	for _, p := range spec.Providers {
 		u, err := exchange.NewUpstream(p)

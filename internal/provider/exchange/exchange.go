@@ -38,7 +38,12 @@ type Request struct {
 	InputTokens int64
 	// Memory, if set, is asked for the memory that the answer takes.
 	Memory Memory
+	// HeaderSink, if set, gets the answer's header before anything is read.
+	HeaderSink HeaderSink
 }
+
+// A HeaderSink may keep the header, and must not change it.
+type HeaderSink interface{ Header(http.Header) }
 
 // A Memory bounds what answers take. Its error ends the exchange, as its [Interrupt] says.
 type Memory interface {
@@ -151,6 +156,9 @@ func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, 
 		return &x.result
 	}
 	defer resp.Body.Close()
+	if req.HeaderSink != nil {
+		req.HeaderSink.Header(resp.Header)
+	}
 	x.read(ctx, resp, sink)
 	x.redact()
 	return &x.result

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"crypto/rand"
+	"strconv"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/wire"
@@ -14,6 +15,7 @@ type Back struct {
 	To wire.Listener
 
 	names map[string]string
+	ids   map[string]callID // of the conversation's calls
 	stops stopper
 	notes *llm.Notes
 }
@@ -70,6 +72,21 @@ func (b *Back) restore(c *wire.Call) {
 	}
 	if c.ID == "" {
 		c.ID = "call_" + rand.Text()[:20]
+	}
+	// Some servers number calls anew in each answer, and Claude Code drops the result of a call whose id it has seen.
+	isUsed := func(id string) bool { return b.ids[id].uses > 0 }
+	if isUsed(c.ID) {
+		c.ID = FreshCallID(c.ID, len(b.ids), isUsed)
+		b.ids[c.ID] = callID{uses: 1}
+	}
+}
+
+// FreshCallID returns id with the first number from n on that makes it unused.
+func FreshCallID(id string, n int, isUsed func(string) bool) string {
+	for ; ; n++ {
+		if fresh := id + "_" + strconv.Itoa(n); !isUsed(fresh) {
+			return fresh
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ package anthropic
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
@@ -67,10 +68,12 @@ func (Dialect) Match(path, _ string) (wire.Endpoint, bool, error) {
 	return wire.Endpoint{}, false, nil
 }
 
-// Forward implements [wire.Caller].
+// Forward implements [wire.Caller]. A workspace or a profile belongs to the caller's
+// account, not the route's, so the headers that name one stay behind.
 func (Dialect) Forward(dst, src http.Header) {
-	for _, name := range [...]string{versionHeader, betaHeader} {
-		if values := src[name]; len(values) > 0 {
+	for name, values := range src {
+		isOwn := strings.HasPrefix(name, "Anthropic-") && !strings.HasSuffix(name, "-Id")
+		if isOwn || name == "X-App" || strings.HasPrefix(name, "X-Claude-Code-") {
 			dst[name] = append(dst[name], values...)
 		}
 	}

@@ -4,6 +4,7 @@ package openai
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -41,11 +42,19 @@ func (Common) Authorize(h http.Header, key string) {
 // Forward implements [wire.Caller]. The organization and the project belong to
 // the caller's account, not the route's, so they stay behind.
 func (Common) Forward(dst, src http.Header) {
-	for _, name := range [...]string{"Openai-Beta", "X-Anthropic-Beta"} { // the second is OpenRouter's
-		if values := src[name]; len(values) > 0 {
+	for name, values := range src {
+		if slices.Contains(forwarded, name) || strings.HasPrefix(name, "X-Codex-") {
 			dst[name] = values
 		}
 	}
+}
+
+var forwarded = []string{
+	"Openai-Beta", "X-Anthropic-Beta", // the second is OpenRouter's
+	// Providers keep a conversation near its cache by these.
+	"Session-Id", "Session_id", "Thread-Id", "X-Session-Id", "X-Session-Affinity", "X-Client-Request-Id",
+	// The last of Codex's says how to read its body.
+	"Originator", "X-Openai-Subagent", "X-Openai-Internal-Codex-Responses-Lite",
 }
 
 // AppendCount implements [wire.Caller]. Only Responses has a path that asks for it.
