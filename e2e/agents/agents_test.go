@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/finis/finis/e2e/clouds"
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/e2e/strict"
 	"github.com/finis/finis/end"
@@ -48,7 +50,11 @@ func TestAgentsFinishATurnOnEveryDialect(t *testing.T) {
 	}
 	for _, a := range []agent{claude, codex, codexUnknownModel, gemini} {
 		for _, route := range llm.Dialects() {
-			t.Run(fmt.Sprintf("%s,%s,%s", a.name, a.model, route), func(t *testing.T) { a.finishATurn(t, route) })
+			t.Run(fmt.Sprintf("%s,%s,%s", a.name, a.model, route), func(t *testing.T) {
+				a.finishATurn(t, func(provider http.Handler) *daemon.Daemon {
+					return daemon.Start(t, fmt.Sprintf(config, route, tlstest.Start(t, provider).URL, a.model))
+				})
+			})
 		}
 	}
 }
@@ -62,14 +68,43 @@ models:
       - {provider: strict, model: strict-1, max_output_tokens: 64000, traits: {reasoning_content: true}}
 `
 
-func (a agent) finishATurn(t *testing.T, route llm.Dialect) {
+func TestAgentsFinishATurnInEveryCloud(t *testing.T) {
+	if !daemon.Offline(t) {
+		return
+	}
+	const onBedrock, byConverse = "aws/global.anthropic.claude-opus-5-5", "aws/us.amazon.nova-2-lite-v1:0"
+	for _, c := range []struct {
+		agent
+		routes []string
+	}{
+		{claude, []string{onBedrock, byConverse, "gcp/claude-opus-5-5", "entra/claude-opus-5-5"}},
+		{codex, []string{onBedrock, byConverse, "mantle/openai.gpt-5.4", "gcp/gemini-3.1-pro-preview", "entra/gpt-5.4"}},
+	} {
+		for _, route := range c.routes {
+			t.Run(c.name+","+route, func(t *testing.T) {
+				var all clouds.All
+				c.finishATurn(t, func(provider http.Handler) *daemon.Daemon {
+					all = clouds.StartAll(t, provider)
+					name, model, _ := strings.Cut(route, "/")
+					models := fmt.Sprintf("models:\n  %s: {routes: [{provider: %s, model: %q}]}\n", c.model, name, model)
+					return daemon.Start(t, all.Providers()+models, all.Env()...)
+				})
+				if refusals := all.Refusals(); len(refusals) > 0 {
+					t.Errorf("the cloud refused: %q", refusals)
+				}
+			})
+		}
+	}
+}
+
+// finishATurn has serve put a daemon between the agent and a strict provider.
+func (a agent) finishATurn(t *testing.T, serve func(provider http.Handler) *daemon.Daemon) {
 	dir := t.TempDir()
 	for i, word := range words {
 		write(t, filepath.Join(dir, fmt.Sprint(i, ".txt")), word+"\n")
 	}
 	provider := &strict.Provider{Script: a.script(t, dir)}
-	server := tlstest.Start(t, provider)
-	d := daemon.Start(t, fmt.Sprintf(config, route, server.URL, a.model))
+	d := serve(provider)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()

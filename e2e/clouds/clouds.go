@@ -195,3 +195,43 @@ func openClaude(body []byte, version string, betas []string, moreFields ...strin
 	delete(fields, "anthropic_beta")
 	return fields, nil
 }
+
+// All is a stand-in for each cloud.
+type All struct{ Bedrock, Vertex, Azure *Cloud }
+
+// StartAll starts the three, with one model behind them.
+func StartAll(t testing.TB, model http.Handler) All {
+	return All{Bedrock(t, model), Vertex(t, model), Azure(t, model)}
+}
+
+// Env signs a process in to the three.
+func (a All) Env() []string {
+	return slices.Concat(a.Bedrock.Env, a.Vertex.Env, a.Azure.Env, []string{"CLOUD_KEY=" + Key})
+}
+
+// Refusals lists those of the three.
+func (a All) Refusals() []string {
+	return slices.Concat(a.Bedrock.Refusals(), a.Vertex.Refusals(), a.Azure.Refusals())
+}
+
+// Providers returns the part of finis.yaml that has a provider for each way into a cloud.
+func (a All) Providers() string {
+	return fmt.Sprintf(`providers:
+  aws:       {preset: bedrock, region: %[4]s, base_url: %[1]q}
+  aws-key:   {preset: bedrock, region: %[4]s, base_url: %[1]q, api_key_env: CLOUD_KEY}
+  mantle:    {preset: bedrock, region: %[4]s, base_url: %[1]q, dialect: responses}
+  aws-chat:  {preset: bedrock, region: %[4]s, base_url: %[1]q, dialect: chat}
+  gcp:       {preset: vertex, region: us-east5, base_url: %[2]q}
+  express:   {preset: vertex, base_url: %[2]q, api_key_env: CLOUD_KEY}
+  entra:     {preset: azure, base_url: %[3]q, auth: entra}
+  dated:     {preset: azure, base_url: %[3]q, api_key_env: CLOUD_KEY, api_version: 2024-10-21}
+`, a.Bedrock.URL, a.Vertex.URL, a.Azure.URL, Region)
+}
+
+// SetEnv gives this process the variables, until the test ends.
+func SetEnv(t testing.TB, env []string) {
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+}

@@ -77,6 +77,7 @@ var signs = []sign{
 			`maximum (context|prompt) length|context length is only`,                       // vLLM, DeepSeek, OpenRouter, xAI
 			`longer than the (model's context|maximum model) length`,                       // Together, vLLM
 			`reduce the length of the messages`,                                            // Groq
+			`input tokens exceeds maximum length`,                                          // Nova
 			`too large for model`,                                                          // Mistral
 			`exceeds the available context size|context size has been exceeded`,            // llama.cpp
 			`greater than the context length|context length of only`,                       // LM Studio

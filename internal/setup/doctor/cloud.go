@@ -51,7 +51,7 @@ func inCloud(ctx context.Context, p exchange.Provider, variable string) Finding 
 	lacksRights := p.Cloud != cloud.Bedrock && res.Status == http.StatusForbidden || res.Ending.Native == "PermissionDenied"
 	switch {
 	case isMissing:
-		return f.Found(Failed, "%s", firstLine(missing.Error())).Mend("%s", advice.signIn)
+		return f.Found(Failed, "%s", shorten(missing.Error())).Mend("%s", advice.signIn)
 	case res.Status == 0:
 		return f.Found(Failed, "cannot reach %s or its sign-in: %s", u.Host(), cause(res.Err)).
 			Mend("check its region or base_url, and any proxy or firewall between")
@@ -67,8 +67,12 @@ func inCloud(ctx context.Context, p exchange.Provider, variable string) Finding 
 	return f.Found(OK, "%s takes the credentials", u.Host())
 }
 
-// firstLine shortens an SDK's account of every place in which it looked.
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
+// shorten keeps the start of an SDK's account of every place in which it looked, on one line.
+func shorten(text string) string {
+	const most = 300
+	line := strings.Join(strings.Fields(text), " ")
+	if len(line) > most {
+		return strings.ToValidUTF8(line[:most], "") + "…"
+	}
 	return line
 }
