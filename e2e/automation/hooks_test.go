@@ -58,13 +58,20 @@ func TestHooksHearOfRequestsAndEndings(t *testing.T) {
 }
 
 func TestABudgetIsAnnouncedOnce(t *testing.T) {
-	r := newRig(t, "hooks: [{on: budget_reached, command: "+recorder+"}]\n"+
-		"models: {dear: {routes: [{provider: sim, model: end_turn, price: {input: 1, output: 1}}]}}")
-	key := r.Key(t, "ci", "--budget", "0.000001", "--period", "month")
+	r := newRig(t, "hooks: [{on: [budget_low, budget_reached], command: "+recorder+"}]\n"+
+		"models: {costly: {routes: [{provider: sim, model: end_turn, price: {input: 0, output: 100000}}]}}")
+	key := r.Key(t, "ci", "--budget", "1.5", "--period", "month")
+	call := func() string {
+		const body = `{"model":"costly","max_tokens":7,"messages":[{"role":"user","content":"Hello"}]}`
+		_, answer := r.request(key, http.MethodPost, "/v1/chat/completions", body)
+		return answer
+	}
+	call() // $0.70 each
+	call()
+	daemon.Until(t, "the low budget to be announced", func() bool { return len(r.recorded()) > 0 })
 	for range 2 {
 		for range 3 {
-			const call = `{"model":"dear","messages":[{"role":"user","content":"Hello"}]}`
-			if _, answer := r.request(key, http.MethodPost, "/v1/chat/completions", call); !strings.Contains(answer, "budget_spent") {
+			if answer := call(); !strings.Contains(answer, "budget_spent") {
 				t.Fatal(answer)
 			}
 		}
@@ -72,7 +79,9 @@ func TestABudgetIsAnnouncedOnce(t *testing.T) {
 		r.Stop(os.Kill)
 		r.Serve(t)
 	}
-	if got := r.recorded(); len(got) != 1 || got[0].Key != "ci" || got[0].Ending.Reason != end.Budget || got[0].Budget.ResetsAt.IsZero() {
+	got := r.recorded()
+	if len(got) != 2 || got[0].Event != "budget_low" || got[0].Key != "ci" ||
+		got[1].Key != "ci" || got[1].Ending.Reason != end.Budget || got[1].Budget.ResetsAt.IsZero() {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -2,14 +2,15 @@
 # Shows an event on the desktop, with notify-send on Linux or osascript on macOS. Needs jq.
 #
 #   hooks:
-#     - on: [turn_ended, needs_input, budget_reached]
+#     - on: [turn_ended, needs_input, budget_low, budget_reached]
 #       command: [/path/to/notify.sh]
 set -eu
 
 event=$(cat)
-title=$(printf '%s' "$event" | jq -r '"finis: " + (.key // .agent)')
+title=$(printf '%s' "$event" | jq -r '"finis: " + (.team // .key // .agent)')
 body=$(printf '%s' "$event" | jq -r '
 	if .event == "needs_input" then "Needs permission"
+	elif .event == "budget_low" then "$\(.budget.spent_usd) of $\(.budget.limit_usd) is spent"
 	elif .ending.next == "none" then .ending.summary
 	else .ending.summary + " (next: " + .ending.next + ")" end')
 

@@ -169,5 +169,6 @@ type Event string
 const (
 	TurnEnded     Event = "turn_ended"
 	NeedsInput    Event = "needs_input"
+	BudgetLow     Event = "budget_low"
 	BudgetReached Event = "budget_reached"
 )

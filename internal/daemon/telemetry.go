@@ -53,6 +53,7 @@ func (w *watchers) turnEnded(a supervisor.Agent, t supervisor.Turn) {
 func (w *watchers) metrics(s *control.Service) telemetry.Endpoint {
 	e := w.endpoint
 	e.Agents, e.Host = s.Agents.List, s.Agents.Host()
+	e.Accounts, e.Records = s.Keys, s.Records
 	e.Admits = s.MayScrape
 	return e
 }

@@ -20,6 +20,8 @@ func (g *Gateway) authenticate(ctx context.Context, h http.Header) (*keys.Key, *
 	switch {
 	case err == nil:
 		return key, nil
+	case errors.Is(err, keys.ErrExpired):
+		return nil, ownFailure(end.Auth, end.KeyExpired, err.Error())
 	case errors.Is(err, keys.ErrInvalid):
 		return nil, ownFailure(end.Auth, end.InvalidKey, "make one with: finis keys create NAME")
 	default:

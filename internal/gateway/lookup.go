@@ -32,6 +32,8 @@ func (g *Gateway) serveLookup(w http.ResponseWriter, r *http.Request, d wire.Dia
 		body = d.AppendModels(nil, g.models(key))
 	case read && collection == "models":
 		body, failure = g.model(d, key, name)
+	case read && collection == "key" && name == "":
+		body, failure = g.describeKey(r, key)
 	case read && collection == "calls" && name != "":
 		body, failure = g.record(r, key, name)
 	default:

@@ -51,7 +51,8 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(&os.PathError{Op: "use", Path: path, Err: err}, db.Close())
 	}
-	db.lite.syncer = newSyncer(func() error { return syncLog(path) })
+	db.lite.sync = func() error { return syncLog(path) }
+	db.lite.syncer = newSyncer(db.lite.sync)
 	return db, nil
 }
 
@@ -82,6 +83,7 @@ type liteWriter struct {
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
 	inserts  map[*Insert]*liteInsert
+	sync     func() error
 	syncer   *syncer // nil once closed
 }
 
@@ -105,8 +107,12 @@ func (w *liteWriter) transact(ctx context.Context, db *DB, f func(*Tx) error) (e
 			w.release()
 		}
 	}()
-	if err = tx.run("BEGIN IMMEDIATE", f); err == nil && w.syncer != nil {
+	err = tx.run("BEGIN IMMEDIATE", f)
+	if err == nil && w.syncer != nil {
 		w.syncer.committed()
+	}
+	if err == nil && tx.durable {
+		return w.sync()
 	}
 	if errors.Is(err, sqlite3.INTERRUPT) && ctx.Err() != nil {
 		return ctx.Err()

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"errors"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -53,5 +54,27 @@ func TestAWriteSyncsTheLog(t *testing.T) {
 	}
 	if err := <-synced; err != nil {
 		t.Error(err)
+	}
+}
+
+func TestADurableCommitWaitsForTheDisk(t *testing.T) {
+	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "finis.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	errDisk := errors.New("the disk failed")
+	db.lite.sync = func() error { return errDisk }
+	for durable, want := range map[bool]error{false: nil, true: errDisk} {
+		err := db.Write(t.Context(), func(tx *Tx) error {
+			if durable {
+				tx.Durable()
+			}
+			tx.Queue("UPDATE counters SET value = value + 1")
+			return nil
+		})
+		if !errors.Is(err, want) {
+			t.Errorf("durable %t: got %v", durable, err)
+		}
 	}
 }

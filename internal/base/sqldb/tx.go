@@ -22,6 +22,7 @@ type Tx struct {
 	queued   *pgx.Batch           // PostgreSQL only
 	err      error                // the first failure of a queued statement
 	begun    bool
+	durable  bool // see [Tx.Durable]
 	broken   bool // conn has been discarded
 }
 
@@ -142,6 +143,10 @@ func (tx *Tx) Lease(d time.Duration) {
 	}
 }
 
+// Durable makes the commit wait until it is on the disk, so that a power cut cannot
+// undo it. PostgreSQL's commits always do, and SQLite's are otherwise synced a moment later.
+func (tx *Tx) Durable() { tx.durable = true }
+
 // OneOf returns the condition that column has one of ids, and its one argument.
 // The text is the same for any number of them, so the statement stays prepared.
 func (tx *Tx) OneOf(column string, ids []int64) (condition string, arg any) {
@@ -150,6 +155,15 @@ func (tx *Tx) OneOf(column string, ids []int64) (condition string, arg any) {
 	}
 	list, _ := json.Marshal(ids) // numbers always can be
 	return column + " IN (SELECT value FROM json_each(?))", string(list)
+}
+
+// IndexedBy follows a table's name, to make SQLite use an index. It keeps no
+// statistics here, and would often rather scan the primary key.
+func (tx *Tx) IndexedBy(index string) string {
+	if tx.db.Postgres() {
+		return ""
+	}
+	return " INDEXED BY " + index
 }
 
 // Postgres reports whether tx is PostgreSQL's.

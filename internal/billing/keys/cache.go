@@ -36,7 +36,7 @@ func (s *Store) Authenticate(ctx context.Context, secret string) (*Key, error) {
 		return nil, err
 	}
 	if found.hasExpired() {
-		return nil, fmt.Errorf("%w at %s", ErrExpired, found.endsAt.Format(time.RFC3339))
+		return nil, expiredError(found)
 	}
 	return found.key, nil
 }
@@ -54,6 +54,19 @@ type credential struct {
 }
 
 func (c credential) hasExpired() bool { return !c.endsAt.IsZero() && !time.Now().Before(c.endsAt) }
+
+// An expiredError says when a secret ended, and what its holder can do.
+type expiredError credential
+
+func (e expiredError) Error() string {
+	at := e.endsAt.Format(time.RFC3339)
+	if e.endsAt.Equal(e.key.Expiry()) {
+		return fmt.Sprintf("%s expired at %s; ask for a later expiry or a new key", e.key.Label(), at)
+	}
+	return fmt.Sprintf("%s was rotated, and this secret ended at %s; use the new one", e.key.Label(), at)
+}
+
+func (expiredError) Unwrap() []error { return []error{ErrExpired, ErrInvalid} }
 
 // A cache is a copy of every account, renewed by reading the rows that changed.
 type cache struct {

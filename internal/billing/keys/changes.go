@@ -42,6 +42,7 @@ func Log(tx *sqldb.Tx, c Change, account *Account) {
 	if c.At.IsZero() {
 		c.At = time.Now()
 	}
+	tx.Durable() // a key that was revoked must not come back after a power cut
 	const insert = `INSERT INTO changes (changed_at, actor, action, kind, name, detail, team_path)
 		VALUES (?, ?, ?, ?, ?, ?, ?)`
 	tx.Queue(insert, toMillis(c.At), sqldb.Text(c.By), string(c.Action), string(c.Kind), sqldb.Text(c.Name),

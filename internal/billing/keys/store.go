@@ -3,7 +3,6 @@ package keys
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,7 +16,7 @@ var (
 	ErrExists   = errors.New("this name is taken")
 	ErrNotEmpty = errors.New("the team is not empty")
 	// ErrExpired is the [ErrInvalid] of a key that is past its expiry, or a secret that is past its grace period.
-	ErrExpired = fmt.Errorf("%w: it expired", ErrInvalid)
+	ErrExpired = errors.New("the key has expired")
 )
 
 // A Store holds the accounts. It is safe for concurrent use, and needs no closing.
@@ -76,9 +75,9 @@ func (s *Store) PageWithin(ctx context.Context, team int64, skip, limit int) ([]
 	return list[:min(limit, len(list))], err
 }
 
-// WithBudgets returns the teams and the callers' keys that have a budget, teams first and then oldest first.
-func (s *Store) WithBudgets(ctx context.Context, limit int) ([]*Account, error) {
-	return s.query(ctx, "revoked_at = 0 AND agent = '' AND budget IS NOT NULL ORDER BY is_team DESC, id LIMIT ?", limit)
+// WithBudgets returns the accounts that have a budget and are not revoked, teams first and then oldest first.
+func (s *Store) WithBudgets(ctx context.Context) ([]*Account, error) {
+	return s.query(ctx, "revoked_at = 0 AND budget IS NOT NULL ORDER BY is_team DESC, id")
 }
 
 func (s *Store) find(ctx context.Context, clause string, value any) (a *Account, err error) {

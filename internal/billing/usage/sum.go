@@ -94,6 +94,9 @@ func (s *selection) sum(g *grouping) error {
 
 func (s *selection) sumMinutes(g *grouping, pieces []piece) error {
 	q := newSumQuery(g, "minute_totals")
+	if s.Key != "" || g.onlyOf == ByKey {
+		q.table += s.tx.IndexedBy("minute_totals_key")
+	}
 	for _, d := range g.by {
 		q.groupBy(d.column(), d.label(&q.labels))
 	}
@@ -118,6 +121,9 @@ func (s *selection) inMinutes(p piece) conditions {
 
 func (s *selection) sumTotals(g *grouping, pieces []piece, r rollup) error {
 	q := newSumQuery(g, "totals")
+	if r.names != nil {
+		q.table += s.tx.IndexedBy("totals_name")
+	}
 	var name string
 	for _, d := range g.by {
 		if d == r.dimension {
@@ -149,11 +155,12 @@ func (s *selection) sumTotals(g *grouping, pieces []piece, r rollup) error {
 
 func (s *selection) inTotals(p piece, r rollup) conditions {
 	var c conditions
-	c.add("dimension = ? AND start >= ? AND start < ?", sqldb.Text(string(r.dimension)), p.since, p.until)
+	c.add("dimension = ? AND span = ?", sqldb.Text(string(r.dimension)), p.span)
+	c.add("start >= ? AND start < ?", p.since, p.until)
 	c.equal("provider", s.Provider)
 	s.addFacets(&c)
 	if r.names != nil {
-		c.add("(span + 0) = ? AND name <> '' AND reason_group <> ''", p.span) // as the index by name has it
+		c.add("name <> '' AND reason_group <> ''") // spelled out for the partial index
 		oneOf(&c, "name", "IN", r.names)
 		return c
 	}
@@ -166,7 +173,6 @@ func (s *selection) inTotals(p piece, r rollup) conditions {
 	case s.Group != "":
 		groups = []end.Group{s.Group}
 	}
-	c.add("span = ?", p.span)
 	oneOf(&c, "reason_group", "IN", groups)
 	return c
 }

@@ -42,6 +42,7 @@ func (o *Outbox) Start() (stop func()) {
 	stopping := make(chan struct{})
 	c.workers.Go(func() { c.run(ctx, stopping) })
 	return func() {
+		o.checkLowIfDue()
 		defer cancel()
 		defer time.AfterFunc(farewell, cancel).Stop()
 		close(stopping)

@@ -11,7 +11,6 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,8 +49,9 @@ type Event struct {
 	Compact   bool              `json:"compact,omitzero"`
 	ResumedAs string            `json:"resumed_as,omitzero"`
 
-	// Key is the one whose Budget was reached.
+	// Key or Team is the one whose Budget is low or was reached.
 	Key    string         `json:"key,omitzero"`
+	Team   string         `json:"team,omitzero"`
 	Budget *ledger.Budget `json:"budget,omitzero"`
 }
 
@@ -78,7 +78,7 @@ type Outbox struct {
 	hooks   atomic.Pointer[[]Hook]
 	changed atomic.Bool // something may be owed to a hook that is gone
 	woken   chan struct{}
-	checked sync.Map // by key's id, the time until which its refusals are no news
+	budgets budgetWatch
 }
 
 // New returns an outbox that stores events. [Outbox.Start] delivers them.

@@ -14,9 +14,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/billing/keys"
-	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/config"
-	"github.com/finis/finis/money"
 )
 
 func TestMain(m *testing.M) { dbtest.Main(m) }
@@ -119,26 +117,4 @@ func TestWhatARemovedHookIsOwedIsShown(t *testing.T) {
 	if d := until(t, o, givenUp)[0]; !strings.Contains(d.Failure, "no longer configured") || must(o.Clear(t.Context())) != 1 {
 		t.Errorf("got %+v", d)
 	}
-}
-
-func TestABudgetIsAnnouncedOnceForItsKeyAndPeriod(t *testing.T) {
-	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
-		o, ctx := newOutbox(db, webhook(t, http.NotFound)), t.Context()
-		create := func(k keys.Key) *keys.Key {
-			key, _, err := o.cfg.Keys.Create(ctx, k)
-			return must(key, err)
-		}
-		parent := create(keys.Key{Name: "parent", Budget: new(money.Cent), Period: keys.Month})
-		refusal := end.Ending{Reason: end.Budget, Source: end.FromFinis, Code: end.BudgetSpent}.Fill()
-		for _, k := range []keys.Key{{Name: "a", Parent: parent.ID}, {Name: "b", Parent: parent.ID, Budget: new(2 * money.Cent)}} {
-			o.Ended(&ledger.Call{KeyID: create(k).ID, Key: k.Name, Ending: refusal})
-		}
-		if all := must(o.List(ctx)); len(all) != 1 || all[0].Event.Key != "parent" {
-			t.Fatalf("got %+v", all)
-		}
-		check(o.reached(ctx, "a", Event{Event: config.BudgetReached}, time.Now().AddDate(0, 0, 32)))
-		if all := must(o.List(ctx)); len(all) != 2 {
-			t.Errorf("in the next period: %+v", all)
-		}
-	})
 }

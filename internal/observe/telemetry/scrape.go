@@ -12,11 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/billing/keys"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/gateway/route"
 )
 
-// agentsTimeout keeps a database that is away from taking the other metrics with it.
-const agentsTimeout = 2 * time.Second
+// databaseTimeout keeps a database that is away from taking the other metrics with it.
+const databaseTimeout = 2 * time.Second
 
 // An Endpoint serves /metrics.
 type Endpoint struct {
@@ -29,6 +31,9 @@ type Endpoint struct {
 	Agents  func(context.Context, supervisor.Filter) ([]supervisor.Agent, error)
 	Host    string
 	Version string
+	// Accounts and Records, if set, give the budgets.
+	Accounts *keys.Store
+	Records  *usage.Reader
 }
 
 func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -45,6 +50,7 @@ func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	gauges.gauge("finis_build_info", "Always 1.", "version").WithLabelValues(e.Version).Set(1)
 	gaugeRoutes(gauges, e.Metrics.routes().Models(), time.Now())
 	e.gaugeAgents(r.Context(), gauges)
+	e.gaugeBudgets(r.Context(), gauges)
 
 	w.Header().Set("Cache-Control", "no-store")
 	all := prometheus.Gatherers{e.Metrics.registry, gauges}
@@ -73,7 +79,7 @@ func gaugeRoutes(gauges registry, models []route.Listing, now time.Time) {
 
 // gaugeAgents gives nothing, not zeros, when it cannot count.
 func (e Endpoint) gaugeAgents(ctx context.Context, gauges registry) {
-	ctx, cancel := context.WithTimeout(ctx, agentsTimeout)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	agents, err := e.Agents(ctx, supervisor.Filter{})
 	if err != nil {

@@ -158,6 +158,7 @@ CREATE TABLE minute_totals (
     cache_saved     INTEGER NOT NULL,
     PRIMARY KEY (start, hash)
 ) WITHOUT ROWID;
+CREATE INDEX minute_totals_key ON minute_totals (key_name, start);
 
 -- Sums over longer spans: of all calls, and of each key, agent, user, session and tag. Each has
 -- rows that are split by reason, model, provider and team, and one with no reason_group that is not.
@@ -194,5 +195,4 @@ CREATE TABLE totals (
     cache_saved     INTEGER NOT NULL,
     PRIMARY KEY (dimension, span, reason_group, start, name, hash)
 ) WITHOUT ROWID;
--- Queries by name write (span + 0) too, or SQLite would rather scan the primary key.
-CREATE INDEX totals_name ON totals (dimension, name, (span + 0), start) WHERE name <> '' AND reason_group <> '';
+CREATE INDEX totals_name ON totals (dimension, name, span, start) WHERE name <> '' AND reason_group <> '';
