@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,11 @@ import (
 )
 
 // Git runs git in an environment.
-type Git struct{ Env []string }
+type Git struct {
+	Env []string
+	// program replaces git in tests.
+	program string
+}
 
 // redirects are the variables that would point git away from the folder that it is run in.
 var redirects = []string{
@@ -28,9 +33,10 @@ var settings = []string{
 
 // A runner runs git in one folder.
 type runner struct {
-	dir   string
-	env   []string
-	stdin string
+	program string
+	dir     string
+	env     []string
+	stdin   string
 }
 
 func (g Git) in(dir string) runner {
@@ -38,7 +44,7 @@ func (g Git) in(dir string) runner {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(redirects, name)
 	})
-	return runner{dir: dir, env: append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS=1")}
+	return runner{program: cmp.Or(g.program, "git"), dir: dir, env: append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0")}
 }
 
 func (r runner) withEnv(variables ...string) runner {
@@ -52,7 +58,7 @@ func (r runner) withInput(text string) runner {
 }
 
 func (r runner) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", r.dir}, settings, args)...)
+	cmd := exec.CommandContext(ctx, r.program, slices.Concat([]string{"-C", r.dir}, settings, args)...)
 	cmd.Env = r.env
 	cmd.Stdin = strings.NewReader(r.stdin)
 	return cmd
@@ -86,6 +92,35 @@ func (r runner) commit(ctx context.Context, revision string) (string, error) {
 		return "", nil
 	}
 	return id, err
+}
+
+// isAncestor reports whether the history of one commit has another. If git cannot tell, it has not.
+func (r runner) isAncestor(ctx context.Context, ancestor, commit string) bool {
+	_, err := r.run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	return err == nil
+}
+
+// commitTree makes a commit that is on no branch.
+func (r runner) commitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	args := []string{"commit-tree", tree + "^{tree}"}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return r.withInput(message+"\n").run(ctx, args...)
+}
+
+// ownIdentity signs the commits that no person will keep, and those of a user who has told git no name.
+var ownIdentity = []string{
+	"GIT_AUTHOR_NAME=finis", "GIT_AUTHOR_EMAIL=finis@localhost",
+	"GIT_COMMITTER_NAME=finis", "GIT_COMMITTER_EMAIL=finis@localhost",
+}
+
+// withIdentity returns a runner that can commit.
+func (r runner) withIdentity(ctx context.Context) runner {
+	if _, err := r.run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
+		return r.withEnv(ownIdentity...)
+	}
+	return r
 }
 
 // withScratchIndex returns a runner with an empty index of its own, and a function that deletes that.

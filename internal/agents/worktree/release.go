@@ -25,6 +25,8 @@ type Remains struct {
 	Unmerged int    `json:"unmerged_commits,omitzero"`
 	// Saved lists the refs in Repo that keep commits which no branch has, such as detached, amended or squashed ones.
 	Saved []string `json:"saved_refs,omitzero"`
+	// Discarded is set if work was deleted on purpose.
+	Discarded *Discarded `json:"discarded,omitzero"`
 }
 
 // Release removes the folder unless it holds something that no commit does,
@@ -33,6 +35,7 @@ type Remains struct {
 // It may be called again later.
 func (g Git) Release(ctx context.Context, w Worktree, user string) Remains {
 	defer lock(w.Repo)()
+	g.removeTrial(ctx, w)
 	var r Remains
 	if user != "" {
 		r.Path = w.Path
@@ -166,6 +169,9 @@ func (g Git) unmerged(ctx context.Context, w Worktree) (int, error) {
 	if err != nil || count == "0" {
 		return 0, err
 	}
+	if w.Target != "" && repo.isAncestor(ctx, tip, heads+w.Target) { // which may be another agent's branch
+		return 0, nil
+	}
 	for _, into := range []string{heads + w.Target, w.Target + "@{upstream}", "HEAD"} {
 		if target, _ := repo.commit(ctx, into); target != "" && target != tip && repo.hasWorkOf(ctx, target, tip) {
 			return 0, nil
@@ -180,21 +186,15 @@ func (r runner) hasWorkOf(ctx context.Context, target, tip string) bool {
 	if err != nil || fork == target {
 		return false
 	}
-	merged, err := r.run(ctx, "merge-tree", "--write-tree", target, tip)
-	if tree, _ := r.run(ctx, "rev-parse", target+"^{tree}"); err == nil && merged == tree {
+	merged, conflicts, err := r.mergeTree(ctx, target, tip)
+	if tree, _ := r.run(ctx, "rev-parse", target+"^{tree}"); err == nil && conflicts == nil && merged == tree {
 		return true
 	}
 	// The target may have changed the same lines again since. Look for the one commit that brought them all.
-	squashed, err := r.withEnv(ownIdentity...).run(ctx, "commit-tree", "-p", fork, "-m", "squashed", tip+"^{tree}")
+	squashed, err := r.withEnv(ownIdentity...).commitTree(ctx, tip, "squashed", fork)
 	if err != nil {
 		return false
 	}
 	found, err := r.run(ctx, "cherry", target, squashed, fork)
 	return err == nil && strings.HasPrefix(found, "-")
-}
-
-// ownIdentity signs the commits that no person will keep.
-var ownIdentity = []string{
-	"GIT_AUTHOR_NAME=finis", "GIT_AUTHOR_EMAIL=finis@localhost",
-	"GIT_COMMITTER_NAME=finis", "GIT_COMMITTER_EMAIL=finis@localhost",
 }

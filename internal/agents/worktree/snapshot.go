@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -31,8 +30,10 @@ type Snapshot string
 // nothing at all is written to the repository, and deleting that folder deletes them.
 type History struct {
 	git   runner
-	repo  string
+	at    location
 	store string
+	// own is nil unless the checkout is the agent's worktree.
+	own *Worktree
 }
 
 // History returns the snapshots in the folder store, of the checkout that dir is in.
@@ -57,13 +58,13 @@ func (g Git) History(ctx context.Context, dir string, w *Worktree, store string)
 	if err := os.MkdirAll(filepath.Join(store, "pack"), 0o700); err != nil {
 		return History{}, err
 	}
-	h := History{git: g.in(at.top).withEnv("GIT_OBJECT_DIRECTORY=" + store), repo: at.repo, store: store}
+	h := History{git: g.in(at.top).withEnv("GIT_OBJECT_DIRECTORY=" + store), at: at, store: store, own: w}
 	return h.reading(), nil
 }
 
 // reading returns h with the repository's objects in sight, and those of other stores.
 func (h History) reading(stores ...string) History {
-	list := quotePath(filepath.Join(h.repo, "objects"))
+	list := quotePath(filepath.Join(h.at.repo, "objects"))
 	for _, store := range stores {
 		list += string(os.PathListSeparator) + quotePath(store)
 	}
@@ -80,7 +81,7 @@ func (h History) Take(ctx context.Context) (Snapshot, error) {
 	if tooLarge(h.git.dir, status.entries) {
 		return "", ErrTooLarge
 	}
-	id, err := h.git.record(ctx, status)
+	id, err := h.git.record(ctx, status, h.at.parents(status))
 	return Snapshot(id), err
 }
 
@@ -97,33 +98,51 @@ func tooLarge(top string, entries []statusEntry) bool {
 	return size > maxSnapshotBytes
 }
 
-// record returns a commit of HEAD with the status's changes. The usual way, git add on a copy of the index, reads and
-// writes an entry for every file twice more. git fast-import opens only the folders that changed.
-func (r runner) record(ctx context.Context, s status) (string, error) {
-	if len(s.entries) == 0 && s.head != "" {
+// parents returns those of the checkout's next commit: HEAD, and what is being merged into it.
+func (at location) parents(s status) []string {
+	merging, _ := os.ReadFile(filepath.Join(at.gitDir, "MERGE_HEAD"))
+	return strings.Fields(s.head + " " + string(merging))
+}
+
+// record returns a commit of HEAD with the status's changes.
+func (r runner) record(ctx context.Context, s status, parents []string) (string, error) {
+	if len(s.entries) == 0 && len(parents) == 1 {
 		return s.head, nil
 	}
-	files, err := r.store(ctx, s.entries)
+	stored, err := r.store(ctx, s.entries)
 	if err != nil {
 		return "", err
 	}
+	files := map[string]indexEntry{}
+	for _, entry := range s.entries {
+		if file, ok := stored[entry.path]; ok && entry.mode != modeAbsent {
+			files[entry.path] = indexEntry{mode: cmp.Or(entry.mode, file.mode), id: file.id}
+		} else if entry.mode != "" {
+			files[entry.path] = indexEntry{mode: modeAbsent}
+		}
+	}
+	return r.commitFiles(ctx, files, parents...)
+}
+
+// commitFiles returns a commit that is the first parent with some files replaced. The usual way, through a copy
+// of the index, reads and writes an entry for every file twice. git fast-import opens only the folders that changed.
+func (r runner) commitFiles(ctx context.Context, files map[string]indexEntry, parents ...string) (string, error) {
 	const ref = "refs/finis/unwritten" // fast-import needs a name, and writes none that has been reset
-	var script strings.Builder
+	var script, additions strings.Builder
 	script.WriteString("commit " + ref + "\nmark :1\ncommitter finis <finis@localhost> 0 +0000\ndata 0\n")
-	if s.head != "" {
-		script.WriteString("from " + s.head + "\n")
+	command := "from"
+	for _, parent := range parents {
+		script.WriteString(command + " " + parent + "\n")
+		command = "merge"
 	}
-	for _, entry := range s.entries {
-		if entry.mode != "" {
-			script.WriteString("D " + quotePath(entry.path) + "\n")
+	for path, file := range files {
+		if file.mode == modeAbsent {
+			script.WriteString("D " + quotePath(path) + "\n")
+		} else { // after the deletions, since a file may take a folder's place
+			fmt.Fprintf(&additions, "M %s %s %s\n", file.mode, file.id, quotePath(path))
 		}
 	}
-	for _, entry := range s.entries {
-		if file, ok := files[entry.path]; ok && entry.mode != modeAbsent {
-			fmt.Fprintf(&script, "M %s %s %s\n", cmp.Or(entry.mode, file.mode), file.id, quotePath(entry.path))
-		}
-	}
-	script.WriteString("\nget-mark :1\nreset " + ref + "\n")
+	script.WriteString(additions.String() + "\nget-mark :1\nreset " + ref + "\n")
 	return r.withInput(script.String()).run(ctx, "fast-import", "--quiet")
 }
 
@@ -158,66 +177,6 @@ func (r runner) store(ctx context.Context, entries []statusEntry) (map[string]in
 			}
 			files[entry.path] = indexEntry{modeSubmodule, id}
 		}
-	}
-	return files, nil
-}
-
-// Changes count what differs between two snapshots. A binary file has no lines.
-type Changes struct {
-	Files   int `json:"files"`
-	Added   int `json:"added"`
-	Removed int `json:"removed"`
-}
-
-// A FileChange is what differs in one file.
-type FileChange struct {
-	Path string `json:"path"`
-	// From is the file's earlier path, if it was renamed.
-	From    string `json:"from,omitzero"`
-	Added   int    `json:"added"`
-	Removed int    `json:"removed"`
-	Binary  bool   `json:"binary,omitzero"`
-}
-
-// Total adds up the changes of files.
-func Total(files []FileChange) Changes {
-	total := Changes{Files: len(files)}
-	for _, file := range files {
-		total.Added += file.Added
-		total.Removed += file.Removed
-	}
-	return total
-}
-
-// Compare lists the files that differ between two snapshots, by their paths from the top of the checkout.
-func (h History) Compare(ctx context.Context, from, to Snapshot) ([]FileChange, error) {
-	if from == to {
-		return nil, nil
-	}
-	records, err := h.git.list(ctx, "diff-tree", "-r", "--find-renames", "--numstat", "-z", string(from), string(to), "--")
-	if err != nil {
-		return nil, err
-	}
-	return parseNumstat(records)
-}
-
-// parseNumstat reads "ADDED\tREMOVED\tPATH". A rename has no path there, and is followed by its two paths.
-func parseNumstat(records []string) ([]FileChange, error) {
-	var files []FileChange
-	for i := 0; i < len(records); i++ {
-		fields := strings.SplitN(records[i], "\t", 3)
-		if len(fields) != 3 || fields[2] == "" && i+2 >= len(records) {
-			return nil, fmt.Errorf("cannot read git's count %.80q", records[i])
-		}
-		file := FileChange{Path: fields[2], Binary: fields[0] == "-"}
-		file.Added, _ = strconv.Atoi(fields[0]) // a binary file has "-"
-		file.Removed, _ = strconv.Atoi(fields[1])
-		if file.Path == "" {
-			file.From = records[i+1]
-			file.Path = records[i+2]
-			i += 2
-		}
-		files = append(files, file)
 	}
 	return files, nil
 }

@@ -22,10 +22,14 @@ type statusEntry struct {
 	path string
 	// mode is the file's mode on the disk. It is empty for an untracked file.
 	mode string
-	// restaged is set if the index has a version that is neither HEAD's nor the disk's.
-	restaged   bool
-	conflicted bool
+	// staged is set if the index has a version that is neither HEAD's nor the disk's.
+	staged indexEntry
+	// conflict is set for a file that a merge left to be resolved.
+	conflict *conflict
 }
+
+// A conflict has the IDs of a file's two sides. That of a side which deleted it is empty.
+type conflict struct{ ours, theirs string }
 
 // status neither writes the index, nor runs git inside submodules, whose settings the agent may have written.
 func (r runner) status(ctx context.Context) (status, error) {
@@ -55,15 +59,27 @@ func parseStatus(records []string) (status, error) {
 		case kind == "?":
 			s.entries = append(s.entries, statusEntry{path: rest})
 		case kind == "1" && len(changed) == 8:
-			restaged := !strings.Contains(changed[0], ".")
-			s.entries = append(s.entries, statusEntry{path: changed[7], mode: changed[4], restaged: restaged})
+			entry := statusEntry{path: changed[7], mode: changed[4]}
+			if !strings.Contains(changed[0], ".") {
+				entry.staged = indexEntry{mode: changed[3], id: changed[6]}
+			}
+			s.entries = append(s.entries, entry)
 		case kind == "u" && len(unmerged) == 10:
-			s.entries = append(s.entries, statusEntry{path: unmerged[9], mode: unmerged[5], conflicted: true})
+			sides := conflict{ours: present(unmerged[7]), theirs: present(unmerged[8])}
+			s.entries = append(s.entries, statusEntry{path: unmerged[9], mode: unmerged[5], conflict: &sides})
 		default:
 			return s, fmt.Errorf("cannot read git's status %.80q", record)
 		}
 	}
 	return s, nil
+}
+
+// present returns nothing for the ID of zeros that stands for no object.
+func present(id string) string {
+	if strings.Trim(id, "0") == "" {
+		return ""
+	}
+	return id
 }
 
 type indexEntry struct{ mode, id string }

@@ -1,6 +1,6 @@
 // Package worktree does finis's work with git. It gives an agent a worktree on
-// a branch of its own, records what a turn changed, and takes a worktree away
-// again only where that loses nothing.
+// a branch of its own, records what a turn changed, merges the work, and takes
+// a worktree away again only where that loses nothing.
 package worktree
 
 import (
@@ -96,16 +96,62 @@ func (g Git) Plan(ctx context.Context, dir, root, name string) (w Worktree, insi
 	return w, filepath.Join(w.Path, at.prefix), err
 }
 
+// StartFrom makes a planned worktree begin at another commit. Its target is the branch that
+// revision names, or the local branch of a remote one's name. Any other revision has none.
+func (g Git) StartFrom(ctx context.Context, w *Worktree, revision string) error {
+	git := g.in(w.Source)
+	base, err := git.commit(ctx, revision)
+	if err != nil || base == "" {
+		return fmt.Errorf("the repository at %s has no commit or branch %.80q", w.Source, revision)
+	}
+	w.Base = base
+	w.Target = ""
+	ref, _ := git.run(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision)
+	branch, isLocal := strings.CutPrefix(ref, heads)
+	if remote, isRemote := strings.CutPrefix(ref, "refs/remotes/"); isRemote {
+		_, branch, _ = strings.Cut(remote, "/")
+		tip, _ := git.commit(ctx, heads+branch)
+		isLocal = tip != ""
+	}
+	if isLocal {
+		w.Target = branch
+	}
+	return nil
+}
+
+// NameBranch names a planned worktree's branch. If an earlier agent's branch has the name, it gets a number too.
+func (g Git) NameBranch(ctx context.Context, w *Worktree, name string) error {
+	w.Branch = BranchPrefix + name
+	for n := 2; ; n++ {
+		tip, err := g.in(w.Repo).commit(ctx, heads+w.Branch)
+		if err != nil || tip == "" {
+			return err
+		}
+		w.Branch = fmt.Sprint(BranchPrefix, name, "-", n)
+	}
+}
+
 // Create makes a planned worktree, and inside even if no commit has that folder.
+// It copies in the ignored files that the source's .worktreeinclude names.
 func (g Git) Create(ctx context.Context, w Worktree, inside string) error {
 	if err := os.MkdirAll(filepath.Dir(w.Path), 0o700); err != nil {
 		return err
 	}
-	defer lock(w.Repo)()
-	if _, err := g.in(w.Repo).run(ctx, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
-		return fmt.Errorf("make a worktree: %w", err)
+	if err := g.add(ctx, w, "-b", w.Branch, "--", w.Path, w.Base); err != nil {
+		return err
+	}
+	if err := g.copyIncluded(ctx, w.Source, w.Path); err != nil {
+		return fmt.Errorf("copy the files that %s names: %w", includeFile, err)
 	}
 	return os.MkdirAll(inside, 0o700)
+}
+
+func (g Git) add(ctx context.Context, w Worktree, args ...string) error {
+	defer lock(w.Repo)()
+	if _, err := g.in(w.Repo).run(ctx, append([]string{"worktree", "add", "--quiet"}, args...)...); err != nil {
+		return fmt.Errorf("make a worktree: %w", err)
+	}
+	return nil
 }
 
 // Holds reports whether dir is in the worktree.

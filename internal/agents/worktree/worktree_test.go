@@ -27,7 +27,7 @@ func newRig(t *testing.T) rig {
 func rigFor(t testing.TB) rig {
 	path := filepath.Dir(testenv.System(t, "git")) + ":/usr/bin:/bin"
 	env := []string{"HOME=" + t.TempDir(), "PATH=" + path, "GIT_CONFIG_NOSYSTEM=1"}
-	r := rig{Git{env}, t, t.TempDir(), filepath.Join(t.TempDir(), "a b")}
+	r := rig{Git{Env: env}, t, t.TempDir(), filepath.Join(t.TempDir(), "a b")}
 	r.sh(r.repo, `printf '[user]\nname=test\nemail=test@example.com\n[protocol "file"]\nallow=always\n' > ~/.gitconfig
 		git init -b main --template=; mkdir src .git/hooks; echo 1 > src/a; echo '*.log' > .gitignore
 		git add .; git commit -m first`)
