@@ -54,6 +54,12 @@ var rules = []rule{
 	{"permit", `{"id": "$child", "decision": "allow"}`, fullAgent},
 	{"permit", `{"id": "$child", "decision": "always"}`, fullAgent},
 	{"archive", `{"id": "$spare"}`, family},
+	{"archive", `{"id": "$spare", "discard": true}`, fullAgent},
+	{"rewind", `{"id": "$child", "files": true}`, fullAgent},
+	{"merge", `{"id": "$child"}`, fullAgent},
+	{"merge", `{"id": "$child", "env": ["A=b"]}`, noOther},
+	{"diff", `{"id": "$child"}`, family},
+	{"run", `{"kind": "quits", "prompt": "hi", "worktree": true, "setup": "true"}`, fullAgent + " stranger"},
 
 	{"listAgents", `{}`, anyAgent},
 	{"agentKinds", `{}`, anyAgent},

@@ -59,17 +59,26 @@ func (s *Service) reloadAgent(ctx context.Context, p Principal, in Reloading) (s
 // A Rewinding says how far to take an agent back.
 type Rewinding struct {
 	Ref
-	To string `json:"to,omitzero" jsonschema:"The first turn to forget. The default is the last."`
+	To    string `json:"to,omitzero" jsonschema:"The first turn to forget. The default is the last."`
+	Files bool   `json:"files,omitzero" jsonschema:"Also take what those turns changed out of its folder."`
 }
 
 var Rewind = declare(Op[Rewinding, supervisor.Agent]{
-	name:    "rewind",
-	summary: "Take the conversation back.",
-	access:  ownerAndAgents,
-	needs:   needsSupervisor,
-	host:    hostOfAgent[Rewinding],
-	run:     (*Service).rewind,
+	name:     "rewind",
+	summary:  "Take the conversation back.",
+	access:   ownerAndAgents,
+	needs:    needsSupervisor,
+	restrict: (*Service).restrictRewind,
+	host:     hostOfAgent[Rewinding],
+	run:      (*Service).rewind,
 })
+
+func (s *Service) restrictRewind(ctx context.Context, p Principal, in Rewinding) error {
+	if in.Files {
+		return s.requireFullMode(ctx, p, "put files back")
+	}
+	return nil
+}
 
 func (s *Service) rewind(ctx context.Context, p Principal, in Rewinding) (supervisor.Agent, error) {
 	var to string
@@ -80,5 +89,9 @@ func (s *Service) rewind(ctx context.Context, p Principal, in Rewinding) (superv
 		}
 		to = t.ID
 	}
-	return s.order(ctx, p, in.Ref, func(id string) error { return s.Agents.Rewind(ctx, id, to, p.name()) })
+	rewind := s.Agents.Rewind
+	if in.Files {
+		rewind = s.Agents.RewindFiles
+	}
+	return s.order(ctx, p, in.Ref, func(id string) error { return rewind(ctx, id, to, p.name()) })
 }

@@ -24,6 +24,10 @@ type Launch struct {
 	Worktree  bool       `json:"worktree,omitzero" jsonschema:"Give it a git worktree and branch of its own, from cwd's commit."`
 	Auto      bool       `json:"auto,omitzero" jsonschema:"Let finis take each ending's next step, within caps."`
 
+	Name  string `json:"name,omitzero" jsonschema:"Serves wherever its id does, and names its branch. The default comes from the prompt."`
+	Base  string `json:"base,omitzero" jsonschema:"The branch or commit at which its worktree starts."`
+	Setup string `json:"setup,omitzero" jsonschema:"A shell command that makes its worktree ready. It runs unasked, before the agent starts."`
+
 	Check          string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for a turn to finish. It runs unasked in the agent's folder, and the agent may run it too."`
 	CheckTimeoutMS int64  `json:"check_timeout_ms,omitzero" jsonschema:"The longest that the check may run. The default is 30 minutes."`
 	Shell
@@ -42,6 +46,10 @@ func (in Launch) Spec() supervisor.Spec {
 		TimeoutMS: in.TimeoutMS,
 		Worktree:  in.Worktree,
 		Auto:      in.Auto,
+
+		Name:  strings.TrimSpace(in.Name),
+		Base:  strings.TrimSpace(in.Base),
+		Setup: in.Setup,
 
 		Check:          in.Check,
 		CheckTimeoutMS: in.CheckTimeoutMS,
@@ -66,6 +74,9 @@ var Run = declare(Op[Launch, Queued]{
 })
 
 func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error {
+	if in.Setup != "" {
+		return s.requireFullMode(ctx, p, "give a setup")
+	}
 	if in.Check != "" {
 		return s.requireFullMode(ctx, p, "give a check")
 	}

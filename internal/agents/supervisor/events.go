@@ -290,7 +290,7 @@ type liveStatus struct {
 func (a *actor) showStatus() {
 	var status liveStatus
 	switch {
-	case a.inPhase(turn.Checking):
+	case a.inPhase(turn.Starting), a.inPhase(turn.Checking): // the setup or the check
 		status.activity = a.live.checking
 	case a.inPhase(turn.Running):
 		status.retrying = a.live.retrying

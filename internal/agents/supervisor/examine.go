@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -13,9 +14,6 @@ import (
 	"github.com/finis/finis/internal/agents/worktree"
 	"github.com/finis/finis/internal/base/proc"
 )
-
-// gitTimeout is how long git may hold up the start or the ending of a turn.
-const gitTimeout = time.Minute
 
 // A job looks at the agent's folder, off the actor. It always posts one message when it is over.
 type job struct {
@@ -39,9 +37,16 @@ type workplace struct {
 	dir      string
 	checkout *worktree.Worktree
 	command  string
+	work     *workRecord // so far, or nil
 }
 
-func (a *actor) workplace() workplace { return workplace{a.rec.Dir, a.rec.Checkout, a.rec.Check} }
+// gitTimeout is how long git may hold up the start or the ending of a turn.
+func (s *Supervisor) gitTimeout() time.Duration {
+	if s.closing() {
+		return s.cfg.Grace
+	}
+	return time.Minute
+}
 
 func (s *Supervisor) snapshotDir(id string) string { return filepath.Join(s.cfg.Dir, "snapshots", id) }
 
@@ -50,13 +55,9 @@ func (s *Supervisor) snapshotDir(id string) string { return filepath.Join(s.cfg.
 func (s *Supervisor) snapshot(ctx context.Context, id string, place workplace, since worktree.Snapshot) (
 	worktree.Snapshot, *worktree.Changes,
 ) {
-	timeout := gitTimeout
-	if s.closing() {
-		timeout = s.cfg.Grace
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.gitTimeout())
 	defer cancel()
-	history, err := s.git().History(ctx, place.dir, place.checkout, s.snapshotDir(id))
+	history, err := s.history(ctx, id, place)
 	var now worktree.Snapshot
 	if err == nil {
 		now, err = history.Take(ctx)
@@ -113,7 +114,8 @@ func (m baselineTaken) apply(a *actor) {
 type findings struct {
 	after   worktree.Snapshot
 	changes *worktree.Changes
-	changed bool // also where that cannot be told
+	work    *workRecord // nil if it is as it was
+	changed bool        // also where that cannot be told
 	touched []string
 	check   *check.Result // nil if none was to run
 }
@@ -154,6 +156,9 @@ func (e examine) compare(s *Supervisor, id string) findings {
 		found.after, found.changes = s.snapshot(context.Background(), id, e.place, e.before)
 		found.changed = found.after != e.before
 	}
+	if found.after != "" {
+		found.work = s.sumUp(context.Background(), id, e.place, worktree.Span{From: e.before, To: found.after})
+	}
 	if e.baseline == nil {
 		return found
 	}
@@ -179,6 +184,7 @@ func (m examined) apply(a *actor) {
 	live.job, live.findings = nil, &m.findings
 	a.rec.CheckProcess = nil
 	t.After, t.Changes = m.after, m.changes
+	a.rec.Work = cmp.Or(m.work, a.rec.Work)
 	t.Touched = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Touched, m.touched))))
 	if m.check == nil {
 		return

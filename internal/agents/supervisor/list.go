@@ -30,9 +30,10 @@ func (s *Supervisor) List(ctx context.Context, f Filter) ([]Agent, error) {
 		return nil, err
 	}
 	slices.SortFunc(records, byAttention)
+	review := s.newReview(records)
 	agents := make([]Agent, len(records))
 	for i, r := range records {
-		agents[i] = s.agentView(r)
+		agents[i] = review.complete(s.agentView(r))
 		if budget, hasKey := budgets[r.ID]; hasKey {
 			agents[i].Budget = budget
 		}

@@ -93,7 +93,8 @@ func (c archive) run(a *actor) outcome {
 // last, so that after a failure it can be asked for again.
 func (s *Supervisor) discard(ctx context.Context, id string, remove bool) error {
 	if remove {
-		err := errors.Join(s.logs.Delete(id), os.RemoveAll(s.stateDir(id)), os.RemoveAll(s.snapshotDir(id)))
+		err := errors.Join(s.logs.Delete(id), os.RemoveAll(s.stateDir(id)), os.RemoveAll(s.snapshotDir(id)),
+			s.names.remove(id))
 		if err != nil {
 			return err
 		}

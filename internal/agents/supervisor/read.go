@@ -25,7 +25,11 @@ func (s *Supervisor) Inspect(ctx context.Context, id string) (Inspection, error)
 	if err != nil {
 		return Inspection{}, err
 	}
-	in := Inspection{Agent: s.agentView(rec), Requests: s.requests(rec)}
+	review, err := s.reviewOf(ctx, rec)
+	if err != nil {
+		return Inspection{}, err
+	}
+	in := Inspection{Agent: review.complete(s.agentView(rec)), Requests: s.requests(rec)}
 	s.addWords(&in.Agent, rec)
 	for _, t := range turns {
 		in.Turns = append(in.Turns, s.turnView(rec, t))
@@ -125,9 +129,12 @@ func (s *Supervisor) Authenticate(ctx context.Context, token string) (string, er
 	return only(ids, err, "agent", "with this token")
 }
 
-// Resolve returns the one agent whose id begins with prefix, with or without
+// Resolve returns the agent that is called prefix, or else the one whose id begins with it, with or without
 // [AgentPrefix]. If under is set, it sees only that agent and its descendants.
 func (s *Supervisor) Resolve(ctx context.Context, under, prefix string) (string, error) {
+	if id, err := s.byName(ctx, under, prefix); id != "" || err != nil {
+		return id, err
+	}
 	return s.resolve(ctx, `SELECT id FROM agents WHERE id`, AgentPrefix, under, prefix)
 }
 

@@ -25,6 +25,9 @@ type agentRecord struct {
 	KeyID    int64              `json:"key_id,omitzero"`
 	Checkout *worktree.Worktree `json:"checkout,omitzero"`
 	Cost     *money.USD         `json:"cost_usd"`
+	// SetUp is set once the Spec's Setup has succeeded.
+	SetUp bool        `json:"set_up,omitzero"`
+	Work  *workRecord `json:"work,omitzero"`
 
 	// These sum up its turns, so that a list need not read them.
 	State       State       `json:"state"`

@@ -28,7 +28,7 @@ func (c rewind) run(a *actor) outcome {
 	if err := a.save(); err != nil {
 		return outcome{err: err}
 	}
-	_, dropped, err := a.splitConversation(c.to)
+	_, dropped, err := a.s.splitConversation(context.Background(), &a.rec, c.to)
 	if err != nil {
 		return outcome{err: err}
 	}
@@ -42,25 +42,27 @@ func (r *agentRecord) remembers(t *turnRecord) bool {
 }
 
 // splitConversation returns the turns of the conversation before to, and the rest.
-func (a *actor) splitConversation(to string) (kept, dropped []*turnRecord, err error) {
-	turns, err := a.s.store.history(context.Background(), a.id)
+func (s *Supervisor) splitConversation(ctx context.Context, rec *agentRecord, to string) (
+	kept, dropped []*turnRecord, err error,
+) {
+	turns, err := s.store.history(ctx, rec.ID)
 	if err != nil {
 		return nil, nil, err
 	}
-	turns = slices.DeleteFunc(turns, func(t *turnRecord) bool { return !a.rec.remembers(t) })
+	turns = slices.DeleteFunc(turns, func(t *turnRecord) bool { return !rec.remembers(t) })
 	at := len(turns) - 1
 	if to != "" {
 		at = slices.IndexFunc(turns, func(t *turnRecord) bool { return t.ID == to })
 	}
 	if at < 0 {
-		return nil, nil, refuse("the conversation of %s has no such turn to go back before", a.id).err
+		return nil, nil, refuse("the conversation of %s has no such turn to go back before", rec.ID).err
 	}
 	return turns[:at], turns[at:], nil
 }
 
 // rewind records what the next start must forget.
 func (a *actor) rewind(to string) error {
-	kept, dropped, err := a.splitConversation(to)
+	kept, dropped, err := a.s.splitConversation(context.Background(), &a.rec, to)
 	if err != nil {
 		return err
 	}

@@ -49,10 +49,14 @@ func (s *Supervisor) Roster(ctx context.Context, archived bool, skip, limit int,
 			}
 		}
 	}
+	review, err := s.reviewOf(ctx, page...)
+	if err != nil {
+		return nil, false, err
+	}
 	var walk func(parent string, depth int)
 	walk = func(parent string, depth int) {
 		for _, r := range children[parent] {
-			list = append(list, Listed{s.agentView(r), depth})
+			list = append(list, Listed{review.complete(s.agentView(r)), depth})
 			walk(r.ID, depth+1)
 		}
 	}

@@ -60,7 +60,9 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 		rec.KeyID = key.ID
 	}
 	var t Turn
-	err = s.store.db.Write(ctx, func(tx *sqldb.Tx) error { return s.create(tx, rec, parent) })
+	err = s.name(ctx, rec, p, func() error {
+		return s.store.db.Write(ctx, func(tx *sqldb.Tx) error { return s.create(tx, rec, parent) })
+	})
 	if err == nil {
 		err = s.createWorktree(ctx, rec)
 	}
@@ -95,7 +97,7 @@ func (s *Supervisor) complete(spec *Spec, parent *agentRecord, env []string) err
 			return err
 		}
 	}
-	if err := cmp.Or(s.checkSpec(spec), checkUnder(parent, spec)); err != nil {
+	if err := cmp.Or(checkName(spec.Name), s.checkSpec(spec), checkUnder(parent, spec)); err != nil {
 		return err
 	}
 	for _, name := range kinds {
@@ -143,6 +145,10 @@ func (s *Supervisor) checkSpec(spec *Spec) error {
 		problem = "the check is empty, and so would always pass"
 	case len(spec.Check) > MaxCheck || strings.Contains(spec.Check, "\x00"):
 		problem = fmt.Sprintf("the check has a NUL, or is over %d KiB; put it in a script", MaxCheck>>10)
+	case len(spec.Setup) > MaxCheck || strings.Contains(spec.Setup+spec.Base, "\x00"):
+		problem = fmt.Sprintf("the setup has a NUL, or is over %d KiB; put it in a script", MaxCheck>>10)
+	case !spec.Worktree && spec.Base+spec.Setup != "":
+		problem = "a base and a setup are for a worktree; add --worktree"
 	case spec.Check == "" && spec.CheckTimeoutMS > 0:
 		problem = "the check has a timeout, and no command"
 	case len(spec.Kinds) > 0 && !spec.Auto:
@@ -165,6 +171,8 @@ func checkUnder(parent *agentRecord, spec *Spec) error {
 		return refuse("mode %s is looser than the parent's, %s", spec.Mode, parent.Mode).err
 	case spec.Mode == agent.ModeEdits && parent.Mode == agent.ModeEdits && !within(parent.Dir, spec.Dir):
 		return refuse("a child that may edit must work inside its parent's folder").err
+	case spec.Setup != "" && parent.Mode != agent.ModeFull:
+		return refuse("a setup runs unasked, so only a parent in the full mode may give one").err
 	case spec.Check != "" && parent.Mode != agent.ModeFull:
 		return refuse("a check runs unasked, so only a parent in the full mode may give one").err
 	case (len(spec.Args)+len(spec.Images) > 0 || spec.Session != "") && parent.Mode != agent.ModeFull:

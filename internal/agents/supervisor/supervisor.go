@@ -110,6 +110,8 @@ type Supervisor struct {
 	plans   *plans
 	live    sync.Map       // of liveStatus, by the id of each agent that has one
 	running sync.WaitGroup // of actors
+	names   madeNames
+
 	// life ends once Close has ended every turn.
 	life    context.Context
 	endLife context.CancelFunc
@@ -153,6 +155,7 @@ func build(cfg Config) (*Supervisor, error) {
 		idle:    idlePool{limit: cfg.Limits.IdleProcesses},
 		plans:   openPlans(filepath.Join(cfg.Dir, "plans.json"), cfg.Log),
 	}
+	s.names.dir = filepath.Join(dir, "names")
 	s.life, s.endLife = context.WithCancel(context.Background())
 	s.logs, err = transcript.Open(filepath.Join(cfg.Dir, "transcripts"))
 	return s, err

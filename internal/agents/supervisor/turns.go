@@ -143,9 +143,13 @@ func (a *actor) inPhase(p turn.Phase) bool { return a.current != nil && a.curren
 
 // start records the folder and starts the process, side by side, and then sends the prompt.
 func (a *actor) start() {
+	if a.rec.needsSetup() {
+		a.startSetup()
+		return
+	}
 	if a.live.baseline == nil && a.live.job == nil {
 		a.live.job = newJob()
-		a.emit(takeBaseline{a.live.job, a.workplace()})
+		a.emit(takeBaseline{a.live.job, a.rec.workplace()})
 	}
 	switch p := a.process; {
 	case a.backingOff():
@@ -265,7 +269,7 @@ func (a *actor) check() {
 		a.endTurn()
 	case !runCheck:
 		live.job = newJob()
-		a.emit(examine{job: live.job, place: a.workplace(), before: t.Before, baseline: live.baseline})
+		a.emit(examine{job: live.job, place: a.rec.workplace(), before: t.Before, baseline: live.baseline})
 	case !a.backingOff():
 		a.startCheck()
 	}
@@ -281,7 +285,7 @@ func (a *actor) startCheck() {
 	live.job = newJob()
 	live.checking = &Activity{Tool: "check", Input: head(a.rec.Check, activityBytes), Since: a.now.UTC()}
 	a.emit(examine{
-		job: live.job, place: a.workplace(), before: t.Before, baseline: live.baseline,
+		job: live.job, place: a.rec.workplace(), before: t.Before, baseline: live.baseline,
 		check: &checkRun{env: a.environment(a.rec.Kind), timeout: a.rec.checkTimeout(), mark: reserved.Mark},
 	})
 }

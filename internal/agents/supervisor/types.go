@@ -37,6 +37,8 @@ const (
 
 // A Spec says how an agent is run, for all its turns.
 type Spec struct {
+	// Name serves wherever the id does. In a list or an inspection, an agent that was given none has one from its prompt.
+	Name string `json:"name,omitzero"`
 	// Kind is the agent that has the task. Given as "a,b", it is split into Kinds:
 	// the agents that take the task over from one another at a usage limit.
 	Kind  string   `json:"kind"`
@@ -56,6 +58,9 @@ type Spec struct {
 	TimeoutMS int64 `json:"timeout_ms,omitzero"`
 	// Worktree moves the agent from Dir to the same place in a new git worktree.
 	Worktree bool `json:"worktree,omitzero"`
+	// Base is the revision at which the worktree starts, and Setup a shell command that makes it ready.
+	Base  string `json:"base,omitzero"`
+	Setup string `json:"setup,omitzero"`
 	// Auto lets finis take each ending's next step, as [turn.Next] decides.
 	Auto bool `json:"auto,omitzero"`
 	// Check is a shell command that must pass for a turn to finish.
@@ -77,6 +82,13 @@ type Agent struct {
 	Spec
 	Host     string             `json:"host"`
 	Checkout *worktree.Worktree `json:"checkout,omitzero"`
+	// Changes counts all of its work, as of its last turn to end. It is nil outside a git repository.
+	Changes *worktree.Changes `json:"changes,omitzero"`
+	// Conflicts names the agents whose work could not be merged with that, and
+	// ConflictsWithBranch the branch that it started from, if the same holds for it.
+	Conflicts           []string `json:"conflicts,omitempty"`
+	ConflictsWithBranch string   `json:"conflicts_with_branch,omitzero"`
+	MergedInto          string   `json:"merged_into,omitzero"`
 	// Ending is that of the last turn to end, and Cost the sum of what is known.
 	Ending *end.Ending `json:"ending,omitzero"`
 	Cost   *money.USD  `json:"cost_usd"`

@@ -37,6 +37,7 @@ func (s *Supervisor) agentView(r *agentRecord) Agent {
 	a.Session = r.Session
 	a.CanSteer = s.info(r.Kind).Steer
 	a.Attached = r.attached()
+	r.addWork(&a)
 	if r.State == Idle && r.Ending != nil && !r.Archived {
 		a.Step = s.stepView(r, turn.Outcome{
 			Agent: r.ID, Ending: *r.Ending, EndedAt: r.Last.EndedAt,

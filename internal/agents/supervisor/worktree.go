@@ -25,6 +25,9 @@ func (s *Supervisor) planWorktree(ctx context.Context, a *agentRecord) error {
 		return nil
 	}
 	w, dir, err := s.git().Plan(ctx, a.Dir, filepath.Join(s.cfg.Dir, "worktrees"), a.ID)
+	if err == nil && a.Base != "" {
+		err = s.git().StartFrom(ctx, &w, a.Base)
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
@@ -44,8 +47,9 @@ func (s *Supervisor) createWorktree(ctx context.Context, a *agentRecord) error {
 }
 
 // ReleaseWorktree removes what an archived agent's worktree and branch do not
-// need to keep, and says what is left. It returns nil if the agent had none.
-func (s *Supervisor) ReleaseWorktree(ctx context.Context, a Agent) (*worktree.Remains, error) {
+// need to keep, or with discard all of them, and says what is left.
+// It returns nil if the agent had none.
+func (s *Supervisor) ReleaseWorktree(ctx context.Context, a Agent, discard bool) (*worktree.Remains, error) {
 	if a.Checkout == nil {
 		return nil, nil
 	}
@@ -59,12 +63,15 @@ func (s *Supervisor) ReleaseWorktree(ctx context.Context, a Agent) (*worktree.Re
 			user = other.ID
 		}
 	}
+	if discard {
+		return new(s.git().Discard(context.WithoutCancel(ctx), *a.Checkout, user)), nil
+	}
 	return new(s.git().Release(context.WithoutCancel(ctx), *a.Checkout, user)), nil
 }
 
 // unmake takes back a Run that did not get as far as its first turn.
 func (s *Supervisor) unmake(ctx context.Context, a Agent) error {
-	if _, err := s.ReleaseWorktree(ctx, a); err != nil {
+	if _, err := s.ReleaseWorktree(ctx, a, false); err != nil {
 		return err
 	}
 	return s.discard(ctx, a.ID, true)

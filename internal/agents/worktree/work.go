@@ -156,6 +156,7 @@ func (s pathSet) overlaps(name string) bool {
 type Undo struct {
 	history History
 	patch   string
+	span    Span
 }
 
 // PlanUndo works out the checkout's files without what the turns did, which are given oldest first. What
@@ -187,12 +188,18 @@ func (h History) PlanUndo(ctx context.Context, turns []Span) (Undo, error) {
 	if err != nil {
 		return Undo{}, err
 	}
-	undo := Undo{h, patch}
+	after, err := git.commitTree(ctx, tree, "undone", string(now))
+	if err != nil {
+		return Undo{}, err
+	}
+	undo := Undo{h, patch, Span{now, Snapshot(after)}}
 	return undo, undo.apply(ctx, "--check")
 }
 
-// Apply changes all of the files or none. It leaves the index and the commits alone.
-func (u Undo) Apply(ctx context.Context) error { return u.apply(context.WithoutCancel(ctx)) }
+// Apply changes all of the files or none, and returns that change. It leaves the index and the commits alone.
+func (u Undo) Apply(ctx context.Context) (Span, error) {
+	return u.span, u.apply(context.WithoutCancel(ctx))
+}
 
 func (u Undo) apply(ctx context.Context, options ...string) error {
 	if u.patch == "" {

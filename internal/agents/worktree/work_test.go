@@ -110,7 +110,7 @@ func TestUndoKeepsWhatOthersDid(t *testing.T) {
 	r.sh(r.repo, "echo 1 > new")
 	undo, err := h.PlanUndo(t.Context(), []Span{first, second})
 	if err == nil {
-		err = undo.Apply(t.Context())
+		_, err = undo.Apply(t.Context())
 	}
 	if got := r.sh(r.repo, "ls -A; sed -n '1p;2p;20p' src/a"); err != nil || got != ".git\n.gitignore\nmine\nsrc\n1\n2\nmine" {
 		t.Errorf("%q, %v", got, err)

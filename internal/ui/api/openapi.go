@@ -117,6 +117,8 @@ func (s *schemas) of(t reflect.Type) *jsonschema.Schema {
 	switch {
 	case t.Kind() == reflect.Pointer:
 		s.types[t] = &jsonschema.Schema{AnyOf: []*jsonschema.Schema{s.of(t.Elem()), {Type: "null"}}}
+	case t == reflect.TypeFor[[]byte]():
+		s.types[t] = &jsonschema.Schema{Type: "string", ContentEncoding: "base64"}
 	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		s.types[t] = &jsonschema.Schema{Type: "string"}
 	case t.Kind() == reflect.Slice:

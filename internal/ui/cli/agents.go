@@ -23,7 +23,7 @@ import (
 func (s *session) agentCommands() []*cobra.Command {
 	return []*cobra.Command{
 		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.archive(),
-		s.plans(), s.schedule(), s.hooks(), s.mcp(),
+		s.diff(), s.merge(), s.plans(), s.schedule(), s.hooks(), s.mcp(),
 	}
 }
 
@@ -53,7 +53,8 @@ func (s *session) showAgents(all []supervisor.Agent) {
 		s.out.say("No agents. Start one with `finis run --agent NAME PROMPT`.")
 		return
 	}
-	t, now := newTable("AGENT", "KIND", "STATE", "LAST TURN", "NEXT", ">COST", "UPDATED", "FOLDER"), time.Now()
+	t := newTable("AGENT", "STATE", "LAST TURN", "CHANGES", "NEXT", "KIND", ">COST", "UPDATED", "FOLDER", "ID")
+	now := time.Now()
 	hosts := slices.ContainsFunc(all, func(a supervisor.Agent) bool { return a.Elsewhere || a.Host != all[0].Host })
 	if hosts {
 		t.headings = append(t.headings, "HOST")
@@ -67,8 +68,8 @@ func (s *session) showAgents(all []supervisor.Agent) {
 	}
 	for _, a := range all {
 		cells := append(make([]span, 0, len(t.headings)+1),
-			plain.of(a.ID), plain.of(clip(a.Kind)), state(a), lastTurnCell(a, now), nextStep(a, now), knownCost(a.Cost),
-			plain.of(when(a.UpdatedAt, now)), folder(a))
+			plain.of(a.Label()), state(a), lastTurnCell(a, now), changesCell(a), nextStep(a, now),
+			plain.of(clip(a.Kind)), knownCost(a.Cost), plain.of(when(a.UpdatedAt, now)), folder(a), dim.of(a.ID))
 		if hosts {
 			cells = append(cells, plain.of(a.Host))
 		}
@@ -143,13 +144,13 @@ func nextStep(a supervisor.Agent, now time.Time) span {
 	case a.State == supervisor.Waiting:
 		return dim.of("goes on " + when(a.Until, now))
 	case a.Step == nil:
-		return nothing
+		return reviewStep(a)
 	case a.QueueHeld:
 		return bold.f("%s (%d held)", a.Ending.Next, a.Queued)
 	case a.Step.Action != turn.Nothing, a.Ending.Next == end.Compact:
 		return bold.of(string(a.Ending.Next))
 	}
-	return nothing
+	return reviewStep(a)
 }
 
 // knownCost is for an agent, whose cost only the gateway is sure to know.
@@ -214,6 +215,7 @@ func settings(a supervisor.Agent) *table {
 			t.add(dim.of(label), plain.of(text))
 		}
 	}
+	row("name", a.Name != "", a.Name)
 	row("kind", true, a.Kind)
 	row("agents", len(a.Kinds) > 0, strings.Join(a.Kinds, ", "))
 	row("parent", a.Parent != "", a.Parent)
@@ -222,6 +224,8 @@ func settings(a supervisor.Agent) *table {
 	if a.Checkout != nil {
 		row("branch", true, a.Checkout.Branch)
 	}
+	row("changes", a.Changes != nil, strings.TrimSuffix(changesCell(a).text+"; "+format.Conflicts(a), "; "))
+	row("setup", a.Setup != "", a.Setup)
 	row("model", a.Model != "", a.Model)
 	row("mode", true, string(a.Mode))
 	row("calls", a.Gateway, "through the gateway")

@@ -150,13 +150,14 @@ func noSubcommand(cmd *cobra.Command, args []string) error {
 }
 
 // command makes cmd call run. The words after the name in cmd.Use say what
-// arguments it takes: NAME is required and [NAME] is not.
+// arguments it takes: NAME is required, [NAME] is not, and NAME... is one or more.
 func (s *session) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	words := strings.Fields(cmd.Use)[1:]
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(words) && !strings.HasPrefix(words[len(args)], "["):
-			return fmt.Errorf("%s is missing", words[len(args)])
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(words[len(args)], "..."))
+		case strings.HasSuffix(cmd.Use, "..."):
 		case len(args) > len(words) && cmd.HasSubCommands():
 			return noSubcommand(cmd, args)
 		case len(args) > len(words) && strings.Contains(cmd.Use, "PROMPT"):

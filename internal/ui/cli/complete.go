@@ -43,6 +43,8 @@ func (s *session) addCompletions(root *cobra.Command) {
 			cmd.ValidArgsFunction = first(s.ofDaemon(keyNames))
 		case path == "finis teams set", path == "finis teams delete":
 			cmd.ValidArgsFunction = first(s.ofDaemon(teamNames))
+		case strings.HasSuffix(cmd.Use, "ID..."):
+			cmd.ValidArgsFunction = s.ofDaemon(agentIDs)
 		case cmd.Parent() == root && slices.Contains(strings.Fields(cmd.Use), "ID"):
 			cmd.ValidArgsFunction = first(s.ofDaemon(agentIDs))
 		}
@@ -96,7 +98,7 @@ func modelNames(ctx context.Context, c *api.Client) (names []string) {
 func agentIDs(ctx context.Context, c *api.Client) (ids []string) {
 	agents, _ := api.ListAgents.Call(ctx, c, control.AgentQuery{}) // then there is nothing to offer
 	for _, a := range agents {
-		ids = append(ids, a.ID)
+		ids = append(ids, a.ID, a.Name)
 	}
 	return ids
 }

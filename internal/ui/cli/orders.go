@@ -65,19 +65,15 @@ func (s *session) rewind() *cobra.Command {
 		Use:   "rewind ID",
 		Short: "Make an agent forget its last turns",
 		Long: `Take an agent's conversation back to before its last turn, ending that if it still runs.
-Files are left as they are. If the agent cannot rewind, nothing is stopped.`,
+Without --files, its files are left as they are. If the agent cannot rewind, nothing is stopped.`,
 		Example: `  finis rewind k3x
   finis rewind k3x --to turn_7fq`,
 	}, func(ctx context.Context, args []string) error {
 		in.ID = args[0]
 		return showLive(ctx, s, api.Rewind, in, s.standing("was rewound, and "))
 	}))
-	cmd.Flags().Func("to", "go back to just before this `turn`", func(text string) error {
-		if text == "" {
-			return errors.New("must name a turn")
-		}
-		return once(&in.To)(text)
-	})
+	cmd.Flags().Func("to", "go back to just before this `turn`", required(&in.To, "must name a turn"))
+	cmd.Flags().BoolVar(&in.Files, "files", false, "also take what those turns changed out of its folder")
 	return cmd
 }
 
@@ -111,25 +107,40 @@ func (s *session) permit() *cobra.Command {
 func (s *session) archive() *cobra.Command {
 	var in control.Archiving
 	cmd := s.withJSON(s.command(&cobra.Command{
-		Use:   "archive ID",
-		Short: "Stop an agent for good, and take it off the list",
+		Use:   "archive ID...",
+		Short: "Stop agents for good, and take them off the list",
 		Example: `  finis archive k3x
+  finis archive auth docs --discard
   finis archive k3x --delete`,
 	}, func(ctx context.Context, args []string) error {
-		in.ID = args[0]
 		if _, _, err := s.daemon(); errors.Is(err, home.ErrNoDaemon) {
-			// A new daemon would begin its queued turn first. Archive meets any lasting error again.
-			_, _ = call(ctx, s, api.Stop, in.Ref)
-		}
-		return showLive(ctx, s, api.Archive, in, func(a control.Archived) {
-			if a.Delete {
-				s.out.say("Deleted %s and its transcript.", a.ID)
-			} else {
-				s.out.say("Archived %s. `finis ls --all` still lists it.", a.ID)
+			// A new daemon would begin their queued turns first. Archive meets any lasting error again.
+			for _, id := range args {
+				_, _ = call(ctx, s, api.Stop, control.Ref{ID: id})
 			}
-			s.showRemains(a.Worktree)
+		}
+		return s.eachAgent(args, func(id string) error {
+			in.ID = id
+			return showLive(ctx, s, api.Archive, in, s.showArchived)
 		})
 	}))
 	cmd.Flags().BoolVar(&in.Delete, "delete", false, "also delete its turns and its transcript; its calls stay in the ledger")
+	cmd.Flags().BoolVar(&in.Discard, "discard", false, "also delete its worktree and its branch, with all the work in them")
 	return cmd
+}
+
+func (s *session) showArchived(a control.Archived) {
+	label := a.ID
+	if a.Name != "" {
+		label += " (" + a.Name + ")"
+	}
+	if a.Delete {
+		s.out.say("Deleted %s and its transcript.", label)
+	} else {
+		s.out.say("Archived %s. `finis ls --all` still lists it.", label)
+	}
+	if a.Discard && a.Worktree == nil {
+		s.out.line(yellow.of("It had no worktree, so its changes are still in its folder."))
+	}
+	s.showRemains(a.Worktree)
 }

@@ -62,6 +62,8 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 		}, err
 	})
 	launchFlags(cmd, &in)
+	cmd.Flags().Func("name", "a `name` to use in place of its id, and for its branch (default: from the prompt)",
+		required(&in.Name, "must be a name"))
 	return cmd
 }
 
@@ -72,6 +74,8 @@ func launchFlags(cmd *cobra.Command, in *control.Launch) {
 	flags.Func("model", "the `model` that it uses (default: its own choice)", once(&in.Model))
 	flags.Func("cwd", "the `folder` that it works in (default: this one)", once(&in.Dir))
 	flags.BoolVar(&in.Worktree, "worktree", false, "give it a git worktree and a branch of its own")
+	flags.Func("base", "start its worktree at this branch or `commit`", required(&in.Base, "must name a branch or a commit"))
+	flags.Func("setup", "a shell `command` that makes its worktree ready", required(&in.Setup, "must be a command"))
 	flags.BoolVar(&in.Gateway, "gateway", false, "send its model calls through finis, under a key of its own")
 	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a failed check, a cut-off, a limit, an outage or a restart")
 	flags.Func("budget", "the most that it and its children may spend, in `USD`; implies --gateway", dollars(&in.Budget))

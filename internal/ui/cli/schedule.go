@@ -79,6 +79,7 @@ Schedules fire while the daemon runs: see ` + "`finis service install`.",
 	launchFlags(cmd, &launch)
 	flags := cmd.Flags()
 	flags.Func("name", "a `name` to use in place of its id", once(&in.Name))
+	flags.Func("agent-name", "a `name` for the agents that it starts, numbered if it is taken", once(&launch.Name))
 	flags.Func("cron", "when it fires: a cron `line` of five fields, or a word such as @daily", once(&in.Cron))
 	flags.Func("timezone", "the cron line's `zone`, such as Europe/Berlin (default: the daemon's)", once(&in.Zone))
 	flags.Func("every", "fire at this `interval` instead, such as 15m or 7d", interval(&in.EveryMS))

@@ -26,6 +26,10 @@ type startArgs struct {
 	MaxTurns int32    `json:"max_turns,omitzero" jsonschema:"The most model calls for each prompt."`
 	Timeout  int32    `json:"timeout_seconds,omitzero" jsonschema:"The longest that each prompt may take."`
 
+	Name  string `json:"name,omitzero" jsonschema:"Serves wherever its id does, and names its branch."`
+	Base  string `json:"base,omitzero" jsonschema:"The branch or commit at which its worktree starts."`
+	Setup string `json:"setup,omitzero" jsonschema:"A shell command that makes its worktree ready. It needs your mode to be full."`
+
 	Check        string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for its turn to finish. It needs your mode to be full."`
 	CheckTimeout int32  `json:"check_timeout_seconds,omitzero"`
 }
@@ -79,6 +83,7 @@ func (s Server) launch(a startArgs) (control.Launch, error) {
 	in := control.Launch{
 		Kind: a.Agent, Prompt: a.Prompt, Dir: a.Dir, Model: a.Model, Mode: agent.Mode(a.Mode), Auto: a.Auto, Worktree: a.Worktree,
 		Gateway: a.Gateway, MaxTurns: int(a.MaxTurns), TimeoutMS: int64(a.Timeout) * 1000,
+		Name: a.Name, Base: a.Base, Setup: a.Setup,
 		Check: a.Check, CheckTimeoutMS: int64(a.CheckTimeout) * 1000,
 	}
 	// The daemon knows a parent's folder better than this process does.

@@ -1,0 +1,208 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/worktree"
+	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/testenv"
+)
+
+// A project is a repository, with a supervisor whose agents work on it.
+type project struct {
+	rig
+	dir string
+}
+
+func newProject(t *testing.T, change ...func(*Config)) project {
+	testenv.System(t, "git")
+	p := project{newRig(t, change...), t.TempDir()}
+	p.sh(`git init -b main; git config user.name test; git config user.email test@example.com
+		seq 20 > a; echo '*.log' > .gitignore; git add .; git commit -m first`)
+	return p
+}
+
+func (p project) sh(script string) string {
+	p.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = p.dir
+	cmd.Env = p.cfg.Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		p.t.Fatalf("%s: %v: %s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (p project) launch(spec Spec, command string) Turn {
+	spec.Dir = p.dir
+	if spec.Kind == "" {
+		spec.Kind = "fake"
+	}
+	return must(p.Run(p.ctx, spec, Prompt{Text: "sh " + command + "\nsay done", By: end.Owner}))
+}
+
+// work has an agent run a command in a worktree of its own.
+func (p project) work(spec Spec, command string) Turn {
+	p.t.Helper()
+	spec.Worktree = true
+	return p.ends(p.launch(spec, command), end.EndTurn).Turn
+}
+
+func TestNamesFromPrompts(t *testing.T) {
+	for prompt, want := range map[string]string{
+		"Please fix the login page, and then deploy it": "fix-login-page",
+		"Internationalise everything immediately":       "internationali",
+		"use sk-a1b2c3d4e5f6g7h8i9 now":                 "use-sk-now",
+		"Überprüfe ../die/Tests":                        "überprüfe-die-tests",
+		"?!":                                            "task",
+	} {
+		if got := nameFrom(prompt); got != want || checkName(got) != nil {
+			t.Errorf("%q is called %q", prompt, got)
+		}
+	}
+}
+
+func TestOnlyAGivenNameLeavesTheHost(t *testing.T) {
+	heard := make(chan string, 3)
+	p := newProject(t, func(c *Config) {
+		c.Outbox = func(_ *sqldb.Tx, a Agent, _ Turn) error { heard <- a.Name; return nil }
+	})
+	made, again, given := p.work(Spec{}, "true canary"), p.work(Spec{}, "true canary"), p.work(Spec{Name: "Auth"}, "true")
+	for name, turn := range map[string]Turn{"sh-true-canary": made, "sh-true-canary-2": again, "auth": given} {
+		if id := must(p.Resolve(p.ctx, "", name)); id != turn.Agent || !strings.EqualFold(p.inspect(turn).Name, name) {
+			t.Errorf("%s is %s, and %s is called %s", name, id, turn.Agent, p.inspect(turn).Name)
+		}
+	}
+	stored := strings.Join(must(p.store.strings(p.ctx, `SELECT CAST(record AS TEXT) FROM agents`)), "")
+	outside := stored + <-heard + <-heard + p.sh("git branch")
+	if strings.Contains(outside, "canary") || <-heard != "Auth" || !strings.Contains(outside, "finis/Auth") {
+		t.Errorf("the database, hooks and branches have %s", outside)
+	}
+	if _, err := p.Resolve(p.ctx, made.Agent, "auth"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("an agent reached another by its name: %v", err)
+	}
+	for name, want := range map[string]error{"auth": ErrRefused, "a b": ErrInvalid, "../a": ErrInvalid, "turn_1": ErrInvalid} {
+		if _, err := p.Run(p.ctx, Spec{Kind: "fake", Dir: p.dir, Name: name}, Prompt{Text: "hello"}); !errors.Is(err, want) {
+			t.Errorf("the name %q: %v", name, err)
+		}
+	}
+	try(p.Archive(p.ctx, made.Agent, end.Owner, true))
+	if left := p.names.all(); len(left) != 1 {
+		t.Errorf("after a deletion, the made names are %v", left)
+	}
+}
+
+func TestConflictsShowBeforeAndAfterAMerge(t *testing.T) {
+	p := newProject(t)
+	auth := p.work(Spec{Name: "auth"}, "sed -i 1s/1/auth/ a; echo 1 > new")
+	docs := p.work(Spec{Name: "docs"}, "sed -i 1s/1/docs/ a")
+	other := p.work(Spec{Name: "other"}, "sed -i 20s/20/other/ a")
+	conflicts := map[string]string{}
+	for _, a := range must(p.List(p.ctx, Filter{})) {
+		conflicts[a.Name] = strings.Join(a.Conflicts, ",")
+	}
+	if conflicts["auth"] != "docs" || conflicts["docs"] != "auth" || conflicts["other"] != "" {
+		t.Errorf("conflicts: %v", conflicts)
+	}
+	if got := *p.inspect(auth).Changes; got != (worktree.Changes{Files: 2, Added: 2, Removed: 1}) {
+		t.Errorf("auth changed %+v", got)
+	}
+
+	for _, turn := range []Turn{auth, other} {
+		if got := must(p.Merge(p.ctx, turn.Agent, Merging{})); got.Outcome != MergeDone || got.Worktree.Path != "" {
+			t.Fatalf("%+v", got)
+		}
+	}
+	if a := p.inspect(docs); a.Conflicts != nil || a.ConflictsWithBranch != "main" {
+		t.Errorf("after the merges, docs is %+v", a.Agent)
+	}
+	if got := must(p.Diff(p.ctx, auth.Agent, "", TextPatch)); !strings.Contains(string(got.Patch), "+auth") {
+		t.Errorf("a merged agent's diff is %+v", got)
+	}
+
+	sent := must(p.Merge(p.ctx, docs.Agent, Merging{SendBack: true}))
+	if sent.Outcome != MergeConflict || !slices.Equal(sent.Files, []string{"a"}) {
+		t.Fatalf("%+v", sent)
+	}
+	if said := p.ends(Turn{Agent: docs.Agent, ID: sent.SentBack}, end.EndTurn).Text; !strings.Contains(said, "- a") {
+		t.Errorf("the agent was told %q", said)
+	}
+	p.ends(p.send(docs, "sh sed -i '/^[<=>]/d' a\nsay done"), end.EndTurn)
+	if a := p.inspect(docs); a.ConflictsWithBranch != "" || *a.Changes != (worktree.Changes{Files: 1, Added: 1}) {
+		t.Errorf("after it has resolved them, docs is %+v with %+v", a.Agent, a.Changes)
+	}
+	must(p.Merge(p.ctx, docs.Agent, Merging{}))
+	if got := p.sh("sed -n '1,2p;$p' a; git status --porcelain; git branch"); got != "docs\nauth\nother\n* main" {
+		t.Errorf("the checkout has %q", got)
+	}
+}
+
+func TestAMergeRunsTheCheckOnTheMergedResult(t *testing.T) {
+	p := newProject(t)
+	turn := p.work(Spec{Setup: "echo 1 > ready.log", Check: "test -f ready.log && ! cat clash"}, "echo 1 > b")
+	before := p.sh("echo 'they clash' > clash; git add clash; git commit -qm clash; git rev-parse HEAD")
+	got := must(p.Merge(p.ctx, turn.Agent, Merging{}))
+	if got.Outcome != MergeCheckFailed || !strings.Contains(got.CheckOutput, "they clash") {
+		t.Errorf("%+v", got)
+	}
+	if p.sh("git rev-parse HEAD") != before || p.inspect(turn).Archived {
+		t.Error("something has changed")
+	}
+	p.sh("git rm clash; git commit -m gone")
+	running := p.send(turn, "hang")
+	if _, err := p.Merge(p.ctx, turn.Agent, Merging{}); !errors.Is(err, ErrRefused) {
+		t.Errorf("while it is at work: %v", err)
+	}
+	try(p.Stop(p.ctx, running.Agent, end.Owner))
+	if got := must(p.Merge(p.ctx, turn.Agent, Merging{Squash: true, Message: "Add b"})); !got.Archived {
+		t.Errorf("%+v", got)
+	}
+	if got := p.sh("git log -1 --format=%s; cat b"); got != "Add b\n1" {
+		t.Errorf("the checkout has %q", got)
+	}
+}
+
+func TestAFailedSetupKeepsTheAgentFromStarting(t *testing.T) {
+	p := newProject(t)
+	flag := filepath.Join(t.TempDir(), "flag")
+	turn := p.launch(Spec{Worktree: true, Setup: "echo once >> setup.log; cat " + flag}, "cat setup.log")
+	if got := p.ends(turn, end.Error); got.Ending.Code != end.SetupFailed || !strings.Contains(got.Detail, "No such file") {
+		t.Errorf("%+v", got)
+	}
+	try(os.WriteFile(flag, nil, 0o600))
+	p.ends(must(p.Resume(p.ctx, turn.Agent, Resumption{By: end.Owner})), end.EndTurn)
+	if got := p.ends(p.send(turn, "sh cat setup.log"), end.EndTurn).Text; strings.Count(got, "once") != 2 {
+		t.Errorf("the setup's log has %q", got)
+	}
+
+	slow := p.launch(Spec{Worktree: true, Setup: "sleep 1000"}, "true")
+	p.eventually("the setup runs", func() bool { return p.inspect(slow).Activity != nil })
+	try(p.Stop(p.ctx, slow.Agent, end.Owner))
+	p.ends(slow, end.User)
+}
+
+func TestRewindPutsFilesBack(t *testing.T) {
+	p := newProject(t)
+	first := p.ends(p.launch(Spec{Kind: "rewinder"}, "echo 1 > kept"), end.EndTurn).Turn
+	p.sh("echo mine > mine")
+	second := p.ends(p.send(first, "sh echo 2 > dropped; rm a\nsay done"), end.EndTurn).Turn
+	if got := must(p.Diff(p.ctx, first.Agent, second.ID, CountsOnly)); got.Changes.Files != 2 {
+		t.Errorf("the second turn changed %+v", got.Files)
+	}
+	if got := must(p.Diff(p.ctx, first.Agent, "", CountsOnly)); got.Changes.Files != 3 {
+		t.Errorf("the agent changed %+v", got.Files)
+	}
+	try(p.RewindFiles(p.ctx, first.Agent, "", end.Owner))
+	a := p.inspect(first)
+	if got := p.sh("ls"); got != "a\nkept\nmine" || !a.Turns[1].Rewound || a.Changes.Files != 1 {
+		t.Errorf("the folder has %q, and the agent %+v", got, a.Changes)
+	}
+}
