@@ -7,17 +7,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/config"
+	"github.com/finis/finis/internal/config/litellm"
 	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/ui/api"
 )
 
 func (s *session) configuration() *cobra.Command {
 	return parent(&cobra.Command{
 		Use:     "config",
-		Short:   "Check, reload or describe the configuration",
+		Short:   "Check, reload, import or describe the configuration",
 		Example: "  finis config check && finis config reload",
-	}, s.configCheck(), s.configReload(), s.configSchema())
+	}, s.configCheck(), s.configReload(), s.configImport(), s.configSchema())
 }
 
 func (s *session) configCheck() *cobra.Command {
@@ -71,6 +74,37 @@ func (s *session) warn(warnings []string) {
 	for _, warning := range warnings {
 		s.out.line(yellow.of("Warning: "), plain.of(warning))
 	}
+}
+
+// statusPartlyImported is the exit status of an import that could not carry every setting.
+const statusPartlyImported = 3
+
+func (s *session) configImport() *cobra.Command {
+	return s.command(&cobra.Command{
+		Use:   "import FILE",
+		Short: "Print finis's form of a LiteLLM configuration",
+		Long: "Print finis's form of a LiteLLM proxy's configuration. No secret is printed.\n" +
+			"Each setting that could not be carried is a line on standard error, and the exit status is then 3.",
+		Example: "  finis config import litellm.yaml > finis.yaml && finis config check finis.yaml",
+	}, func(_ context.Context, args []string) error {
+		models := catalog.Builtin()
+		if h, err := home.Find(s.Getenv); err == nil {
+			models, err = control.Catalog(h)
+			if err != nil {
+				return err
+			}
+		}
+		result, err := litellm.Import(args[0], s.Getenv, models)
+		if err != nil {
+			return err
+		}
+		for _, loss := range result.Losses {
+			s.errOut.line(plain.of(loss))
+			s.status = statusPartlyImported
+		}
+		_, err = s.Stdout.Write(result.YAML)
+		return err
+	})
 }
 
 func (s *session) configSchema() *cobra.Command {
