@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/finis/finis/internal/base/bufpool"
@@ -62,8 +63,8 @@ func (a *attempt) write(body *bufpool.Buffer) (*translate.Back, *wire.Failure) {
 func (a *attempt) send(ctx context.Context, body []byte, back *translate.Back) (*Result, error) {
 	answer := &collector{emit: a.call.Emit}
 	answer.Origin = llm.State{Provider: a.target.Provider, Dialect: a.upstream.Dialect}
-	back.To = answer
-	reading := &wire.Reading{Listener: back}
+	reading := &wire.Reading{}
+	back.Listen(reading, answer)
 	req := &exchange.Request{Target: a.target, Body: [][]byte{body}, InputTokens: a.facts.InputTokens()}
 
 	started := time.Now()
@@ -85,10 +86,7 @@ func (a *attempt) send(ctx context.Context, body []byte, back *translate.Back) (
 
 func (a *attempt) result(got *exchange.Result, gateway *gatewayReport, took time.Duration) *Result {
 	ownCost := got.Charge(a.target, a.facts.Terms())
-	res := &Result{Ending: got.Ending, Notes: a.target.Notes}
-	for _, n := range gateway.notes {
-		res.Notes.Add(n.Code, n.Param)
-	}
+	res := &Result{Ending: got.Ending, Notes: a.target.NotesWith(slices.Concat(got.Notes, gateway.notes))}
 	for _, c := range got.Cut {
 		res.Partial = append(res.Partial, PartialCall{ID: c.ID, Name: c.Name, Raw: string(c.Args)})
 	}

@@ -81,7 +81,7 @@ func (c *call) recordAttempt(a *attempt, res *exchange.Result) {
 	if res.FirstToken > 0 {
 		c.record.FirstTokenMS = (a.started.Sub(c.record.StartedAt) + res.FirstToken).Milliseconds()
 	}
-	c.record.Notes = a.target.Notes
+	c.record.Notes = a.target.NotesWith(res.Notes)
 	c.running = nil
 }
 

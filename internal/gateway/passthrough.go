@@ -72,7 +72,7 @@ func (p *passThrough) Unstreamed() {
 		p.reading.Foreign()
 		return
 	}
-	p.restream = newRewriter(&p.relay, parsed.Replier, translate.Unchanged(p.request.Target))
+	p.restream = newRewriter(&p.relay, parsed.Replier, &translate.Back{})
 }
 
 // Frame implements [exchange.Sink].

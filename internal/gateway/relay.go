@@ -89,7 +89,7 @@ func (r *relay) commitOnContent() {
 	if r.reading.HasContent() || r.out.buffered() > maxPreamble {
 		r.release()
 		r.in.release()
-		r.out.commit(r.request.Target.Notes)
+		r.out.commit(r.request.Target.NotesWith(r.reading.Notes))
 	}
 }
 

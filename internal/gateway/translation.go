@@ -79,7 +79,6 @@ func (t *translation) finish(_ *exchange.Result, closing *wire.Closing) []byte {
 type rewriter struct {
 	back   *translate.Back
 	writer translate.Writer
-	notes  *llm.Notes
 	// stop is the stop sequence that finis matched itself, if any.
 	stop string
 }
@@ -92,7 +91,7 @@ func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter
 		Model:   r.in.facts.Model,
 		Created: r.in.receivedAt.Unix(),
 	}
-	w := &rewriter{back: back, notes: &target.Notes}
+	w := &rewriter{back: back}
 	w.writer = translate.Writer{
 		Encoder: translate.NewEncoder(replier, head, target.Stream),
 		Carrier: r.in.dialect.Carrier(),
@@ -100,9 +99,8 @@ func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter
 		Out:     r.out.buffer,
 		Usage:   r.usageSoFar,
 	}
-	back.To = &w.writer
 	r.rewritten = true
-	r.reading.Listener = back
+	back.Listen(&r.reading, &w.writer)
 	return w
 }
 
@@ -110,7 +108,7 @@ func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter
 func (w *rewriter) conclude(o *wire.Outcome) {
 	w.stop = w.back.Finish(o)
 	if len(o.Cut) > 0 {
-		w.notes.Add(llm.ToolCallWithheld, "")
+		o.Notes.Add(llm.ToolCallWithheld, "")
 	}
 }
 

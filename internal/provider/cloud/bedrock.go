@@ -125,7 +125,7 @@ func (invokeAPI) URL(base, _ string, t *wire.Target) (string, bool) {
 }
 
 func (invokeAPI) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
-	e := newClaudeEnvelope(&claudeOnBedrock, t, m)
+	e := newClaudeEnvelope(&claudeOnBedrock, m)
 	if refusal := e.fit("model", "stream"); refusal != nil {
 		return refusal
 	}

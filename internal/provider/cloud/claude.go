@@ -55,7 +55,6 @@ const (
 // A claudeEnvelope turns a request for Anthropic into one for a cloud.
 type claudeEnvelope struct {
 	host    *claudeHost
-	target  *wire.Target
 	message *exchange.Message
 	body    []byte
 	patch   jsonx.Patch
@@ -63,9 +62,9 @@ type claudeEnvelope struct {
 	refusal *wire.Failure
 }
 
-func newClaudeEnvelope(host *claudeHost, t *wire.Target, m *exchange.Message) *claudeEnvelope {
+func newClaudeEnvelope(host *claudeHost, m *exchange.Message) *claudeEnvelope {
 	body := bytes.TrimSpace(whole(m.Body))
-	return &claudeEnvelope{host: host, target: t, message: m, body: body, patch: jsonx.NewPatch(body)}
+	return &claudeEnvelope{host: host, message: m, body: body, patch: jsonx.NewPatch(body)}
 }
 
 // whole returns a body in one piece, which must not be changed.
@@ -89,7 +88,7 @@ func (e *claudeEnvelope) pieces() [][]byte {
 	return patch.Pieces()
 }
 
-func (e *claudeEnvelope) dropped(param string) { e.target.Notes.Add(llm.Dropped, param) }
+func (e *claudeEnvelope) dropped(param string) { e.message.Notes.Add(llm.Dropped, param) }
 
 func (e *claudeEnvelope) refuse(param, why string) {
 	if e.refusal == nil {
@@ -249,7 +248,7 @@ func (e *claudeEnvelope) markLastBlock(messages, marker []byte) {
 	default:
 		e.patch.Set(block, "cache_control", jsonx.Member(block, "cache_control"), marker)
 	}
-	e.target.Notes.Add(llm.Emulated, "cache_control")
+	e.message.Notes.Add(llm.Emulated, "cache_control")
 }
 
 func lastOf(array []byte) (last []byte) {

@@ -35,7 +35,6 @@ type trip struct {
 
 	sent     *http.Request
 	sentBody string
-	notes    llm.Notes
 }
 
 func (tr *trip) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -70,7 +69,9 @@ func (tr *trip) run(t testing.TB) *exchange.Result {
 	if !bytes.Equal(lent, body) {
 		t.Error("the body was changed in place, where the next route would find it")
 	}
-	tr.notes = target.Notes
+	if target.Notes != nil {
+		t.Error("the target was written to")
+	}
 	return res
 }
 
@@ -227,7 +228,7 @@ func TestEnvelopes(t *testing.T) {
 				}
 				return
 			}
-			if notes := fmt.Sprint(c.trip.notes); c.sentBody != c.want || notes != cmp.Or(c.notes, "[]") {
+			if notes := fmt.Sprint(res.Notes); c.sentBody != c.want || notes != cmp.Or(c.notes, "[]") {
 				t.Errorf("sent %s with %s\nwant %s with %s", c.sentBody, notes, c.want, c.notes)
 			}
 		})

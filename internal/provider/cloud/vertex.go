@@ -106,7 +106,7 @@ func (vertexClaude) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
 	if t.Op == wire.Count {
 		inAddress = nil
 	}
-	e := newClaudeEnvelope(&claudeOnVertex, t, m)
+	e := newClaudeEnvelope(&claudeOnVertex, m)
 	if refusal := e.fit(inAddress...); refusal != nil {
 		return refusal
 	}

@@ -146,6 +146,7 @@ func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, 
 		x.result.refusal = refusal
 		return &x.result
 	}
+	x.result.Notes = reading.Notes // for a result that has no answer to judge
 	defer x.body.end()
 	ctx = x.watchdog.start(ctx, u.Timeouts, x.target, x.body.size)
 	defer x.watchdog.stop()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 // A Platform is a host that serves a dialect in a way of its own, as the clouds
@@ -28,6 +29,8 @@ type Platform interface {
 type Message struct {
 	Header http.Header
 	Body   [][]byte
+	// Notes lists what the platform took out.
+	Notes llm.Notes
 }
 
 // Unchanged is the platform that does all as the dialect's maker does. Embed it in one that differs in part.

@@ -32,10 +32,12 @@ func (x *exchange) prepare(req *Request) (http.Header, *wire.Failure) {
 		m.Header = u.addOwnHeaders(req.Forwarded)
 	}
 	if u.Platform != nil {
-		m.Header = m.Header.Clone()
-		if refusal := u.Platform.Wrap(x.target, &m); refusal != nil {
+		wrapped := Message{Header: m.Header.Clone(), Body: m.Body}
+		if refusal := u.Platform.Wrap(x.target, &wrapped); refusal != nil {
 			return nil, refusal
 		}
+		m = wrapped
+		x.reading.Notes = wrapped.Notes
 	}
 	x.body.begin(m.Body)
 	return m.Header, nil

@@ -10,18 +10,21 @@ import (
 )
 
 // A Back is the [wire.Listener] that undoes in an answer what [Request] did to the request.
+// The zero Back is for a request that went out as the caller wrote it.
 type Back struct {
-	// To gets the content as the caller should see it.
-	To wire.Listener
-
+	to    wire.Listener
 	names map[string]string
 	ids   map[string]callID // of the conversation's calls
 	stops stopper
 	notes *llm.Notes
 }
 
-// Unchanged returns the Back for a request that went to t as the caller wrote it.
-func Unchanged(t *wire.Target) *Back { return &Back{notes: &t.Notes} }
+// Listen makes b the listener of r. To gets the content as the caller should see it.
+func (b *Back) Listen(r *wire.Reading, to wire.Listener) {
+	b.to = to
+	b.notes = &r.Notes
+	r.Listener = b
+}
 
 // Text implements [wire.Listener].
 func (b *Back) Text(delta []byte) {
@@ -29,14 +32,14 @@ func (b *Back) Text(delta []byte) {
 		delta = b.stops.pass(delta)
 	}
 	if len(delta) > 0 {
-		b.To.Text(delta)
+		b.to.Text(delta)
 	}
 }
 
 // open ends a run of text, and reports whether the answer goes on.
 func (b *Back) open() bool {
 	if held := b.stops.release(); len(held) > 0 {
-		b.To.Text(held)
+		b.to.Text(held)
 	}
 	return b.stops.matched == ""
 }
@@ -44,14 +47,14 @@ func (b *Back) open() bool {
 // Reasoning implements [wire.Listener].
 func (b *Back) Reasoning(delta []byte) {
 	if b.open() {
-		b.To.Reasoning(delta)
+		b.to.Reasoning(delta)
 	}
 }
 
 // State implements [wire.Listener].
 func (b *Back) State(data []byte) {
 	if b.open() {
-		b.To.State(data)
+		b.to.State(data)
 	}
 }
 
@@ -59,7 +62,7 @@ func (b *Back) State(data []byte) {
 func (b *Back) Call(c *wire.Call) {
 	if b.open() {
 		b.restore(c)
-		b.To.Call(c)
+		b.to.Call(c)
 	}
 }
 

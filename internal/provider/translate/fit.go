@@ -31,7 +31,7 @@ func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]b
 		out = append(out[:len(dst)], edited...)
 	}
 	t.Reasons = wire.SwitchOf(f.Reasoning.Level())
-	return out, &Back{names: f.names, ids: f.ids, stops: stopper{stops: f.stops}, notes: &t.Notes}, nil
+	return out, &Back{names: f.names, ids: f.ids, stops: stopper{stops: f.stops}}, nil
 }
 
 // A fitter holds a shallow copy of a request, and copies what it changes.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -68,30 +69,8 @@ func (c Container) cost(d time.Duration) money.USD {
 	return c.Hourly.Scale(d.Milliseconds(), time.Hour.Milliseconds())
 }
 
-// List prices, as of January 2027, of what no model's price covers.
-const (
-	fileSearchFee = money.Cent / 4
-	// searchFee is for a search at a model whose price names none.
-	searchFee = money.Cent
-	// drawnTokens stands for an image that was not counted: a large one of high quality.
-	drawnTokens = 8000
-	dollar      = money.Dollar
-)
-
-var (
-	// drawingPrice is that of GPT Image 2 to 2.6.
-	drawingPrice = llm.Price{
-		Rates: llm.Rates{Input: 5 * dollar, Output: 10 * dollar, CacheRead: 125 * money.Cent},
-		Media: map[llm.Medium]llm.Rates{llm.Image: {Input: 8 * dollar, Output: 30 * dollar, CacheRead: 2 * dollar}},
-	}
-	// dearestPrice is that of the dearest Claude, for an advisor or a fallback that has none.
-	dearestPrice = llm.Price{
-		Rates: llm.Rates{
-			Input: 10 * dollar, Output: 50 * dollar, CacheRead: dollar, CacheWrite: 1250 * money.Cent,
-			CacheWriteLong: 20 * dollar,
-		},
-	}
-)
+// drawnTokens stands for an image that was not counted: a large one of high quality.
+const drawnTokens = 8000
 
 // Terms are what a request adds to the price of its answer. See [Facts.Terms].
 type Terms struct {
@@ -115,22 +94,22 @@ type Terms struct {
 func (t *Terms) ordinary() bool { return t.tier == "" && t.container.Hourly == 0 && !t.searches }
 
 // Charge returns what the answer costs, or nil if that is unknown. Where part of
-// the cost is a guess, it marks the usage as estimated. It notes each extra on t.
+// the cost is a guess, it marks the usage as estimated. It adds a note for each extra.
 func (o *Outcome) Charge(t *Target, terms Terms) *money.USD {
 	p, x := t.Model.Price, o.Extras
 	switch {
 	case x != nil && x.Stated != nil && t.Model.StatesCost && o.Usage.Source == llm.Reported:
-		t.Notes.Add(llm.CostStated, "")
+		o.Notes.Add(llm.CostStated, "")
 		return x.Stated
 	case p == nil:
 		return nil
 	case x == nil && terms.ordinary() && p.Media == nil, p.Free(), o.Usage.Source == llm.Absent:
 		return new(p.Cost(o.Usage))
 	case x != nil && x.Waived:
-		t.Notes.Add(llm.NotBilled, "refusal")
+		o.Notes.Add(llm.NotBilled, "refusal")
 		return new(money.USD)
 	}
-	b := bill{Extras: cmp.Or(x, &Extras{}), Terms: terms, usage: o.Usage, target: t}
+	b := bill{Extras: cmp.Or(x, &Extras{}), Terms: terms, usage: o.Usage, target: t, notes: &o.Notes}
 	cost := b.tokens()
 	cost = cost.Add(b.fees())
 	o.Usage = b.usage
@@ -142,9 +121,10 @@ type bill struct {
 	Terms
 	usage  llm.Usage
 	target *Target
+	notes  *llm.Notes
 }
 
-func (b *bill) note(what string) { b.target.Notes.Add(llm.ExtraCharge, what) }
+func (b *bill) note(what string) { b.notes.Add(llm.ExtraCharge, what) }
 
 func (b *bill) guess(what string) {
 	b.note(what)
@@ -195,26 +175,26 @@ func (b *bill) priceOf(model string) *llm.Price {
 		return p
 	}
 	b.guess(model)
-	return &dearestPrice
+	return &catalog.HighestClaudePrice
 }
 
 func (b *bill) fees() (cost money.USD) {
 	if b.searches && b.usage.Searches == 0 {
 		b.guess("web_search")
 		b.usage.Searches = 1
-		cost = cmp.Or(b.target.Model.Price.Search, searchFee)
+		cost = cmp.Or(b.target.Model.Price.Search, catalog.WebSearchFee)
 	}
 	if b.FileSearches > 0 {
 		b.note("file_search")
-		cost = cost.Add(fileSearchFee.Scale(b.FileSearches, 1))
+		cost = cost.Add(catalog.FileSearchFee.Scale(b.FileSearches, 1))
 	}
 	switch {
 	case b.Drawing.Total() > 0:
 		b.note("image_generation")
-		cost = cost.Add(drawingPrice.Cost(b.Drawing, b.Drawn))
+		cost = cost.Add(catalog.ImageToolPrice.Cost(b.Drawing, b.Drawn))
 	case b.Images > 0:
 		b.guess("image_generation")
-		cost = cost.Add(drawingPrice.Media[llm.Image].Output.Scale(b.Images*drawnTokens, 1e6))
+		cost = cost.Add(catalog.ImageToolPrice.Media[llm.Image].Output.Scale(b.Images*drawnTokens, 1e6))
 	}
 	if due := b.container.Due(b.Took, b.ContainerPaid); b.container.Hourly > 0 && due > 0 {
 		b.guess("container")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 )
@@ -146,7 +147,7 @@ func (d *Demand) setFees(f *Facts, price *llm.Price) {
 	}
 	d.certainFees = f.Container.cost(f.Container.Least)
 	d.base.Fees = d.certainFees
-	search := cmp.Or(price.Search, searchFee)
+	search := cmp.Or(price.Search, catalog.WebSearchFee)
 	switch {
 	case f.Searches, f.ToolLoop.Runs() && price.SearchOnce:
 		d.base.Fees = d.base.Fees.Add(search)

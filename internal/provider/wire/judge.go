@@ -37,6 +37,8 @@ type Outcome struct {
 	Fault *Fault
 	// Cut holds the tool calls that must not be run.
 	Cut []*Call
+	// Notes are the reading's, and those on the charge. They follow the target's.
+	Notes llm.Notes
 }
 
 // Judge gives the verdict on an answer that is over, in three steps: how it ended, what it used, and which of its
@@ -45,11 +47,12 @@ func (r *Reading) Judge(c Circumstances) Outcome {
 	r.doubtCount(c.Target)
 	o := r.ending(&c)
 	if o.Ending.Inferred {
-		c.Target.Notes.Add(llm.EndingInferred, "")
+		r.Notes.Add(llm.EndingInferred, "")
 	}
 	o.Usage = r.usage(&c, &o)
 	o.Extras = r.extras
 	o.Cut = r.settleCalls(&o)
+	o.Notes = r.Notes
 	return o
 }
 

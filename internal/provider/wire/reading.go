@@ -10,6 +10,8 @@ import (
 type Reading struct {
 	// Listener, if set, gets the content as it is read.
 	Listener Listener
+	// Notes collects what was done once the request was on its way.
+	Notes llm.Notes
 	// Usage is the provider's count so far. A decoder that sets it also sets its Source to [llm.Reported], and calls
 	// [Reading.Counted].
 	Usage llm.Usage

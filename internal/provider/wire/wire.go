@@ -8,6 +8,7 @@ package wire
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/sse"
@@ -29,7 +30,8 @@ type Endpoint struct {
 	Verb   string
 }
 
-// A Target is where one attempt goes, and what is sent there.
+// A Target is where one attempt goes, and what is sent there. It is filled in
+// while the request is prepared, and only read from then on.
 type Target struct {
 	Provider string
 	Model    *llm.Model
@@ -53,8 +55,17 @@ type Target struct {
 	// Foreign, if set, reports whether a signature or encrypted reasoning in
 	// the dialect's own form is known to come from another provider.
 	Foreign func(state []byte) bool
-	// Notes collects what was done to the request and the answer.
+	// Notes lists what was done to prepare the request.
 	Notes llm.Notes
+}
+
+// NotesWith returns the target's notes, followed by those that were made later.
+func (t *Target) NotesWith(later llm.Notes) llm.Notes {
+	all := slices.Clip(t.Notes)
+	for _, n := range later {
+		all.Add(n.Code, n.Param)
+	}
+	return all
 }
 
 // A Provider is a dialect as spoken to a provider.

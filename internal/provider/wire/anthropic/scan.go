@@ -2,15 +2,14 @@ package anthropic
 
 import (
 	"bytes"
-	"time"
 
 	"github.com/go-faster/jx"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
-	"github.com/finis/finis/money"
 )
 
 // inbound is a scanned request.
@@ -193,8 +192,8 @@ func (s *scanner) serverTool(kind []byte, tool cappableTool) {
 	case is("advisor_"):
 		f.OtherModels = "tools"
 	case is("code_execution_"):
-		f.Container.Hourly = 5 * money.Cent
-		f.Container.Least = 5 * time.Minute
+		f.Container.Hourly = catalog.AnthropicContainerHour
+		f.Container.Least = catalog.AnthropicContainerLeast
 	}
 }
 

@@ -3,14 +3,13 @@ package responses
 import (
 	"bytes"
 	"cmp"
-	"time"
 
 	"github.com/go-faster/jx"
 
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
-	"github.com/finis/finis/money"
 )
 
 // meter counts an item of a tool that the provider bills by the piece, as soon
@@ -73,13 +72,6 @@ func (d *decoder) drawing() {
 
 func (d *decoder) countIn(member string) int64 { return wire.CountIn(&d.r, member, 0) }
 
-// A container costs 3 cents for each gigabyte and 20 minutes. Less than that time
-// is billed only for some, and a container outlives its call.
-const (
-	gigabyteHour = 9 * money.Cent
-	session      = 20 * time.Minute
-)
-
 var gigabytes = map[string]int64{"4g": 4, "16g": 16, "64g": 64}
 
 // container reads a code interpreter's container, or a shell's environment. One
@@ -105,8 +97,8 @@ func (in *inbound) container(r *jsonx.Reader, hosted bool) {
 	}
 	f := &in.facts
 	f.ToolLoop.Uncapped = true
-	f.Container.Hourly = f.Container.Hourly.Add(gigabyteHour.Scale(size, 1))
-	f.Container.Least = session
+	f.Container.Hourly = f.Container.Hourly.Add(catalog.OpenAIContainerHour.Scale(size, 1))
+	f.Container.Least = catalog.OpenAIContainerLeast
 	f.Container.ID = cmp.Or(f.Container.ID, id)
 }
 

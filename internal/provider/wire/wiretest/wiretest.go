@@ -34,8 +34,9 @@ func Read(p wire.Provider, t *wire.Target, body []byte) Answer {
 
 // ReadFrom is [Read] for a body that comes in pieces.
 func ReadFrom(p wire.Provider, t *wire.Target, body io.Reader) (a Answer) {
-	parts := wire.Parts{Origin: llm.State{Provider: t.Provider, Dialect: p.Name()}, Notes: &t.Notes}
+	parts := wire.Parts{Origin: llm.State{Provider: t.Provider, Dialect: p.Name()}}
 	r := wire.Reading{Listener: &parts}
+	parts.Notes = &r.Notes
 	d := t.Op.NewDecoder(p, &r)
 	if t.Stream {
 		for f, err := range sse.Frames(body) {
