@@ -10,11 +10,15 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/internal/base/proc"
+	"github.com/finis/finis/money"
 )
 
 var browsingCases = []pageCase{
 	{"calls/back", desktop, goBackToCalls},
 	{"calls/keyboard", desktop, useCallsByKeyboard},
+	{"calls/an agent's title in the filter", desktop, filterByTitle},
+	{"calls/tags, teams and waste", phone, divideSpend},
+	{"routes/a dated name that fails", phone, showFailingName},
 	{"routes/find by provider", desktop, findRoutesByProvider},
 	{"agents/allow is near for a keyboard", desktop, reachAllowByKeyboard},
 	{"agents/a lost reply", phone, loseTheReplyToSend},
@@ -55,6 +59,55 @@ func useCallsByKeyboard(b *tab, _ *daemon.Daemon) {
 	if eval[bool](b, `!!document.querySelector("main [title]")`) {
 		b.Error("a figure is shown only to a mouse")
 	}
+}
+
+func filterByTitle(b *tab, _ *daemon.Daemon) {
+	b.visit("/calls")
+	b.fill("key", "fix the rounding")
+	b.click("button", "Filter")
+	b.until(`location.search.includes("rounding")`)
+	b.see("#list", "Fix the rounding in invoices")
+	b.miss("#list", "sim-ci")
+
+	b.visit("/calls?key=review")
+	b.click(".guess", "Review the storage layer")
+	b.see("#list", "Review the storage layer")
+}
+
+func divideSpend(b *tab, d *daemon.Daemon) {
+	b.visit("/calls")
+	b.click("summary", "More filters")
+	b.fill("team", "sim-support")
+	b.click("button", "Filter")
+	b.until(`location.search == "?team=sim-support"`)
+	b.click(".tabs a", "7 days")
+	b.click(".tabs a", "project")
+	b.click("#slices a", "checkout")
+	b.until(`location.search.includes("tag=")`)
+
+	var rows []struct {
+		Cost  money.USD `json:"cost_usd"`
+		Waste struct {
+			CutOff money.USD `json:"cut_off_usd"`
+		}
+	}
+	d.JSON(b, &rows, "usage", "--by", "team", "--team", "sim-support", "--tag", "project=checkout", "--since", "7d")
+	b.see("#summary dd", rows[0].Cost.Display())
+	b.see("#waste dd", rows[0].Waste.CutOff.Display())
+	b.audit("calls-filtered")
+	b.click("#list a", "")
+	b.see("dd", "project=checkout")
+	b.see("#attempts", "req_sim")
+}
+
+func showFailingName(b *tab, d *daemon.Daemon) {
+	const name = "sim-east/large-20270101"
+	d.Run(b, "ask", "--model", name, "--max-tokens", "100", "rate_limit")
+	b.visit("/routes")
+	b.see("#routes tr:has(.failed)", name)
+	b.click("#routes a", name)
+	b.see("#list .failed", "")
+	b.audit("calls-of-route")
 }
 
 func findRoutesByProvider(b *tab, _ *daemon.Daemon) {

@@ -133,7 +133,7 @@ func filterCalls(b *tab, _ *daemon.Daemon) {
 	b.until(`location.search == "?reason=cut_off&model=sim-small"`)
 	b.until(`[...document.querySelectorAll("#list tbody tr")].every(r => r.querySelector(".cut_off") && r.cells[2].textContent == "sim-small")`)
 	b.until(`document.querySelector(".bars .cut_off").getBBox().height > 0 && document.querySelector(".bars .finished").getBBox().height == 0`)
-	b.click(".tabs a", "By key")
+	b.click(".tabs a", "key")
 	b.see("#slices", "sim-ci")
 	b.click("#list a", "Cut off")
 	b.see("h2", "Attempts")

@@ -120,6 +120,7 @@ func TestDemoPages(t *testing.T) {
 
 	for _, p := range [][3]string{
 		{"calls", "/calls", "sim-large"}, {"calls-by-agent", "/calls?by=agent&last=30d#spend", "All other calls"}, {"routes", "/routes", "Usage limit, resets"},
+		{"teams", "/teams", "sim-support"},
 		{"keys", "/keys", "$25.00 a day"}, {"schedules", "/schedules", "sim-nightly"}, {"new-schedule", "/schedules/new", "When"},
 	} {
 		b.visit(p[1])

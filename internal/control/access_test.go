@@ -17,7 +17,8 @@ import (
 // declaration on purpose, so that a mistake in either shows.
 type rule struct {
 	op string
-	// input is JSON. $child is an agent, $turn its turn and $call its call. $who is the credential's name.
+	// input is JSON. $child is an agent, $turn its turn and $call its call, and $outside is a call of
+	// outer-ops. $who is the credential's name.
 	input string
 	// allowed names the credentials, beside the owner's, that are let through.
 	allowed string
@@ -121,11 +122,18 @@ var rules = []rule{
 	{"audit", `{"limit": 999}`, anyToken},
 	{"audit", `{"team": "fraud"}`, payTokens},
 
-	{"listCalls", `{}`, allTeams},
-	{"getCall", `{"id": "$call"}`, family + " " + allTeams},
-	{"why", `{"id": "$call"}`, family + " " + allTeams},
-	{"usage", `{}`, allTeams},
-	{"rank", `{"Of": "key", "Top": 1}`, allTeams},
+	{"listCalls", `{}`, anyToken},
+	{"listCalls", `{"key": "outer-key"}`, anyToken},
+	{"listCalls", `{"team": "pay"}`, payTokens},
+	{"getCall", `{"id": "$call"}`, family + " " + payTokens},
+	{"getCall", `{"id": "$outside"}`, allTeams + " ops-admin ops-viewer"},
+	{"why", `{"id": "$call"}`, family + " " + payTokens},
+	{"why", `{"id": "$outside"}`, allTeams + " ops-admin ops-viewer"},
+	{"usage", `{"by": ["key", "team", "model", "provider", "user", "session", "tag:project"]}`, anyToken},
+	{"usage", `{"by": ["user"], "top": 9, "key": "outer-key"}`, anyToken},
+	{"usage", `{"team": "outer-corp"}`, allTeams},
+	{"rank", `{"Of": "key", "Top": 9}`, anyToken},
+	{"rank", `{"Of": "tag:project", "Top": 9}`, anyToken},
 
 	{"createSchedule", `{"name": "daily", "every_ms": 86400000, "to": "$child", "prompt": "hi"}`, noOther},
 	{"listSchedules", `{}`, noOther},

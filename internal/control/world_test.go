@@ -102,6 +102,7 @@ func (w *world) populate() {
 		"$child", child.Agent,
 		"$turn", child.Turn,
 		"$spare", w.addAgent(parent, agent.ModeDefault).Agent,
+		"$outside", w.addCall("outer-key", ""),
 		"$call", w.addCall(child.Agent, child.Agent),
 	}
 }
@@ -176,7 +177,10 @@ func (w *world) addCall(keyName, agentID string) string {
 	must(w.t, err)
 	call := &ledger.Call{
 		ID: w.ledger.NewID(), KeyID: key.ID, Key: key.Name, Agent: agentID, StartedAt: time.Now(),
-		Model: "model", Ending: end.New(end.EndTurn, end.FromProvider), Cost: new(money.Cent),
+		Model: keyName + "_model", User: keyName + "_user", Session: keyName + "_session",
+		Tags:     ledger.Tags{"project": keyName + "_project"},
+		Attempts: []ledger.Attempt{{Provider: keyName + "_provider"}},
+		Ending:   end.New(end.EndTurn, end.FromProvider), Cost: new(money.Cent),
 	}
 	hold := w.ledger.NewHold(key, call)
 	must(w.t, hold.Settle())

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +15,10 @@ import (
 	"github.com/finis/finis/internal/ui/api"
 )
 
-// defaultTop is how many keys or agents a table has. JSON and CSV have all.
+// defaultTop is how many rows a table by one of manyNames has. JSON and CSV have all.
 const defaultTop = 20
+
+var manyNames = []usage.Dimension{usage.ByKey, usage.ByAgent, usage.ByUser, usage.BySession}
 
 func (s *session) usage() *cobra.Command {
 	var q control.UsageQuery
@@ -26,19 +26,22 @@ func (s *session) usage() *cobra.Command {
 	var cmd *cobra.Command
 	cmd = s.withJSON(s.command(&cobra.Command{
 		Use:   "usage",
-		Short: "Sum calls, tokens and cost",
+		Short: "Sum calls, tokens, cost and waste",
 		Example: `  finis usage
   finis usage --by key,reason --since 7d
+  finis usage --by team,month
+  finis usage --by tag:project --team pay
   finis usage --by day --csv > usage.csv`,
 	}, func(ctx context.Context, _ []string) error {
 		if asCSV && s.asJSON {
-			return control.Errorf(control.Invalid, "choose --csv or --json, not both")
+			return errTwoFormats
 		}
 		by, err := q.Dimensions()
 		if err != nil {
 			return err
 		}
-		if !cmd.Flags().Changed("top") && !asCSV && !s.asJSON && len(by) == 1 && (by[0] == usage.ByKey || by[0] == usage.ByAgent) {
+		isTable := !asCSV && !s.asJSON
+		if isTable && !cmd.Flags().Changed("top") && len(by) == 1 && slices.Contains(manyNames, by[0]) {
 			q.Top = defaultTop
 		}
 		c, err := s.connect(ctx)
@@ -58,8 +61,10 @@ func (s *session) usage() *cobra.Command {
 		return present(s, rows, func(rows []usage.Row) { s.usageTable(by, rows) })
 	}))
 	filterFlags(cmd, &q.Filter)
-	cmd.Flags().StringSliceVar(&q.By, "by", []string{"model"}, "group by these `fields`: model, key, reason, group, agent, day or hour (UTC)")
-	cmd.Flags().IntVar(&q.Top, "top", 0, "list the `N` dearest and sum the rest, or all for 0 (a table of keys or agents has 20)")
+	cmd.Flags().StringSliceVar(&q.By, "by", []string{"model"}, "group by these `fields`: model, provider, key, team, "+
+		"agent, user, session, tag:NAME, reason, group, and hour, day or month (UTC)")
+	cmd.Flags().IntVar(&q.Top, "top", 0, "list the `N` most expensive and sum the rest, or all for 0 "+
+		"(a table of keys, agents, users or sessions has 20)")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
 	return cmd
 }
@@ -73,16 +78,14 @@ func label(r usage.Row, d usage.Dimension) span {
 		return reason(r.Reason)
 	case usage.ByGroup:
 		return groupStyle(r.Group).of(string(r.Group))
-	case usage.ByKey:
-		return plain.of(r.Key)
-	case usage.ByModel:
-		return plain.of(r.Model)
-	case usage.ByAgent:
-		return plain.of(r.Agent)
+	case usage.ByMonth:
+		return plain.of(r.Start.UTC().Format("2006-01"))
 	case usage.ByDay:
 		return plain.of(r.Start.UTC().Format(time.DateOnly))
+	case usage.ByHour:
+		return plain.of(r.Start.UTC().Format(time.RFC3339))
 	}
-	return plain.of(r.Start.UTC().Format(time.RFC3339))
+	return plain.of(r.Name(d))
 }
 
 func (s *session) usageTable(by []usage.Dimension, rows []usage.Row) {
@@ -109,15 +112,24 @@ func (s *session) usageTable(by []usage.Dimension, rows []usage.Row) {
 			cells = append(cells, cell.style.of(cmp.Or(clip(cell.text), nothing.text)))
 		}
 		add(cells, plain, r.Totals)
-		total.Calls, total.Unpriced, total.Estimated = total.Calls+r.Calls, total.Unpriced+r.Unpriced, total.Estimated+r.Estimated
-		total.Usage, total.Cost = total.Usage.Add(r.Usage), total.Cost.Add(r.Cost)
+		total = total.Plus(r.Totals)
 	}
 	if len(rows) > 1 {
 		add(slices.Concat([]span{bold.of("total")}, make([]span, len(by)-1)), bold, total)
 	}
 	s.out.table(t)
 	if rows[len(rows)-1].Others {
-		s.out.line(dim.of("These are the dearest; --top 0 lists all."))
+		s.out.line(dim.of("These are the most expensive; --top 0 lists all."))
+	}
+	if w := total.Waste; w.Total() > 0 {
+		s.out.line(dim.f("Spent on answers that were not whole: %s (%s cut off, %s broken, %s abandoned).",
+			w.Total().Display(), w.CutOff.Display(), w.Broken.Display(), w.Abandoned.Display()))
+	}
+	switch saved := total.CacheSaved; {
+	case saved > 0:
+		s.out.line(dim.f("The cache saved %s.", saved.Display()))
+	case saved < 0:
+		s.out.line(dim.f("Writing to the cache cost %s more than reading from it saved.", (-saved).Display()))
 	}
 	if total.Unpriced > 0 {
 		s.out.line(dim.f("Calls with no price, which the cost leaves out: %s.", count(total.Unpriced)))
@@ -125,25 +137,4 @@ func (s *session) usageTable(by []usage.Dimension, rows []usage.Row) {
 	if total.Estimated > 0 {
 		s.out.line(dim.f("Calls whose usage is estimated: %s.", count(total.Estimated)))
 	}
-}
-
-func (s *session) usageCSV(by []usage.Dimension, rows []usage.Row) error {
-	var head []string
-	for _, d := range by {
-		head = append(head, string(d))
-	}
-	records := [][]string{append(head,
-		"calls", "unpriced_calls", "estimated_calls", "input", "cache_read", "cache_write", "output", "reasoning", "cost_usd")}
-	for _, r := range rows {
-		var record []string
-		for _, d := range by {
-			record = append(record, csvText(label(r, d).text))
-		}
-		u := r.Usage
-		for _, n := range []int64{r.Calls, r.Unpriced, r.Estimated, u.Input, u.CacheRead, u.CacheWrite, u.Output, u.Reasoning} {
-			record = append(record, strconv.FormatInt(n, 10))
-		}
-		records = append(records, append(record, r.Cost.String()))
-	}
-	return csv.NewWriter(s.out.w).WriteAll(records)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/internal/ui/format"
 )
 
 func (s *session) why() *cobra.Command {
@@ -47,6 +48,12 @@ func (s *session) explainCall(c *ledger.Call) {
 	}
 	row("call", fmt.Sprintf("%s at %s, took %s", c.ID, when(c.StartedAt, time.Now()), took(c.DurationMS)))
 	row("asked", asked(c))
+	for _, fact := range [][2]string{{"team", c.Team}, {"user", c.User}, {"session", c.Session},
+		{"tags", format.Tags(c.Tags)}} {
+		if fact[1] != "" {
+			row(fact[0], fact[1])
+		}
+	}
 	row("said by", witness(c.Ending))
 	row("attempts", attempts(c.Attempts)...)
 	var notes []string
@@ -82,6 +89,9 @@ func attempts(all []ledger.Attempt) []string {
 		}
 		lines = append(lines, fmt.Sprintf("%d. %s/%s: %s (%s%s, %s)",
 			i+1, a.Provider, clip(a.Model), a.Ending.Reason, status, took(a.DurationMS), cost(a.Cost).text))
+		if a.RequestID != "" {
+			lines = append(lines, "   the provider's request id is "+a.RequestID)
+		}
 	}
 	return lines
 }

@@ -17,16 +17,26 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
+	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/provider/retry"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
 	"github.com/finis/finis/sim"
 )
 
-var callers = []keys.Key{
-	{Name: "sim-notebook"},
-	{Name: "sim-ci", Budget: new(25 * money.Dollar), Period: keys.Day},
-	{Name: "sim-support-bot", Budget: new(60 * money.Dollar), Period: keys.Month},
+// supportTeam is near its budget.
+const supportTeam = "sim-support"
+
+// A caller is a key, and the team that it is under.
+type caller struct {
+	key  keys.Key
+	team string
+}
+
+var callers = []caller{
+	{keys.Key{Name: "sim-notebook"}, "sim-research"},
+	{keys.Key{Name: "sim-ci", Budget: new(25 * money.Dollar), Period: keys.Day, RPM: 600}, "sim-platform"},
+	{keys.Key{Name: "sim-support-bot", Budget: new(60 * money.Dollar), Period: keys.Month}, supportTeam},
 }
 
 // mishaps are the endings of the calls that do not finish, the common ones more than once.
@@ -98,13 +108,10 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	var made []*keys.Key
-	for _, k := range callers {
-		key, secret, err := keys.NewStore(db).Create(ctx, k)
-		if err != nil {
-			return err
-		}
-		made, s.secrets = append(made, key), append(s.secrets, secret)
+	store := keys.NewStore(db)
+	made, err := s.createCallers(ctx, store)
+	if err != nil {
+		return err
 	}
 	l, err := ledger.Open(ctx, db)
 	if err != nil {
@@ -124,7 +131,45 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 		writes.Go(hold.Settle)
 		age -= time.Duration(rand.ExpFloat64() * float64(time.Minute) / (1.2 + 0.7*math.Cos((age.Hours()-4)*math.Pi/12)))
 	}
-	return errors.Join(writes.Wait(), l.Close(context.WithoutCancel(ctx)))
+	if err := errors.Join(writes.Wait(), l.Close(context.WithoutCancel(ctx))); err != nil {
+		return err
+	}
+	return tightenBudget(ctx, store, usage.NewReader(db))
+}
+
+func (s *Stage) createCallers(ctx context.Context, store *keys.Store) (made []*keys.Key, _ error) {
+	for _, c := range callers {
+		team, err := store.CreateTeam(ctx, keys.Account{Name: c.team, Budget: new(500 * money.Dollar),
+			Period: keys.Month})
+		if err != nil {
+			return nil, err
+		}
+		c.key.Parent = team.ID
+		key, secret, err := store.Create(ctx, c.key)
+		if err != nil {
+			return nil, err
+		}
+		made = append(made, key)
+		if c.team != supportTeam { // new calls would soon take it over its budget
+			s.secrets = append(s.secrets, secret)
+		}
+	}
+	return made, nil
+}
+
+// tightenBudget leaves the support team about a tenth of its budget.
+func tightenBudget(ctx context.Context, store *keys.Store, records *usage.Reader) error {
+	team, err := store.Team(ctx, supportTeam)
+	if err != nil {
+		return err
+	}
+	budgets, err := records.Budgets(ctx, team)
+	if err != nil {
+		return err
+	}
+	dimes := budgets[0].Spent/(9*money.Cent) + 1
+	_, err = store.SetTeam(ctx, supportTeam, func(team *keys.Account) { team.Budget = new(dimes * 10 * money.Cent) })
+	return err
 }
 
 func pastCall(id ledger.ID, key *keys.Key, at time.Time, reason end.Reason) *ledger.Call {
@@ -138,11 +183,15 @@ func pastCall(id ledger.ID, key *keys.Key, at time.Time, reason end.Reason) *led
 	if reason == end.User {
 		a.Ending = end.New(reason, end.FromCaller)
 	}
-	if reason.Group() != end.Failed {
+	if reason.Group() != end.Failed || reason == end.Disconnected {
 		a.Status, a.Usage, c.FirstTokenMS = http.StatusOK, someUsage(), a.DurationMS
 		a.DurationMS += 6 * a.Usage.Output
 	}
 	a.Cost = new(price.Cost(a.Usage))
+	a.CacheSaved = price.Cost(llm.Usage{Input: a.Usage.Prompt(), Output: a.Usage.Output}) - *a.Cost
+	a.RequestID = fmt.Sprintf("req_sim%08x", rand.Uint32())
+	c.User = pick("sim-user-1", "sim-user-2", "sim-user-3")
+	c.Tags = ledger.Tags{"project": pick("search", "search", "checkout")}
 	c.Ending, c.Usage, c.Cost, c.DurationMS, c.Attempts = a.Ending, a.Usage, a.Cost, a.DurationMS, []ledger.Attempt{a}
 	return c
 }

@@ -2,79 +2,25 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/control"
-	"github.com/finis/finis/internal/ui/format"
-	"github.com/finis/finis/money"
 )
 
 const (
 	listSize      = 30
 	breakdownSize = 6
+	// maxTagTabs is how many of the latest calls' tags are offered for dividing the spend.
+	maxTagTabs = 5
 )
 
-// A tally sums calls, and counts them by group.
-type tally struct {
-	calls, unpriced, durationMS int64
-	cost                        money.USD
-	groups                      map[end.Group]int64
-}
-
-func (t *tally) add(r usage.Row) {
-	if t.groups == nil {
-		t.groups = map[end.Group]int64{}
-	}
-	t.calls, t.unpriced, t.durationMS, t.cost = t.calls+r.Calls, t.unpriced+r.Unpriced, t.durationMS+r.DurationMS, t.cost.Add(r.Cost)
-	t.groups[r.Group] += r.Calls
-}
-
-func (t *tally) remove(part tally) {
-	t.calls, t.unpriced, t.durationMS, t.cost = t.calls-part.calls, t.unpriced-part.unpriced, t.durationMS-part.durationMS, t.cost-part.cost
-	for g, n := range part.groups {
-		t.groups[g] -= n
-	}
-}
-
-func (t tally) Calls() int64    { return t.calls }
-func (t tally) Unpriced() int64 { return t.unpriced }
-
-// Cost is nil if no call had a price.
-func (t tally) Cost() *money.USD {
-	if t.cost == 0 && t.unpriced > 0 {
-		return nil
-	}
-	return &t.cost
-}
-
-func (t tally) Latency() string {
-	if t.calls == 0 {
-		return "–"
-	}
-	return format.Took(t.durationMS / t.calls)
-}
-
-// Share never rounds some calls to none, or to all.
-func (t tally) Share(g end.Group) string {
-	switch n := t.groups[g]; {
-	case t.calls == 0:
-		return "–"
-	case n == 0 || n == t.calls:
-		return fmt.Sprintf("%d%%", 100*n/t.calls)
-	default:
-		return fmt.Sprintf("%.1f%%", min(max(100*float64(n)/float64(t.calls), 0.1), 99.9))
-	}
-}
-
-// A slice is the tally of one model, key or agent.
+// A slice is the tally of one model, key, team or other name.
 type slice struct {
 	tally
-	Name, Label string
+	// Label is its name for people. Filter and Value choose its calls in the page's query.
+	Label, Filter, Value string
 }
 
 type callsData struct {
@@ -82,75 +28,137 @@ type callsData struct {
 	Periods []period
 	Total   tally
 	Chart   chart
-	// By is what Slices divides the calls by, and Filter the query's name for choosing one.
-	By, Filter string
+	// By is what Slices divides the calls by, and Dimensions what else it could.
+	By         usage.Dimension
+	Dimensions []usage.Dimension
 	Slices     []slice
 	Calls      []*ledger.Call
 	Older      string
 	Filtered   bool
+	// Guesses are filters that have calls, where the one that was given has none.
+	Guesses []guess
 }
 
-func (d *dashboard) calls(r *request) (*page, error) {
-	data := &callsData{Period: periods[0], Periods: periods, By: cmp.Or(r.query.Get("by"), "model"), Filter: "key"}
-	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == r.query.Get("last") }); i >= 0 {
-		data.Period = periods[i]
+// filterNames are the parameters of the query that choose calls.
+var filterNames = []string{"reason", "key", "model", "team", "provider", "user", "session", "tag"}
+
+func (r *request) filter() control.Filter {
+	get := r.query.Get
+	return control.Filter{
+		Reason: get("reason"), Key: get("key"), Model: get("model"), Team: get("team"),
+		Provider: get("provider"), User: get("user"), Session: get("session"), Tags: r.query["tag"],
 	}
-	f := control.Filter{Reason: r.query.Get("reason"), Key: r.query.Get("key"), Model: r.query.Get("model")}
-	data.Filtered = f != control.Filter{}
-	f.Since = data.Period.start(r.now)
-	ranking, err := do(r, control.Rank, control.RankQuery{
-		Filter: f, Of: usage.Dimension(data.By), Top: breakdownSize, By: []usage.Dimension{data.Period.by, usage.ByGroup},
-	})
-	if err != nil {
+}
+
+func (d *dashboard) calls(r *request) (_ *page, err error) {
+	data := &callsData{
+		Period:   periods[0],
+		Periods:  periods,
+		By:       usage.Dimension(cmp.Or(r.query.Get("by"), string(usage.ByModel))),
+		Filtered: slices.ContainsFunc(filterNames, func(name string) bool { return r.query.Get(name) != "" }),
+	}
+	asked := slices.IndexFunc(periods, func(p period) bool { return p.Name == r.query.Get("last") })
+	if asked >= 0 {
+		data.Period = periods[asked]
+	}
+	if err := d.sum(r, data); err != nil {
 		return nil, err
 	}
-	for _, row := range ranking.Whole {
-		data.Total.add(row)
+	// A link to a key's or a model's calls names no period, and should lead to them wherever they are.
+	if data.Filtered && !data.Total.Any() {
+		if err := d.lookFurther(r, data, asked < 0); err != nil {
+			return nil, err
+		}
 	}
-	if data.Chart = draw(data.Period, r.now, ranking.Whole); data.By == "model" {
-		data.Filter = "model"
+	if err := listCalls(r, data); err != nil {
+		return nil, err
 	}
-	d.breakDown(r, ranking, data)
-	return &page{template: "calls", Section: "calls", Title: "Calls", Data: data}, d.list(r, f, data)
+	data.Dimensions = dimensionsFor(data)
+	return &page{template: "calls", Section: "calls", Title: "Calls", Data: data}, nil
 }
 
-func (d *dashboard) list(r *request, f control.Filter, data *callsData) (err error) {
-	q := control.CallQuery{Filter: f, Limit: listSize + 1}
+// sum fills in the totals, the chart and the slices, for the query's filter and data's period.
+func (d *dashboard) sum(r *request, data *callsData) error {
+	f := r.filter()
+	f.Since = data.Period.start(r.now)
+	ranking, err := do(r, control.Rank, control.RankQuery{
+		Filter: f, Of: data.By, Top: breakdownSize, By: []usage.Dimension{data.Period.bar, usage.ByGroup},
+	})
+	if err != nil {
+		return err
+	}
+	data.Total = tallyOf(ranking.Whole)
+	data.Chart = draw(data.Period, r.now, ranking.Whole)
+	data.Slices = d.breakDown(r, ranking, data.By)
+	return nil
+}
+
+func tallyOf(rows []usage.Row) (t tally) {
+	for _, row := range rows {
+		t.add(row)
+	}
+	return t
+}
+
+// breakDown returns the most expensive slices, and the rest in one.
+func (d *dashboard) breakDown(r *request, ranking usage.Ranking, by usage.Dimension) (all []slice) {
+	rest := slice{tally: tallyOf(ranking.Whole), Label: "No " + dimensionName(by)}
+	if ranking.More {
+		rest.Label = "All other calls"
+	}
+	for _, rank := range ranking.Top {
+		s := slice{tally: tallyOf(rank.Rows), Label: rank.Name, Filter: string(by), Value: rank.Name}
+		switch {
+		case by == usage.ByAgent:
+			s.Filter = "key" // an agent's key has its id for a name
+			s.Label = d.nameOf(r, rank.Name).Title
+		case by.Tag() != "":
+			s.Filter = "tag"
+			s.Value = by.Tag() + "=" + rank.Name
+		}
+		rest.remove(s.tally)
+		all = append(all, s)
+	}
+	if rest.Any() {
+		all = append(all, rest)
+	}
+	return all
+}
+
+func dimensionName(d usage.Dimension) string { return cmp.Or(d.Tag(), string(d)) }
+
+func listCalls(r *request, data *callsData) (err error) {
+	q := control.CallQuery{Filter: r.filter(), Limit: listSize + 1}
+	q.Since = data.Period.start(r.now)
 	if before := r.query.Get("before"); before != "" {
-		if q.Before, err = ledger.ParseID(before); err != nil {
+		q.Before, err = ledger.ParseID(before)
+		if err != nil {
 			return control.Errorf(control.Invalid, "before must be a call's id")
 		}
 	}
-	if data.Calls, err = do(r, control.ListCalls, q); len(data.Calls) > listSize {
+	data.Calls, err = do(r, control.ListCalls, q)
+	if len(data.Calls) > listSize {
 		data.Calls = data.Calls[:listSize]
 		data.Older = data.Calls[listSize-1].ID.String()
 	}
 	return err
 }
 
-// breakDown has the dearest slices, and the rest in one.
-func (d *dashboard) breakDown(r *request, ranking usage.Ranking, data *callsData) {
-	rest := slice{Label: "No " + data.By}
-	if ranking.More {
-		rest.Label = "All other calls"
-	}
-	for _, row := range ranking.Whole {
-		rest.add(row)
-	}
-	for _, rank := range ranking.Top {
-		s := slice{Name: rank.Name, Label: rank.Name}
-		if data.By == "agent" {
-			s.Label = d.nameOf(r, s.Name).Title
+func dimensionsFor(data *callsData) []usage.Dimension {
+	var tags []usage.Dimension
+	for _, c := range data.Calls {
+		for name := range c.Tags {
+			tags = append(tags, usage.ByTag(name))
 		}
-		for _, row := range rank.Rows {
-			s.add(row)
-		}
-		rest.remove(s.tally)
-		data.Slices = append(data.Slices, s)
 	}
-	if rest.calls > 0 {
-		data.Slices = append(data.Slices, rest)
+	slices.Sort(tags)
+	tags = slices.Compact(tags)
+	all := slices.DeleteFunc(usage.Dimensions(), func(d usage.Dimension) bool { return !d.CanRank() })
+	all = append(all, tags[:min(len(tags), maxTagTabs)]...)
+	if !slices.Contains(all, data.By) {
+		all = append(all, data.By)
 	}
+	return all
 }
 
 func callPage(r *request) (*page, error) {
@@ -160,27 +168,3 @@ func callPage(r *request) (*page, error) {
 	}
 	return &page{template: "call", Section: "calls", Title: c.ID.String(), Still: true, Data: c}, nil
 }
-
-// A period is a stretch that ends now. Its name is what `finis usage --since` takes for the same one.
-type period struct {
-	Name, Label string
-	length      time.Duration
-	by          usage.Dimension
-	bar         time.Duration
-}
-
-const day = 24 * time.Hour
-
-var periods = []period{
-	{"24h", "24 hours", day, usage.ByHour, time.Hour},
-	{"7d", "7 days", 7 * day, usage.ByDay, day},
-	{"30d", "30 days", 30 * day, usage.ByDay, day},
-}
-
-func (p period) start(now time.Time) time.Time { return now.Add(-p.length) }
-
-// bars counts the whole hours or days that the period touches. The first and the last are partly outside it.
-func (p period) bars() int { return int(p.length/p.bar) + 1 }
-
-// Daily reports whether the bars are days, which are UTC's.
-func (p period) Daily() bool { return p.by == usage.ByDay }

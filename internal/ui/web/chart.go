@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"sort"
 	"strings"
 	"time"
 
@@ -27,55 +28,86 @@ type layer struct {
 	Path  string
 }
 
-type bar struct{ X, Title string }
+// A bar is one hour, day or month.
+type bar struct {
+	tally
+	X, Label string
+}
 
 type tick struct{ X, Label string }
 
 const (
-	maxTicks = 6
+	maxTicks = 5
 	barGap   = 0.14 // of a bar's room, on each side
 	// thinnest keeps one failure among thousands in sight.
 	thinnest = 0.7
 )
 
 func draw(p period, now time.Time, rows []usage.Row) chart {
-	start := p.start(now).Truncate(p.bar)
-	tallies := make([]tally, p.bars())
+	var c chart
+	firstCall := now
+	for _, r := range rows {
+		if r.Start.Before(firstCall) {
+			firstCall = r.Start
+		}
+	}
+	starts := p.bars(now, firstCall)
+	c.Bars = make([]bar, len(starts))
 	var most int64
 	for _, r := range rows {
-		// Another host's clock may be ahead.
-		t := &tallies[min(max(int(r.Start.Sub(start)/p.bar), 0), p.bars()-1)]
-		t.add(r)
-		most = max(most, t.calls)
+		// Another host's clock may be ahead, and then its calls count in the last bar.
+		i := sort.Search(len(starts), func(i int) bool { return starts[i].After(r.Start) })
+		b := &c.Bars[max(i-1, 0)]
+		b.add(r)
+		most = max(most, b.Calls)
 	}
-	room := 100 / float64(p.bars())
-	c := chart{Top: roundUp(most), BarWidth: fmt.Sprintf("%.2f", room)}
+	c.Top = roundUp(most)
 	c.Middle = c.Top / 2
-	paths := make([]strings.Builder, len(end.Groups()))
-	for i, t := range tallies {
-		at := start.Add(time.Duration(i) * p.bar)
-		label := at.Format("15:04")
-		if p.Daily() {
-			label = at.UTC().Format("Jan 2")
-		}
-		title, x, y := label+": "+format.Counted(t.calls, "call")+", "+cost(t.Cost()), float64(i)*room, 100.0
-		for j, g := range end.Groups() {
-			if n := t.groups[g]; n > 0 {
-				height := max(100*float64(n)/float64(c.Top), thinnest)
-				fmt.Fprintf(&paths[j], "M%.2f %.2fv%.2fh%.2fv%.2fz", x+barGap*room, y, -height, (1-2*barGap)*room, height)
-				y -= height
-				title += "\n" + words(g) + ": " + format.Count(n)
-			}
-		}
-		c.Bars = append(c.Bars, bar{fmt.Sprintf("%.2f", x), title})
-		if every := max(p.bars()/maxTicks, 1); i%every == every/2 {
-			c.Ticks = append(c.Ticks, tick{fmt.Sprintf("%.2f%%", x+room/2), label})
+
+	room := 100 / float64(len(starts))
+	c.BarWidth = fmt.Sprintf("%.2f", room)
+	every := (len(starts) + maxTicks - 1) / maxTicks
+	for i, start := range starts {
+		x := float64(i) * room
+		c.Bars[i].X = fmt.Sprintf("%.2f", x)
+		c.Bars[i].Label = start.Format(p.layout)
+		if i%every == every/2 {
+			c.Ticks = append(c.Ticks, tick{fmt.Sprintf("%.2f%%", x+room/2), c.Bars[i].Label})
 		}
 	}
-	for j, g := range end.Groups() {
-		c.Layers = append(c.Layers, layer{g, paths[j].String()})
-	}
+	c.Layers = stack(c.Bars, c.Top)
 	return c
+}
+
+// stack draws each group's part of every bar, one group above the other.
+func stack(bars []bar, top int64) (layers []layer) {
+	room := 100 / float64(len(bars))
+	filled := make([]float64, len(bars))
+	for _, g := range end.Groups() {
+		var path strings.Builder
+		for i, b := range bars {
+			if b.groups[g] == 0 {
+				continue
+			}
+			height := max(100*float64(b.groups[g])/float64(top), thinnest)
+			x, y := (float64(i)+barGap)*room, 100-filled[i]
+			fmt.Fprintf(&path, "M%.2f %.2fv%.2fh%.2fv%.2fz", x, y, -height, (1-2*barGap)*room, height)
+			filled[i] += height
+		}
+		layers = append(layers, layer{g, path.String()})
+	}
+	return layers
+}
+
+// Title is what pointing at the bar shows.
+func (b bar) Title() string {
+	title := b.Label + ": " + format.Counted(b.Calls, "call") + ", " + cost(b.Spend())
+	for _, g := range end.Groups() {
+		if n := b.groups[g]; n > 0 {
+			title += "\n" + words(g) + ": " + format.Count(n)
+		}
+	}
+	return title
 }
 
 // roundUp returns an even, round number that is at least n.

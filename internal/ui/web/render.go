@@ -70,7 +70,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"firstLine": firstLine, "clip": clip, "withCode": withCode, "markdown": markdown, "join": strings.Join,
 		"gist": gist, "arguments": arguments, "diffRuns": diffRuns, "fitsCard": fitsCard,
 		// The rest.
-		"edition": edition, "at": at, "accountPath": accountPath,
+		"dimensionName": dimensionName, "tags": format.Tags, "edition": edition, "at": at, "accountPath": accountPath,
 	}).ParseFS(files, "templates/*.html"))
 })
 

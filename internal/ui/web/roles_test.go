@@ -38,9 +38,14 @@ var visits = []visit{
 	{"GET /schedules/new", "", noToken},
 	{"GET /schedules/any", "", noToken},
 	{"GET /tokens", "", noToken},
-	{"GET /calls", "", allTeams},
-	{"GET /calls?by=agent", "", allTeams},
-	{"GET /calls/$call", "", allTeams},
+	{"GET /calls", "", anyToken},
+	{"GET /calls?by=agent", "", anyToken},
+	{"GET /calls?by=team&last=all", "", anyToken},
+	{"GET /calls?key=outer-key", "", anyToken},
+	{"GET /calls?key=Task", "", anyToken},    // which for the owner finds an agent by its title
+	{"GET /calls?model=model", "", anyToken}, // and this offers every model that is in use
+	{"GET /calls?team=outer-corp", "", allTeams},
+	{"GET /calls/$call", "", payTokens},
 	{"GET /keys", "", anyToken},
 	{"GET /keys?team=pay", "", payTokens},
 	{"GET /keys/show?name=alice", "", payTokens},
@@ -103,6 +108,7 @@ func (s *site) addCallBy(name, agent string) string {
 	must(s, err)
 	call := s.call(key, time.Now(), 1)
 	call.Agent = agent
+	call.Model = name + "_model"
 	hold := s.ledger.NewHold(key, call)
 	must(s, hold.Settle())
 	return call.ID.String()
@@ -178,44 +184,41 @@ func (s *site) checkLeaks(name string, v visit, page string) {
 }
 
 func TestATokensSessionWorksOnEveryReplica(t *testing.T) {
-	for _, engine := range []string{"sqlite", "postgres"} {
-		t.Run(engine, func(t *testing.T) {
-			h := home.Home(t.TempDir())
-			database := h.Database()
-			if engine == "postgres" {
-				database = dbtest.Postgres(t)
-			}
-			first := openSite(t, h, database)
-			second := *first
-			second.Service = &control.Service{
-				Home: home.Home(t.TempDir()), Keys: keys.NewStore(first.db), Records: first.Records,
-				Agents: first.Agents,
-			}
-			second.restart("another-owner")
-			secrets := first.addCompany()
+	onBothDatabases(t, func(t *testing.T, first *site) {
+		second := *first
+		second.Service = &control.Service{
+			Home: home.Home(t.TempDir()), Keys: keys.NewStore(first.db), Records: first.Records,
+			Agents: first.Agents,
+		}
+		second.restart("another-owner")
+		secrets := first.addCompany()
 
-			link := first.linkWith(secrets["pay-admin"])
-			cookie := second.follow(link)
-			first.expect(http.StatusUnauthorized, "POST /signin", link)
-			first.expect(http.StatusOK, "GET /keys", nil, "Cookie", cookie)
-			for _, replica := range []*site{first, &second} { // the answer was lost, and the form is sent again
-				replica.expect(http.StatusOK, "POST /teams", url.Values{"name": {"once"}}, "Cookie", cookie,
-					"Idempotency-Key", "1")
-			}
-			_, session, _ := strings.Cut(cookie, "=")
-			first.expect(http.StatusUnauthorized, "GET /keys", nil, "Authorization", "Bearer "+session)
-			first.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", tokenCookie+"="+secrets["pay-admin"])
+		link := first.linkWith(secrets["pay-admin"])
+		cookie := second.follow(link)
+		first.expect(http.StatusUnauthorized, "POST /signin", link)
+		first.expect(http.StatusOK, "GET /keys", nil, "Cookie", cookie)
+		for _, replica := range []*site{first, &second} { // the answer was lost, and the form is sent again
+			replica.expect(http.StatusOK, "POST /teams", url.Values{"name": {"once"}}, "Cookie", cookie,
+				"Idempotency-Key", "1")
+		}
+		_, session, _ := strings.Cut(cookie, "=")
+		first.expect(http.StatusUnauthorized, "GET /keys", nil, "Authorization", "Bearer "+session)
+		first.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", tokenCookie+"="+secrets["pay-admin"])
 
-			other := first.follow(second.linkWith(secrets["pay-admin"]))
-			second.expect(http.StatusOK, "POST /signout", nil, "Cookie", other)
-			first.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", other)
+		other := first.follow(second.linkWith(secrets["pay-admin"]))
+		second.expect(http.StatusOK, "POST /signout", nil, "Cookie", other)
+		first.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", other)
 
-			asOwner(first, control.RevokeToken, control.KeyName{Name: "pay-admin"})
-			asOwner(first, control.CreateToken, control.TokenSettings{Name: "pay-admin", Role: control.RoleAdmin})
-			second.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", cookie)
-			second.expect(http.StatusUnauthorized, "GET /keys", nil, "Authorization", "Bearer "+secrets["pay-admin"])
-		})
-	}
+		asOwner(first, control.RevokeToken, control.KeyName{Name: "pay-admin"})
+		asOwner(first, control.CreateToken, control.TokenSettings{Name: "pay-admin", Role: control.RoleAdmin})
+		second.expect(http.StatusUnauthorized, "GET /keys", nil, "Cookie", cookie)
+		second.expect(http.StatusUnauthorized, "GET /keys", nil, "Authorization", "Bearer "+secrets["pay-admin"])
+	})
+}
+
+func onBothDatabases(t *testing.T, test func(*testing.T, *site)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, newSite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, openSite(t, home.Home(t.TempDir()), dbtest.Postgres(t))) })
 }
 
 func TestATokenEnds(t *testing.T) {

@@ -151,7 +151,7 @@ func TestRoundingHidesNothing(t *testing.T) {
 	sum.add(usage.Row{Group: end.Failed, Totals: ledger.Totals{Calls: 1}})
 	got := []string{
 		sum.Share(end.Finished), sum.Share(end.Failed), sum.Share(end.CutOff),
-		string(price(sum.Cost())), string(amount(1)), string(amount(1234_560e6)),
+		string(price(sum.Spend())), string(amount(1)), string(amount(1234_560e6)),
 	}
 	want := []string{"99.9%", "0.1%", "0%", "unpriced", `$0.00<span class="fine">0000001</span>`, "$1234.56"}
 	if !slices.Equal(got, want) {
