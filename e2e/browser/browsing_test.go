@@ -116,14 +116,6 @@ func findRoutesByProvider(b *tab, _ *daemon.Daemon) {
 	b.miss("#routes", "sim-plan")
 }
 
-func (b *tab) open(d *daemon.Daemon, prompt string) (id string) {
-	b.Helper()
-	var started struct{ Agent string }
-	d.JSON(b, &started, "run", "--agent", "simulated", "--cwd", d.Home, "--detach", prompt)
-	b.visit("/agents/" + started.Agent)
-	return started.Agent
-}
-
 func reachAllowByKeyboard(b *tab, d *daemon.Daemon) {
 	id := b.open(d, "$ make")
 	b.see(".request", "make")

@@ -23,7 +23,7 @@ func TestFlows(t *testing.T) {
 	}
 	b.resize(desktop)
 	t.Run("live", func(t *testing.T) { keepPlace(&tab{t, b.ctx, b.base, desktop}, d) })
-	for _, c := range slices.Concat(tapCases, accountCases, browsingCases, scheduleCases) {
+	for _, c := range slices.Concat(tapCases, agentCases, accountCases, browsingCases, scheduleCases) {
 		t.Run(c.name, func(t *testing.T) {
 			b := &tab{T: t, ctx: b.ctx, base: b.base}
 			b.resize(c.screen)

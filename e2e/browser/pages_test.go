@@ -79,7 +79,7 @@ func TestDemoPages(t *testing.T) {
 		b.see("#roster .status", line)
 	}
 	b.see("#roster .depth1", "Review the HTTP handlers")
-	b.see("#roster .agent:first-child", "Needs your permission")
+	b.see("#roster .agent:first-child .needs_input", "")
 
 	var agents []struct{ Ending end.Ending }
 	d.JSON(t, &agents, "ls")

@@ -22,7 +22,7 @@ func scheduleARunThatWaits(b *tab, d *daemon.Daemon) {
 	b.choose("mode", "May edit")
 	b.click("button", "Create schedule")
 	defer d.Run(b, "schedule", "delete", "weekly")
-	for _, fact := range []string{"every 7d", "edits", "30m0s for each turn"} {
+	for _, fact := range []string{"every 7d", "edits", "30m0s for each run"} {
 		b.see("dd", fact)
 	}
 	b.click("button", "Run now")

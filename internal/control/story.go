@@ -22,6 +22,7 @@ type StoryQuery struct {
 // A Story is an agent with a stretch of its transcript, in the order in which a person reads it.
 type Story struct {
 	supervisor.Inspection
+	Offers   Offers
 	Passages []Passage
 	// Start is where the stretch begins. It is the query's From unless Limit cut it short.
 	Start int64
@@ -70,7 +71,9 @@ func (s *Service) readStory(ctx context.Context, p Principal, in StoryQuery) (ou
 	if out.Inspection, err = s.inspectAgent(ctx, p, Ref{id}); err != nil {
 		return out, err
 	}
-	if out.Start = in.From; !whole && len(entries) > 0 {
+	out.Offers = s.offersFor(ctx, p, out.Inspection)
+	out.Start = in.From
+	if !whole && len(entries) > 0 {
 		out.Start = entries[0].Offset
 	}
 	prompt := func(t supervisor.Turn) *transcript.Entry {

@@ -51,7 +51,10 @@ func (b backend) Demo(ctx context.Context, ready func(cli.Started) error) (err e
 // kinds returns the agents that can be run. The demo starts no real one.
 func (b backend) kinds(c *config.Config) map[string]supervisor.Kind {
 	if b.demo != nil {
-		return map[string]supervisor.Kind{demo.Kind: {Adapter: demo.Adapter{}}}
+		return map[string]supervisor.Kind{
+			demo.Kind:      {Adapter: demo.Adapter{}},
+			demo.BasicKind: {Adapter: demo.Adapter{Basic: true}},
+		}
 	}
 	return kinds(c)
 }

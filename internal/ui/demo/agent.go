@@ -16,17 +16,26 @@ import (
 	"github.com/finis/finis/internal/ui/api"
 )
 
-// Kind is the name by which the simulated agent is run.
-const Kind = "simulated"
+// The names by which the simulated agents are run.
+const (
+	Kind      = "simulated"
+	BasicKind = "simulated-basic"
+)
 
 // Adapter is an agent that acts out a [scene]. It runs no tool, and touches no
 // file. Its process, `finis demo agent`, is there to be stopped or to crash.
-type Adapter struct{}
+type Adapter struct {
+	// Basic takes away rewinding and compacting, which some real agents lack.
+	Basic bool
+}
 
 // Info implements [agent.Adapter].
-func (Adapter) Info() agent.Info {
+func (a Adapter) Info() agent.Info {
 	self, _ := os.Executable() // without it, starting fails and says so
-	return agent.Info{Name: "The simulated agent", Command: []string{self, "demo", "agent"}, Rewind: true, Compact: true, Gateway: true}
+	return agent.Info{
+		Name: "The simulated agent", Command: []string{self, "demo", "agent"},
+		Rewind: !a.Basic, Compact: !a.Basic, Gateway: true, Asks: true,
+	}
 }
 
 // Start implements [agent.Adapter].
@@ -50,12 +59,14 @@ type session struct {
 	// Of the latest turn:
 	interrupt context.CancelFunc
 	decisions chan agent.Decision
+	answers   chan string
 }
 
 func (s *session) Prompt(ctx context.Context, t *agent.Turn) error {
 	ctx, s.interrupt = context.WithCancel(ctx)
 	s.decisions = make(chan agent.Decision, 1)
-	go performance{s.host, t, s.process, s.decisions}.run(ctx, sceneFor(t, s.fresh))
+	s.answers = make(chan string, 1)
+	go performance{s.host, t, s.process, s.decisions, s.answers}.run(ctx, sceneFor(t, s.fresh))
 	s.fresh = false
 	return nil
 }
@@ -75,12 +86,22 @@ func (s *session) Permit(_ context.Context, _ string, d agent.Decision) error {
 	return nil
 }
 
+// Answer implements [agent.Answerer].
+func (s *session) Answer(_ context.Context, _, text string) error {
+	select {
+	case s.answers <- text:
+	default:
+	}
+	return nil
+}
+
 // A performance is one turn.
 type performance struct {
 	host      *agent.Host
 	turn      *agent.Turn
 	process   io.Writer
 	decisions <-chan agent.Decision
+	answers   <-chan string
 }
 
 const wordPace = 25 * time.Millisecond
@@ -112,6 +133,14 @@ func (p performance) act(ctx context.Context, sc scene) end.Reason {
 	}
 	for _, t := range sc.tools {
 		p.use(ctx, t, strings.Contains(t.output, "FAIL"))
+	}
+	if sc.question.Text != "" {
+		p.turn.Emit(agent.Question{ID: rand.Text(), Items: []agent.QuestionItem{sc.question}})
+		select {
+		case answer := <-p.answers:
+			p.say(ctx, "I will go with: "+answer)
+		case <-ctx.Done():
+		}
 	}
 	for _, request := range sc.asks {
 		if !p.allowed(ctx, request) {

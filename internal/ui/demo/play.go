@@ -48,6 +48,13 @@ func (s *Stage) Play(ctx context.Context, c *api.Client, url string, ready func(
 
 func (d director) launch(sc scene) control.Launch {
 	in := control.Launch{Kind: Kind, Prompt: sc.prompt, Dir: d.dir, Model: large, Budget: new(5 * money.Dollar)}
+	in.Check = sc.check
+	if sc.handOver {
+		in.Kind = Kind + "," + BasicKind
+		in.Auto = true
+		in.Budget = nil // each on its own login, as with subscriptions
+		return in
+	}
 	switch sc.ends {
 	case end.Budget:
 		in.Budget = new(money.Cent)

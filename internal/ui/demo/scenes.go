@@ -16,6 +16,10 @@ type scene struct {
 	children []string // prompts
 	tools    []tool
 	asks     []agent.Permission
+	question agent.QuestionItem
+	// check is the command that judges its work, and handOver gives it an agent to take over at a usage limit.
+	check    string
+	handOver bool
 	closing  string
 	// endless makes it work until it is interrupted. Otherwise it ends for a reason, by default end_turn.
 	endless bool
@@ -62,6 +66,12 @@ var scenes = []scene{
 	{prompt: "Review the pull request", opening: "I will give each half to a child.", children: []string{reviewStorage, reviewHandler},
 		closing: "Both are at work. finis will tell me how each one ends."},
 	{prompt: "Port the importer to the new API", ends: end.UsageLimit},
+	{prompt: "Translate the error messages", ends: end.UsageLimit, handOver: true},
+	{prompt: "Make the export tests pass", closing: "Done. All the tests pass now.",
+		check: "echo FAIL: TestExportEmpty && exit 1"},
+	{prompt: "Add a queue for emails", question: agent.QuestionItem{
+		Text: "Where should the queue be kept?", Choices: []string{"In PostgreSQL", "In Redis"},
+	}},
 	{prompt: "Profile the checkout path", endless: true},
 	{prompt: "Drop the unused tables", closing: "Both tables are gone.",
 		asks: []agent.Permission{shell("psql shop -c 'DROP TABLE carts_old, coupons_2019'")}},
@@ -93,6 +103,8 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 		if sc = scenes[i]; sc.opening == "" {
 			sc.opening, sc.tools = "I will look at how things stand first.", lookAround
 		}
+	case strings.HasPrefix(t.Prompt, "[finis]") && first:
+		sc.closing = "I have read what the agent before me did, and finished the rest."
 	case strings.HasPrefix(t.Prompt, "[finis]"):
 		sc.closing = "Noted. I now know how that turn ended, and what to do next."
 	default:

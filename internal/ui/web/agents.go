@@ -7,26 +7,30 @@ import (
 	"strings"
 	"time"
 
-	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/format"
+	"github.com/finis/finis/money"
 )
 
 const (
 	sidebarSize = 20
 	// How many entries a transcript opens with, and how far behind a live one may fall.
-	storySize = 80
-	liveSize  = 1000
-	maxIndent = 3
+	storySize  = 80
+	liveSize   = 1000
+	maxIndent  = 3
+	doingWidth = 80
 )
 
 // A line is an agent as the sidebar has it.
 type line struct {
 	Link, Title, Status, Tone, Age string
-	Depth                          int
-	Current                        bool
+	// Doing is what it is asking, retrying or running.
+	Doing    string
+	Archived bool
+	Depth    int
+	Current  bool
 }
 
 type agentsData struct {
@@ -35,6 +39,8 @@ type agentsData struct {
 	// Listing is set where a phone shows the sidebar, and not what is beside it.
 	Listing bool
 	Form    launchForm
+	// Plans say how much of each subscription is used.
+	Plans []string
 
 	control.Story
 	Self    line
@@ -62,7 +68,8 @@ func (d *dashboard) newAgent(r *request) (*page, error) { return d.launcher(r, "
 
 func (d *dashboard) launcher(r *request, title string, listing bool) (_ *page, err error) {
 	data := &agentsData{Listing: listing}
-	if data.Form, err = d.launchForm(r); err != nil {
+	data.Form, err = d.launchForm(r)
+	if err != nil {
 		return nil, err
 	}
 	return &page{template: "agents", Section: "agents", Title: title, Data: data}, d.sidebar(r, data)
@@ -74,15 +81,22 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 		q.From, q.Limit = r.from, liveSize
 	}
 	data := new(agentsData)
-	if data.Story, err = do(r, control.ReadStory, q); err != nil {
+	data.Story, err = do(r, control.ReadStory, q)
+	if err != nil {
 		return nil, err
 	}
-	r.from, data.Self = data.Settled, d.line(r, data.Agent)
+	r.from = data.Settled
+	data.Self = d.line(r, data.Agent)
+	data.Form, err = d.launchForm(r)
+	if err != nil {
+		return nil, err
+	}
 	if data.Start > 0 {
 		data.Earlier = "/agents/" + data.ID + "?before=" + strconv.FormatInt(data.Start, 10)
 	}
-	if data.Spec.Budget != nil {
-		if data.Budget, err = do(r, control.KeyBudget, control.KeyName{Name: data.ID}); err != nil {
+	if data.Spec.Budget != nil && !data.Archived {
+		data.Budget, err = do(r, control.KeyBudget, control.KeyName{Name: data.ID})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,22 +126,44 @@ func (d *dashboard) sidebar(r *request, data *agentsData) error {
 		data.Lines = append(data.Lines, l)
 	}
 	data.More = roster.More
+	plans, plansErr := do(r, control.ListPlans, control.None{})
+	for _, plan := range plans {
+		data.Plans = append(data.Plans, format.Plan(plan, r.now))
+	}
+	err = cmp.Or(err, plansErr)
 	return err
 }
 
 func (d *dashboard) line(r *request, a supervisor.Agent) line {
-	l := line{Link: "/agents/" + a.ID, Title: d.title(r, a.ID), Status: words(a.State), Tone: string(a.State), Age: ago(a.UpdatedAt, r.now)}
+	l := line{
+		Link:     "/agents/" + a.ID,
+		Title:    d.title(r, a.ID),
+		Age:      ago(a.UpdatedAt, r.now),
+		Doing:    format.Doing(a, r.now, doingWidth),
+		Archived: a.Archived,
+	}
+	l.Status, l.Tone = status(a, r.now)
+	return l
+}
+
+// status returns an agent's state in words, and the class that colours it.
+func status(a supervisor.Agent, now time.Time) (text, tone string) {
+	tone = string(a.State)
 	switch {
 	case a.State == supervisor.Idle && a.Ending != nil:
-		l.Status, l.Tone = a.Ending.Describe(r.now), string(a.Ending.Reason.Group())
+		return format.WithCheck(a.Ending.Describe(now), *a.Ending, a.LastCheck), string(a.Ending.Reason.Group())
 	case a.HostDown:
-		l.Status, l.Tone = "Its host is down", ""
+		return "Its host is down", ""
+	case a.Question != "":
+		return "Has a question", tone
 	case a.State == supervisor.NeedsInput:
-		l.Status = "Needs your permission"
+		return "Needs your permission", tone
+	case a.State == supervisor.Waiting && a.ForChildren:
+		return "Waiting for its children", tone
 	case a.State == supervisor.Waiting && !a.Until.IsZero():
-		l.Status += " until " + format.When(a.Until, r.now)
+		return "Waiting until " + format.When(a.Until, now), tone
 	}
-	return l
+	return words(a.State), tone
 }
 
 // Revision changes whenever passages that had settled look different.
@@ -138,41 +174,28 @@ func (a *agentsData) Revision() string {
 			rewound++
 		}
 	}
-	return fmt.Sprint(rewound, a.Archived, a.HostDown)
+	return fmt.Sprint(rewound, a.Archived, a.Offers.Orders)
 }
 
 // A footer closes a turn.
 type footer struct {
 	supervisor.Turn
 	Now time.Time
-	// Step is the label of the button for the next step, if that can be taken now.
-	Step      string
+	// Summary is its ending in one line.
+	Summary string
+	// Offers are the agent's if this is its last turn, and otherwise none.
+	Offers    control.Offers
+	Budget    *money.USD
 	MayRewind bool
 }
 
 // Footer is for the passage that ends a turn.
 func (a *agentsData) Footer(p control.Passage, now time.Time) footer {
-	f := footer{Turn: p.Of, Now: now, MayRewind: !a.Archived && !p.Of.Rewound}
+	f := footer{Turn: p.Of, Now: now, Budget: a.Spec.Budget, MayRewind: a.Offers.Orders && p.Of.Rewindable}
 	f.Ending = cmp.Or(f.Ending, p.Ending)
-	if f.MayRewind && a.State == supervisor.Idle && a.Turn == f.ID {
-		f.Step = stepLabel(f.Ending.Next)
+	f.Summary = format.WithCheck(f.Ending.Describe(now), *f.Ending, f.Check)
+	if a.Turn == f.ID {
+		f.Offers = a.Offers
 	}
 	return f
-}
-
-// stepLabel names the button that takes a step.
-func stepLabel(s end.Step) string {
-	switch s {
-	case end.None:
-		return ""
-	case end.Continue:
-		return "Continue"
-	case end.Resend:
-		return "Send again"
-	case end.Wait:
-		return "Wait, then resend"
-	case end.Compact:
-		return "Compact and resend"
-	}
-	return "Try again"
 }

@@ -20,7 +20,7 @@ func (r *request) launch() (control.Launch, error) {
 		return n, err
 	})
 	return control.Launch{
-		Kind:      r.field("kind"),
+		Kind:      strings.TrimSuffix(r.field("kind")+","+r.field("next-kind"), ","),
 		Prompt:    r.PostFormValue("prompt"),
 		Dir:       expandHome(r.field("cwd")),
 		Model:     r.field("model"),
@@ -30,6 +30,7 @@ func (r *request) launch() (control.Launch, error) {
 		MaxTurns:  maxTurns,
 		TimeoutMS: timeout.Milliseconds(),
 		Worktree:  r.field("worktree") != "",
+		Check:     r.field("check"),
 		Auto:      r.field("auto") != "",
 	}, cmp.Or(budgetErr, timeoutErr, maxTurnsErr)
 }
@@ -82,7 +83,9 @@ func resume(r *request, ref control.Ref) error {
 	if err != nil {
 		return err
 	}
-	_, err = do(r, control.Resume, control.Resumption{Ref: ref, Budget: budget})
+	_, err = do(r, control.Resume, control.Resumption{
+		Ref: ref, Budget: budget, Kind: r.field("kind"), Model: r.field("model"),
+	})
 	return err
 }
 

@@ -69,6 +69,7 @@ async function send(form, button) {
     if (answer.next) return leave(form.id === "signin" ? wantedPage() ?? answer.next : answer.next, answer.text);
     if ("reveal" in form.dataset) reveal(form, answer.text);
     else notify(answer.text);
+    form.closest("dialog")?.close();
     document.dispatchEvent(new CustomEvent("finis:sent", { detail: { wasPrompt: !!draft } }));
   } catch {
     complain(form, "No answer from finis. You can send this again: it will not be done twice.");
@@ -84,7 +85,7 @@ function leave(address, notice) {
 }
 
 function reveal(form, secret) {
-  form.closest("dialog").close();
+  form.closest("dialog").close(); // first, or closing it would take the focus from the secret
   $("#secret output").textContent = secret;
   $("#secret").showModal();
 }

@@ -1,0 +1,57 @@
+package control
+
+import (
+	"context"
+
+	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/agents/worktree"
+)
+
+// Offers are the orders that an agent would take now, so that a page shows no button that must fail.
+type Offers struct {
+	// Orders is set if its host can be reached. Without it nothing else is.
+	Orders bool
+	// Step is the label for resuming it, if that could help.
+	Step string
+	// NewBudget is set if resuming it can help only with a larger budget of its own.
+	NewBudget bool
+	// HandOver is set if its last turn left work that another agent or model could take up.
+	HandOver bool
+	// RewindTo is its last turn that it can be made to forget.
+	RewindTo string
+	// Schedule is set if a schedule that is made here can prompt it.
+	Schedule bool
+	// Worktree is what is left of an archived agent's, to clear up.
+	Worktree worktree.Present
+}
+
+func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspection) Offers {
+	if a.HostDown || !a.Elsewhere && s.meets(needsSupervisor) != nil {
+		return Offers{}
+	}
+	offers := Offers{Orders: true}
+	if a.Archived {
+		// Another host's disk is out of sight, so there it is offered in any case.
+		offers.Worktree = worktree.Present{Folder: a.Checkout != nil, Branch: a.Checkout != nil}
+		if !a.Elsewhere {
+			offers.Worktree = s.Agents.LookAtWorktree(ctx, a.Agent)
+		}
+		return offers
+	}
+	offers.Schedule = !a.Elsewhere && CreateSchedule.Available(s, p)
+	if a.Step != nil && a.Step.Action != turn.Nothing {
+		offers.Step = a.Step.Label
+		offers.NewBudget = a.Ending.Reason == end.Budget && a.Budget != nil && p.isOwner()
+	}
+	for _, t := range a.Turns {
+		if t.ID == a.Turn && a.Step != nil {
+			offers.HandOver = a.Ending.Next != end.None && !t.Rewound
+		}
+		if t.Rewindable {
+			offers.RewindTo = t.ID
+		}
+	}
+	return offers
+}
