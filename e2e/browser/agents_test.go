@@ -159,6 +159,7 @@ func answerAQuestion(b *tab, d *daemon.Daemon) {
 	b.open(d, "Add a queue for emails")
 	b.see("#state", "Has a question")
 	b.expectNone("button", "Allow")
+	b.until(`/^\(\d+\) Add a queue/.test(document.title)`)
 	b.audit("question")
 	b.click(".request button", "In Redis")
 	b.see(".prose", "I will go with: In Redis")

@@ -132,6 +132,7 @@ var rules = []rule{
 	{"usage", `{"by": ["key", "team", "model", "provider", "user", "session", "tag:project"]}`, anyToken},
 	{"usage", `{"by": ["user"], "top": 9, "key": "outer-key"}`, anyToken},
 	{"usage", `{"team": "outer-corp"}`, allTeams},
+	{"countNeedy", `{}`, noOther},
 	{"rank", `{"Of": "key", "Top": 9}`, anyToken},
 	{"rank", `{"Of": "tag:project", "Top": 9}`, anyToken},
 

@@ -110,6 +110,17 @@ func (s *Service) roster(ctx context.Context, _ Principal, in RosterQuery) (Page
 	return Page[supervisor.Listed]{agents, more}, s.locate(ctx, each...)
 }
 
+var CountNeedy = declare(Op[None, int64]{
+	name:    "countNeedy",
+	summary: "Count the agents that need a person.",
+	access:  ownerOnly,
+	run:     (*Service).countNeedy,
+})
+
+func (s *Service) countNeedy(ctx context.Context, _ Principal, _ None) (int64, error) {
+	return s.Agents.CountNeedy(ctx)
+}
+
 var AgentKinds = declare(Op[None, []string]{
 	name:    "agentKinds",
 	summary: "List the names by which agents can be run.",

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +31,9 @@ type line struct {
 	Doing    string
 	Archived bool
 	Depth    int
-	Current  bool
+	// Work has its name, the size of its changes, and what they conflict with.
+	Work    string
+	Current bool
 }
 
 type agentsData struct {
@@ -140,10 +143,23 @@ func (d *dashboard) line(r *request, a supervisor.Agent) line {
 		Title:    d.title(r, a.ID),
 		Age:      ago(a.UpdatedAt, r.now),
 		Doing:    format.Doing(a, r.now, doingWidth),
+		Work:     work(a),
 		Archived: a.Archived,
 	}
 	l.Status, l.Tone = status(a, r.now)
 	return l
+}
+
+func work(a supervisor.Agent) string {
+	parts := []string{a.Name}
+	if a.Changes != nil && a.Changes.Files > 0 {
+		parts = append(parts, format.Changes(*a.Changes))
+	}
+	if a.MergedInto != "" {
+		parts = append(parts, "merged into "+a.MergedInto)
+	}
+	parts = append(parts, format.Conflicts(a))
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 
 // status returns an agent's state in words, and the class that colours it.

@@ -30,6 +30,9 @@ func (r *request) launch() (control.Launch, error) {
 		MaxTurns:  maxTurns,
 		TimeoutMS: timeout.Milliseconds(),
 		Worktree:  r.field("worktree") != "",
+		Name:      r.field("agent-name"),
+		Base:      r.field("base"),
+		Setup:     r.field("setup"),
 		Check:     r.field("check"),
 		Auto:      r.field("auto") != "",
 	}, cmp.Or(budgetErr, timeoutErr, maxTurnsErr)
@@ -69,7 +72,7 @@ func orderAgent(r *request) (_ outcome, err error) {
 		answer := control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))}
 		_, err = do(r, control.Permit, answer)
 	case "rewind":
-		_, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to")})
+		_, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to"), Files: r.field("files") != ""})
 	case "archive", "delete":
 		return archive(r, control.Archiving{Ref: ref, Delete: verb == "delete"})
 	default:

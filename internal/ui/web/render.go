@@ -34,6 +34,8 @@ type page struct {
 	Now  time.Time
 	Who  control.Principal
 	May  rights
+	// Needy counts the agents that need a person, for the tab's title.
+	Needy int64
 	// NameOf names the agent with an id.
 	NameOf func(string) agentName
 	path   string
@@ -70,6 +72,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"firstLine": firstLine, "clip": clip, "withCode": withCode, "markdown": markdown, "join": strings.Join,
 		"gist": gist, "arguments": arguments, "diffRuns": diffRuns, "fitsCard": fitsCard,
 		// The rest.
+		"changes": format.Changes, "conflicts": format.Conflicts,
 		"dimensionName": dimensionName, "tags": format.Tags, "edition": edition, "at": at, "accountPath": accountPath,
 	}).ParseFS(files, "templates/*.html"))
 })
@@ -89,6 +92,7 @@ func (d *dashboard) render(r *request, p *page) (string, error) {
 	p.Demo, p.Now = d.Demo, r.now
 	p.Who, p.May = r.who, rightsOf(r)
 	p.path, p.query = r.URL.Path, r.query
+	p.Needy, _ = do(r, control.CountNeedy, control.None{}) // a visitor who may not know sees none
 	p.NameOf = func(id string) agentName { return d.nameOf(r, id) }
 	var b strings.Builder
 	err := templates().ExecuteTemplate(&b, p.template, p)

@@ -124,11 +124,19 @@ function show(next) {
 
 let stream, retry;
 
+// The title counts the agents that need the viewer, and is all that shows of a hidden tab.
+async function refreshTitle() {
+  const text = await fetch(location.href).then((answer) => answer.text(), () => null);
+  if (text) document.title = parse(text).title;
+  connect();
+}
+
 // A hidden tab lets go of its stream, since a browser allows only six to a host.
 function connect() {
   stream?.close();
   clearTimeout(retry);
-  if (document.hidden || !("live" in document.body.dataset)) return;
+  if (!("live" in document.body.dataset)) return;
+  if (document.hidden) return void (retry = setTimeout(refreshTitle, 30_000));
   const url = new URL(location);
   url.searchParams.set("from", $("#log")?.dataset.settled ?? 0);
   stream = new EventSource(url);
