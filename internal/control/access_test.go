@@ -43,6 +43,11 @@ const (
 var rules = []rule{
 	{"run", `{"kind": "quits", "prompt": "hi"}`, anyAgent},
 	{"run", `{"kind": "quits", "prompt": "hi", "env": ["A=b"]}`, noOther},
+	{"run", `{"kind": "quits", "prompt": "hi", "args": ["-v"]}`, fullAgent + " stranger"},
+	{"run", `{"kind": "quits", "prompt": "hi", "session": "s1"}`, fullAgent + " stranger"},
+	{"run", `{"kind": "quits", "prompt": "hi", "images": ["/a.png"]}`, fullAgent + " stranger"},
+	{"attach", `{"id": "$child", "lock": "/none"}`, noOther},
+	{"send", `{"id": "$child", "prompt": "hi", "images": ["/a.png"]}`, fullAgent},
 	{"send", `{"id": "$child", "prompt": "hi"}`, family},
 	{"send", `{"id": "$child", "prompt": "hi", "env": ["A=b"]}`, noOther},
 	{"resume", `{"id": "$child"}`, family},

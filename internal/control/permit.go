@@ -14,6 +14,7 @@ type Answer struct {
 	Ref
 	Request  string         `json:"request,omitzero" jsonschema:"The request's id. It may be left out if only one is waiting."`
 	Decision agent.Decision `json:"decision" jsonschema:"allow, always or deny."`
+	Reason   string         `json:"reason,omitzero" jsonschema:"Why it is denied, which the agent is told."`
 }
 
 // An Answered is a request with its decision.
@@ -52,7 +53,14 @@ func (s *Service) permit(ctx context.Context, p Principal, in Answer) (Answered,
 	if err != nil {
 		return Answered{}, err
 	}
-	err = s.Agents.Permit(ctx, a.ID, request.ID, in.Decision, p.name())
+	switch {
+	case in.Decision == agent.Deny:
+		err = s.Agents.Deny(ctx, a.ID, request.ID, in.Reason, p.name())
+	case in.Reason != "":
+		err = Errorf(Invalid, "a reason goes only with a denial")
+	default:
+		err = s.Agents.Permit(ctx, a.ID, request.ID, in.Decision, p.name())
+	}
 	return Answered{a.ID, request, in.Decision}, err
 }
 

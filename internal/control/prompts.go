@@ -16,7 +16,7 @@ type Launch struct {
 	Prompt    string     `json:"prompt"`
 	Dir       string     `json:"cwd,omitzero" jsonschema:"The absolute path of its folder. A child's default is its parent's."`
 	Model     string     `json:"model,omitzero"`
-	Mode      agent.Mode `json:"mode,omitzero" jsonschema:"What it may do unasked: default, edits or full."`
+	Mode      agent.Mode `json:"mode,omitzero" jsonschema:"What it may do unasked: plan, default, edits or full."`
 	Gateway   bool       `json:"gateway,omitzero" jsonschema:"Send its model calls through finis."`
 	Budget    *money.USD `json:"budget_usd,omitzero" jsonschema:"Dollars for it and its descendants. Implies gateway."`
 	MaxTurns  int        `json:"max_turns,omitzero" jsonschema:"The most model calls for each prompt, with its automatic steps."`
@@ -30,7 +30,18 @@ type Launch struct {
 
 	Check          string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for a turn to finish. It runs unasked in the agent's folder, and the agent may run it too."`
 	CheckTimeoutMS int64  `json:"check_timeout_ms,omitzero" jsonschema:"The longest that the check may run. The default is 30 minutes."`
+
+	Effort  string   `json:"effort,omitzero" jsonschema:"How hard the model thinks, such as low, medium or high."`
+	Args    []string `json:"args,omitzero" jsonschema:"More arguments for the agent's own program."`
+	Session string   `json:"session,omitzero" jsonschema:"The agent's own id of a session that was begun outside finis."`
+	Pictures
 	Shell
+}
+
+// Pictures go with a prompt. Each is a PNG, JPEG, GIF or WebP image.
+type Pictures struct {
+	Images []string `json:"images,omitzero" jsonschema:"The absolute paths of files on the agent's host."`
+	Pasted [][]byte `json:"-"` // into a page
 }
 
 // Spec says how the agent is run.
@@ -53,6 +64,11 @@ func (in Launch) Spec() supervisor.Spec {
 
 		Check:          in.Check,
 		CheckTimeoutMS: in.CheckTimeoutMS,
+
+		Effort:  in.Effort,
+		Args:    in.Args,
+		Session: strings.TrimSpace(in.Session),
+		Images:  in.Images,
 	}
 }
 
@@ -74,6 +90,9 @@ var Run = declare(Op[Launch, Queued]{
 })
 
 func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error {
+	if in.Session != "" || len(in.Images)+len(in.Args) > 0 {
+		return s.requireFullMode(ctx, p, "give a session, an image or extra arguments")
+	}
 	if in.Setup != "" {
 		return s.requireFullMode(ctx, p, "give a setup")
 	}
@@ -86,7 +105,7 @@ func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error
 func (s *Service) run(ctx context.Context, p Principal, in Launch) (Queued, error) {
 	spec := in.Spec()
 	spec.Parent = p.agent
-	t, err := s.Agents.Run(ctx, spec, supervisor.Prompt{Text: in.Prompt, By: p.name(), Env: in.Env})
+	t, err := s.Agents.Run(ctx, spec, supervisor.Prompt{Text: in.Prompt, Images: in.Pasted, By: p.name(), Env: in.Env})
 	return Queued{Agent: t.Agent, Turn: t.ID}, err
 }
 
@@ -95,24 +114,40 @@ type Message struct {
 	Ref
 	Prompt  string `json:"prompt"`
 	Replace bool   `json:"replace,omitzero" jsonschema:"End the running turn for this prompt."`
+	Now     bool   `json:"now,omitzero" jsonschema:"Give it to the running turn, without ending that. If none runs, it is queued."`
+	Pictures
 	Shell
 }
 
 var Send = declare(Op[Message, Queued]{
-	name:    "send",
-	summary: "Queue a prompt, end the running turn for it, or answer the agent's question.",
-	access:  ownerAndAgents,
-	needs:   needsSupervisor,
-	host:    hostOfAgent[Message],
-	run:     (*Service).send,
+	name:     "send",
+	summary:  "Queue a prompt, end the running turn for it, or answer the agent's question.",
+	access:   ownerAndAgents,
+	needs:    needsSupervisor,
+	restrict: (*Service).restrictSend,
+	host:     hostOfAgent[Message],
+	run:      (*Service).send,
 })
+
+func (s *Service) restrictSend(ctx context.Context, p Principal, in Message) error {
+	if len(in.Images) > 0 {
+		return s.requireFullMode(ctx, p, "give an image")
+	}
+	return nil
+}
 
 func (s *Service) send(ctx context.Context, p Principal, in Message) (Queued, error) {
 	id, err := s.findAgent(ctx, p, in.ID)
 	if err != nil {
 		return Queued{}, err
 	}
-	t, err := s.Agents.Send(ctx, id, supervisor.Prompt{Text: in.Prompt, By: p.name(), Replace: in.Replace, Env: in.Env})
+	images, err := supervisor.ReadImages(in.Images)
+	if err != nil {
+		return Queued{}, err
+	}
+	t, err := s.Agents.Send(ctx, id, supervisor.Prompt{
+		Text: in.Prompt, Images: append(images, in.Pasted...), By: p.name(), Replace: in.Replace, Now: in.Now, Env: in.Env,
+	})
 	queued := Queued{Agent: t.Agent, Turn: t.ID}
 	if t.Phase == turn.Running {
 		queued.From = t.Offset

@@ -219,15 +219,20 @@ func asShipped(t *testing.T, user agenttest.Subject, key string) agenttest.Subje
 	for i, variable := range user.Env {
 		user.Env[i] = replacer.Replace(variable)
 	}
-	check(t, filepath.WalkDir(proc.Getenv(user.Env, "HOME"), func(file string, entry fs.DirEntry, err error) error {
+	user.Env = append(user.Env, "HOME="+copyHome(t, user.Env, replacer))
+	return user
+}
+
+// copyHome returns a copy of the home that env names, which unlike the original may be changed.
+func copyHome(t *testing.T, env []string, replacer *strings.Replacer) string {
+	home, files := agenttest.Subject{Env: []string{"HOME=" + t.TempDir()}}, os.DirFS(proc.Getenv(env, "HOME"))
+	check(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		text, err := os.ReadFile(file)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(file, []byte(replacer.Replace(string(text))), 0o600)
+		text, err := fs.ReadFile(files, name)
+		home.HomeFile(t, name, replacer.Replace(string(text)))
+		return err
 	}))
-	return user
+	return proc.Getenv(home.Env, "HOME")
 }

@@ -11,6 +11,7 @@ var (
 	ReloadAgent = op("POST /agents/{id}/reload", control.ReloadAgent)
 	Rewind      = op("POST /agents/{id}/rewind", control.Rewind)
 	Permit      = op("POST /agents/{id}/permit", control.Permit)
+	Attach      = op("POST /agents/{id}/attach", control.Attach)
 	Archive     = op("POST /agents/{id}/archive", control.Archive)
 
 	ListAgents   = op("GET /agents", control.ListAgents)

@@ -22,7 +22,7 @@ import (
 
 func (s *session) agentCommands() []*cobra.Command {
 	return []*cobra.Command{
-		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.archive(),
+		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.attachTerminal(), s.archive(),
 		s.diff(), s.merge(), s.plans(), s.schedule(), s.hooks(), s.mcp(),
 	}
 }

@@ -155,7 +155,8 @@ func (w *watch) take(ctx context.Context, c *api.Client, e transcript.Entry) err
 			w.errOut.line(dim.of(e.Text))
 			_ = w.errOut.flush() // it is only a remark
 		}
-	case transcript.Checking, transcript.Cut, transcript.Text, transcript.ToolCall, transcript.ToolResult, transcript.Retry:
+	case transcript.Checking, transcript.Compacted, transcript.Cut, transcript.Text,
+		transcript.ToolCall, transcript.ToolResult, transcript.Retry:
 		if w.live {
 			w.story.tell(e)
 		}

@@ -98,7 +98,8 @@ func (s *session) permit() *cobra.Command {
 		})
 	}))
 	cmd.Flags().BoolVar(&deny, "deny", false, "refuse it")
-	cmd.Flags().BoolVar(&always, "always", false, "allow it, and its like for the rest of the conversation")
+	cmd.Flags().BoolVar(&always, "always", false, "allow it, and from now on what the request says")
+	cmd.Flags().Func("reason", "with --deny, the `text` that tells the agent why", once(&in.Reason))
 	cmd.Flags().Func("request", "the request's `id`, needed if several are waiting", once(&in.Request))
 	cmd.MarkFlagsMutuallyExclusive("deny", "always")
 	return cmd

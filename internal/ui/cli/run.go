@@ -89,7 +89,9 @@ func launchFlags(cmd *cobra.Command, in *control.Launch) {
 		return once(&in.Check)(text)
 	})
 	flags.Func("check-timeout", "the longest `duration` for the check (default 30m)", milliseconds(&in.CheckTimeoutMS))
-	flags.Func("mode", "its `mode`: default (asks before edits and commands), edits (edits its folder unasked) or full (never asks)", func(text string) (err error) {
+	controlFlags(cmd, in)
+	flags.Func("mode", "its `mode`: plan (asks you to approve a plan first), default (asks before edits and\n"+
+		"commands), edits (edits its folder unasked) or full (never asks)", func(text string) (err error) {
 		in.Mode, err = agent.ParseMode(strings.TrimSpace(text))
 		return err
 	})
@@ -132,6 +134,9 @@ input. Ctrl-C stops the agent's turns.` + exitHelp,
 		}, err
 	})
 	cmd.Flags().BoolVar(&in.Replace, "replace", false, "end the running turn, and go first")
+	cmd.Flags().BoolVar(&in.Now, "now", false, "give it to the running turn, without ending that")
+	cmd.MarkFlagsMutuallyExclusive("now", "replace")
+	imageFlag(cmd, &in.Images)
 	return cmd
 }
 

@@ -112,6 +112,9 @@ func (s *story) ask(r supervisor.Request) {
 		s.question(r.Detail)
 	} else {
 		s.request(r.Tool, r.Detail)
+		if r.Always != "" {
+			s.line(dim.of("  If you allow it always, it may from now on " + r.Always + "."))
+		}
 	}
 }
 
@@ -162,12 +165,24 @@ func (s *story) tell(e transcript.Entry) {
 	case transcript.Prompt:
 		s.line(dim.f("%s at %s, from %s", e.Turn, when(e.Time, time.Now()), e.Name))
 		s.block(bold, "> ", e.Text)
+		if e.Images > 0 {
+			s.line(dim.f("  images: %d", e.Images))
+		}
+	case transcript.Steer:
+		s.line(dim.f("Added to the turn by %s", e.Name))
+		s.block(bold, "> ", e.Text)
 	case transcript.Text:
 		s.text(plain, e.Text)
 	case transcript.Reasoning:
 		s.text(dim, e.Text)
 	case transcript.ToolCall:
-		s.line(blue.of("→ "+glimpse(e.Name)), dim.of(strings.TrimRight(" "+glimpse(e.Text), " ")))
+		arrow := "→ "
+		if e.Subagent {
+			arrow = "  → sub-agent: "
+		}
+		s.line(blue.of(arrow+glimpse(e.Name)), dim.of(strings.TrimRight(" "+glimpse(e.Text), " ")))
+	case transcript.Compacted:
+		s.line(dim.of("The conversation was compacted."))
 	case transcript.ToolResult:
 		if e.Failed {
 			s.line(red.of("  failed"), dim.of(strings.TrimRight(" "+glimpse(e.Text), " ")))
@@ -178,6 +193,7 @@ func (s *story) tell(e transcript.Entry) {
 		s.request(e.Name, e.Text)
 	case transcript.Decision:
 		s.line(dim.f("%s by %s", decided(agent.Decision(e.Text)), e.Name))
+		s.block(bold, "> ", e.Reason)
 	case transcript.Question:
 		s.question(e.Text)
 	case transcript.Answer:

@@ -30,8 +30,12 @@ type startArgs struct {
 	Base  string `json:"base,omitzero" jsonschema:"The branch or commit at which its worktree starts."`
 	Setup string `json:"setup,omitzero" jsonschema:"A shell command that makes its worktree ready. It needs your mode to be full."`
 
-	Check        string `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for its turn to finish. It needs your mode to be full."`
-	CheckTimeout int32  `json:"check_timeout_seconds,omitzero"`
+	Check        string   `json:"check,omitzero" jsonschema:"A shell command that must exit with 0 for its turn to finish. It needs your mode to be full."`
+	Effort       string   `json:"effort,omitzero" jsonschema:"How hard its model thinks, such as low, medium or high."`
+	Images       []string `json:"images,omitzero" jsonschema:"The absolute paths of images for the prompt. They need your mode to be full."`
+	Args         []string `json:"args,omitzero" jsonschema:"More arguments for its program. They need your mode to be full."`
+	Session      string   `json:"session,omitzero" jsonschema:"Its own id of a session to go on with. It needs your mode to be full."`
+	CheckTimeout int32    `json:"check_timeout_seconds,omitzero"`
 }
 
 type idArgs struct {
@@ -42,6 +46,7 @@ type sendArgs struct {
 	idArgs
 	Prompt  string `json:"prompt"`
 	Replace bool   `json:"replace,omitzero" jsonschema:"End its running turn for this prompt."`
+	Now     bool   `json:"now,omitzero" jsonschema:"Give it to the running turn, without ending that."`
 }
 
 type waitArgs struct {
@@ -59,7 +64,7 @@ func (s Server) addTools(to *sdk.Server) {
 	tool(s, to, &sdk.Tool{
 		Name: "send", Description: "Queue another prompt for an agent, or answer its question. Returns the turn's id at once.",
 	}, api.Send, func(a sendArgs) (control.Message, error) {
-		return control.Message{Ref: control.Ref{ID: a.ID}, Prompt: a.Prompt, Replace: a.Replace}, nil
+		return control.Message{Ref: control.Ref{ID: a.ID}, Prompt: a.Prompt, Replace: a.Replace, Now: a.Now}, nil
 	})
 	tool(s, to, &sdk.Tool{
 		Name: "wait", Annotations: reads,
@@ -85,6 +90,7 @@ func (s Server) launch(a startArgs) (control.Launch, error) {
 		Gateway: a.Gateway, MaxTurns: int(a.MaxTurns), TimeoutMS: int64(a.Timeout) * 1000,
 		Name: a.Name, Base: a.Base, Setup: a.Setup,
 		Check: a.Check, CheckTimeoutMS: int64(a.CheckTimeout) * 1000,
+		Effort: a.Effort, Args: a.Args, Session: a.Session, Pictures: control.Pictures{Images: a.Images},
 	}
 	// The daemon knows a parent's folder better than this process does.
 	if inherits := s.Supervised && a.Dir == ""; !inherits && !filepath.IsAbs(a.Dir) {

@@ -25,6 +25,8 @@ type settings struct {
 		Allow []string `json:"allow"`
 		Deny  []string `json:"deny"`
 	} `json:"permissions"`
+
+	interactive bool // a person is at its terminal
 }
 
 type mcpConfig struct {
@@ -88,6 +90,9 @@ func prepare(o agent.Options, s settings) (args, env []string, err error) {
 	if o.Gateway != nil {
 		s.KeyHelper = new("")
 		route(s.Env, o.Gateway, o.Model)
+		if s.interactive { // it would ask whether to use an API key, and advise against it
+			s.Env["ANTHROPIC_API_KEY"], s.Env["ANTHROPIC_AUTH_TOKEN"] = "", o.Gateway.Key
+		}
 	}
 	mcp := mcpConfig{Servers: map[string]mcpServer{}}
 	for _, m := range o.MCP {

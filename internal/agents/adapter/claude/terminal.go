@@ -20,7 +20,7 @@ func (Adapter) Terminal(h *agent.Host) (args, env []string, err error) {
 	if !slices.Equal(place, []string{"--resume=" + h.Resume}) { // finis would not learn the new id
 		return nil, nil, errors.New("its conversation was rewound, and needs a prompt first")
 	}
-	args, env, err = prepare(h.Options, settings{Env: map[string]string{}})
+	args, env, err = prepare(h.Options, settings{Env: map[string]string{}, interactive: true})
 	return append(args, place...), env, err
 }
 
