@@ -91,6 +91,7 @@ func (r *request) describe(record *ledger.Call) {
 	if isModelName(r.facts.Model) {
 		record.Model = r.facts.Model
 	}
+	r.attribute(record)
 	record.Stream = r.facts.Stream
 	record.Side = r.key.Agent != "" && r.isSideCall()
 }

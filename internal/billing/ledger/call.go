@@ -45,8 +45,6 @@ type Call struct {
 	Cost     *money.USD `json:"cost_usd"`
 	Notes    llm.Notes  `json:"notes"`
 	Attempts []Attempt  `json:"attempts"`
-
-	hold Hold
 }
 
 // An Attempt is one request to a provider.

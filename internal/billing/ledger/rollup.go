@@ -20,9 +20,15 @@ const (
 	Day          = 24 * Hour
 )
 
-// Spans are the lengths of time in the table totals, longest first. Each begins at a multiple
-// of its length. With six days as the longest, a month takes the fewest rows.
-var Spans = []int64{6 * Day, Day, Hour}
+// The lengths of time in the table totals, longest first. Each begins at a multiple of
+// its length. With six days as the longest, a month takes the fewest rows.
+var (
+	// Spans are those of the sums of all calls.
+	Spans = []int64{6 * Day, Day, Hour}
+	// NameSpans are those of one key's, agent's, user's, session's or tag's. By the
+	// hour, many names would have nearly as many rows as calls.
+	NameSpans = []int64{6 * Day, Day, 6 * Hour}
+)
 
 // Floor returns the start of the span that ms is in.
 func Floor(ms, span int64) int64 { return ms - (ms%span+span)%span }
@@ -229,7 +235,11 @@ func (m minuteTotals) saveSpans(tx *sqldb.Tx) {
 		facetsByHash[hash] = at.values()
 		subjects = at.subjects(subjects[:0])
 		for _, s := range subjects {
-			for _, span := range Spans {
+			spans := NameSpans
+			if s.dimension == AllCalls {
+				spans = Spans
+			}
+			for _, span := range spans {
 				start := Floor(at.start, span)
 				addTally(rows, spanKey{subject: s, span: span, start: start}, t, +1)
 				addTally(rows, spanKey{s, span, start, at.Reason.Group(), hash}, t, +1)

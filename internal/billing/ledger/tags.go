@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/finis/finis/internal/billing/keys"
 )
 
 // Tags are the names and values that a caller attaches to a call.
@@ -75,6 +79,16 @@ func ParseTagName(name string) (string, error) {
 		return "", fmt.Errorf("a tag's name is 1 to %d letters, digits or any of _-./", MaxTagName)
 	}
 	return name, nil
+}
+
+// Label returns a user or a session as it is recorded. One that could not be a
+// tag's value, or is a key's secret, is recorded as its hash, which still tells it from the others.
+func Label(s string) string {
+	if len(s) <= MaxTagValue && isPrintable(s) && !keys.IsSecret(s) {
+		return s
+	}
+	sum := sha256.Sum256([]byte(s))
+	return "sha256:" + hex.EncodeToString(sum[:16])
 }
 
 func isPrintable(s string) bool {

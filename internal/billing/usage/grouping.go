@@ -88,15 +88,16 @@ func newGrouping(by []Dimension) (*grouping, error) {
 	return g, nil
 }
 
-// spans are those of [ledger.Spans] whose rows each lie in one of g's periods.
-func (g *grouping) spans() []int64 {
+// usable returns those of spans whose rows each lie in one of g's periods.
+func (g *grouping) usable(spans []int64) []int64 {
+	longest := spans[0]
 	switch g.period {
 	case ByHour:
-		return []int64{ledger.Hour}
+		longest = ledger.Hour
 	case ByDay, ByMonth:
-		return []int64{ledger.Day, ledger.Hour}
+		longest = ledger.Day
 	}
-	return ledger.Spans
+	return slices.DeleteFunc(slices.Clone(spans), func(span int64) bool { return span > longest })
 }
 
 // groupOf returns the group of the calls that began at start and have these labels.

@@ -75,8 +75,10 @@ func (s *selection) sum(g *grouping) error {
 	}
 	var spans []int64
 	r, hasRollup := s.chooseRollup(g)
-	if hasRollup {
-		spans = g.spans()
+	if hasRollup && r.dimension == "" {
+		spans = g.usable(ledger.Spans)
+	} else if hasRollup {
+		spans = g.usable(ledger.NameSpans)
 	}
 	whole, minutes := cover(ceil(s.since, ledger.Minute), ledger.Floor(s.until, ledger.Minute), spans)
 	if err := s.sumMinutes(g, minutes); err != nil {
@@ -85,11 +87,12 @@ func (s *selection) sum(g *grouping) error {
 	if err := s.sumTotals(g, whole, r); err != nil {
 		return err
 	}
-	if r.dimension == "" || r.names != nil {
+	if r.dimension == "" || r.names != nil || len(whole) == 0 {
 		return nil
 	}
 	// Calls with no such name have no rows of their own. They are all calls, less those that sumTotals found.
-	return s.sumTotals(g, whole, rollup{isSplit: r.isSplit})
+	sameTime, _ := cover(whole[0].since, whole[len(whole)-1].until, g.usable(ledger.Spans))
+	return s.sumTotals(g, sameTime, rollup{isSplit: r.isSplit})
 }
 
 func (s *selection) sumMinutes(g *grouping, pieces []piece) error {

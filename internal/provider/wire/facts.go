@@ -58,6 +58,9 @@ type Facts struct {
 	// AudioOutput is set if it may be answered in another medium than text.
 	AudioOutput bool
 
+	// User and SessionID are the caller's own names for its end user and its conversation, unchecked.
+	User, SessionID string
+
 	// Size is the length of the body.
 	Size                    int64
 	mediaBytes, mediaTokens int64
@@ -221,3 +224,10 @@ func (f *Facts) Session(id []byte) {
 
 // Conversation is the same for every call of one conversation, or zero.
 func (f *Facts) Conversation() uint32 { return f.conversation }
+
+// NoteUser notes OpenAI's field user, or safety_identifier, which took its place and so wins.
+func (f *Facts) NoteUser(field, user []byte) {
+	if len(user) > 0 && (f.User == "" || string(field) == "safety_identifier") {
+		f.User = string(user)
+	}
+}

@@ -101,7 +101,9 @@ func (s *scanner) member(name []byte) {
 	case "metadata":
 		for name := range r.Object() {
 			if string(name) == "user_id" && !r.Null() { // Claude Code puts its session here
-				f.Session(r.Raw())
+				id := r.Word()
+				f.Session(id)
+				f.User = string(id)
 			}
 		}
 	case "cache_control":

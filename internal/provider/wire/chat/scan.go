@@ -110,8 +110,14 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		}
 	case "service_tier":
 		f.Tier = wire.Word(r.Word())
-	case "prompt_cache_key", "session_id":
+	case "prompt_cache_key":
 		f.Session(r.Word())
+	case "session_id":
+		id := r.Word()
+		f.Session(id)
+		f.SessionID = string(id)
+	case "user", "safety_identifier":
+		f.NoteUser(name, r.Word())
 	case "cache_control", "prompt_cache_options":
 		in.cache(r)
 	case "reasoning_effort":

@@ -96,6 +96,8 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 		f.Settings.AddSampling(r.Raw())
 	case "service_tier":
 		f.Tier = wire.Word(r.Word())
+	case "user", "safety_identifier":
+		f.NoteUser(name, r.Word())
 	case "prompt_cache_key":
 		f.Session(r.Word())
 	case "prompt_cache_options":
