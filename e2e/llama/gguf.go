@@ -31,8 +31,9 @@ const (
 func Model() []byte { return model(false) }
 
 // model is one that, if it stops, is a little likelier to do so than to write any one letter.
-func model(stops bool) []byte {
-	settings, weights := metadata(), tensors(stops)
+func model(stops bool) []byte { return encodeModel(metadata(false), tensors(stops)) }
+
+func encodeModel(settings [][]byte, weights []tensor) []byte {
 	file := encode([]byte("GGUF"), uint32(3), uint64(len(weights)), uint64(len(settings)))
 	for _, s := range settings {
 		file = append(file, s...)
@@ -53,11 +54,16 @@ func model(stops bool) []byte {
 	return append(pad(file), data...)
 }
 
-func metadata() [][]byte {
+// metadata gives the vocabulary. Without a token for the space, which every real model has, that takes three.
+func metadata(hasSpace bool) [][]byte {
 	const normal, unknown, control, rawByte = 1, 2, 3, 6
 	tokens, kinds := []any{"<unk>", "<s>", "</s>"}, []int32{unknown, control, control}
 	for b := range 256 {
 		tokens, kinds = append(tokens, fmt.Sprintf("<0x%02X>", b)), append(kinds, rawByte)
+	}
+	if hasSpace { // in the place of a control character that no test sends
+		tokens[3+1] = "\u2581"
+		kinds[3+1] = normal
 	}
 	for letter := 'a'; letter <= 'z'; letter++ {
 		tokens, kinds = append(tokens, string(letter)), append(kinds, normal)

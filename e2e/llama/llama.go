@@ -21,6 +21,13 @@ func Start(t *testing.T) string {
 	return start(t, Model(), "-c", strconv.Itoa(Window), "--chat-template", "chatml")
 }
 
+// StartBytewise is [Start] with room for long prompts, of which each byte is one token.
+func StartBytewise(t *testing.T) string {
+	t.Helper()
+	return start(t, encodeModel(metadata(true), tensors(false)), "--chat-template", "chatml",
+		"-c", "4096", "--override-kv", "llama.context_length=int:4096")
+}
+
 //go:embed qwen.jinja
 var qwenTemplate string
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -84,11 +85,14 @@ func (l *load) send(t *testing.T, url, key string) (reason string) {
 func TestFiftyOfTheLargestCallsUnderOneGiB(t *testing.T) {
 	const chat, messages = "/v1/chat/completions", "/v1/messages"
 	hello := []byte(`{"role":"user","content":"hi"}`)
-	long := append(append([]byte(`{"role":"user","content":"`), bytes.Repeat(text, 63)...), `"}`...)
-	many := append(bytes.Repeat([]byte(`{"role":"user","content":"a"},`), 63*mib/30), hello...)
+	message := func(size int) []byte {
+		return slices.Concat([]byte(`{"role":"user","content":"`), bytes.Repeat(text, size), []byte(`"}`))
+	}
+	longest, long := message(99), message(63)
+	many := append(bytes.Repeat([]byte(`{"role":"user","content":"a"},`), 99*mib/30), hello...)
 	loads := []load{
-		{"the largest both ways", chat, "sized-255", false, long},
-		{"the largest request", chat, "sized-100", false, long},
+		{"the largest both ways", chat, "sized-255", false, longest},
+		{"the largest request", chat, "sized-80", false, longest},
 		{"translated", messages, "chunked-20", false, long},
 		{"short messages, translated", messages, "sized-0", false, many},
 		{"fewer short messages, translated", messages, "sized-0", false, many[len(many)-len(hello)-30*600_000:]},

@@ -85,7 +85,12 @@ func (s *stage) reply(_ context.Context, c *sim.Call) sim.Reply {
 	if s.calls = append(s.calls, c); len(s.calls) == 1 {
 		s.since = time.Now()
 	}
-	return s.script(len(s.calls) - 1)
+	reply := s.script(len(s.calls) - 1)
+	if c.MaxTokens > 0 && reply.Usage.Output > c.MaxTokens { // near a budget's limit the ceiling is lowered
+		reply = sim.Ending(end.MaxTokens, c)
+		reply.Usage.Output = c.MaxTokens
+	}
+	return reply
 }
 
 func (s *stage) play(sc script) {

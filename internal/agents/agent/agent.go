@@ -94,6 +94,9 @@ type Info struct {
 	Credentials []string
 	// NeedsModel says that it has no default model behind the gateway.
 	NeedsModel bool
+	// MayLackTools says that its main loop may offer the model no tools. For any
+	// other agent, a call without tools is a side call, such as for a title.
+	MayLackTools bool
 
 	// What the adapter can do. Anything else is refused before it starts.
 	Rewind  bool // honours [Options.Rewind]

@@ -15,8 +15,9 @@ import (
 
 // An openCall was admitted in the current turn, and has not ended.
 type openCall struct {
-	began time.Time
-	side  bool
+	began    time.Time
+	side     bool
+	toolless bool
 }
 
 func (t *liveTurn) calling() bool {
@@ -61,14 +62,19 @@ func (c admitCall) run(a *actor) outcome {
 		}
 		return outcome{}
 	}
+	// The gateway takes a call without tools for a side call. A plugin may make no other kind.
+	toolless := call.Side && call.Op == "" && !t.State.HasTools() && a.s.info(a.rec.Kind).MayLackTools
+	if toolless {
+		call.Side = false
+	}
 	if t.Sent && t.State.Intent == nil {
-		a.observe(turn.CallBegan{Side: call.Side})
+		a.observe(turn.CallBegan{Side: call.Side, Toolless: toolless})
 	}
 	if t.State.Intent != nil {
 		return outcome{refusal: new(t.State.Intent.Ending)}
 	}
 	if t.Sent && !a.live.recovered {
-		a.live.calls[call.ID] = openCall{a.now, call.Side}
+		a.live.calls[call.ID] = openCall{began: a.now, side: call.Side, toolless: toolless}
 	}
 	return outcome{}
 }
@@ -109,7 +115,7 @@ func (m callEnded) apply(a *actor) {
 	if open, ok := a.live.calls[c.ID]; ok {
 		delete(a.live.calls, c.ID)
 		a.observe(turn.CallEnded{
-			ID: c.ID.String(), Side: open.side, Began: open.began, Ending: c.Ending,
+			ID: c.ID.String(), Side: open.side, Toolless: open.toolless, Began: open.began, Ending: c.Ending,
 			Retried: len(c.Attempts) > 1 && c.FirstTokenMS == 0,
 		})
 	}

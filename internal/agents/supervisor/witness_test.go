@@ -113,3 +113,46 @@ func TestKeysAndTokens(t *testing.T) {
 		}
 	}
 }
+
+func TestAPluginsCallsWithoutTools(t *testing.T) {
+	r := newRig(t)
+	// The gateway marks each call without tools as a side call.
+	const toolless, withTools = true, false
+	play := func(want end.Reason, calls func(Turn)) {
+		first := r.start(Spec{Gateway: true}, "ask")
+		r.hears(first, transcript.Permission)
+		calls(first)
+		_ = r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner) // a failed call may have halted the turn
+		r.ends(first, want)
+	}
+	for _, reason := range []end.Reason{end.Budget, end.MaxTokens, end.UsageLimit} {
+		t.Run("its one call ends "+string(reason), func(*testing.T) {
+			play(reason, func(first Turn) {
+				settle, _ := r.admit(first, 1, toolless)
+				settle(reason)
+			})
+		})
+	}
+	t.Run("a title that began first does not hide the main call", func(*testing.T) {
+		play(end.MaxTokens, func(first Turn) {
+			title, _ := r.admit(first, 1, toolless)
+			main, _ := r.admit(first, 2, withTools)
+			main(end.MaxTokens)
+			title(end.EndTurn)
+		})
+	})
+	t.Run("they count towards the limit on calls", func(t *testing.T) {
+		first := r.busy(Spec{Gateway: true, MaxTurns: 3})
+		calls := 0
+		for ; calls < 50; calls++ {
+			settle, refusal := r.admit(first, 1, toolless)
+			if refusal != nil {
+				break
+			}
+			settle(end.EndTurn)
+		}
+		if r.ends(first, end.MaxTurns); calls != 3 {
+			t.Errorf("%d calls went through", calls)
+		}
+	})
+}

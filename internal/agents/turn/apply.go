@@ -142,6 +142,7 @@ func (s *State) callBegan(c CallBegan) {
 		s.watched = true
 		s.rounds, s.Steps = 0, 0
 	}
+	s.hasTools = s.hasTools || !c.Toolless
 	s.mains++
 	s.limitSteps()
 }
@@ -152,6 +153,9 @@ func (s *State) callEnded(now time.Time, c CallEnded) {
 		return
 	}
 	s.mains = max(0, s.mains-1)
+	if c.Toolless && s.hasTools {
+		return // the real main loop has begun beside it
+	}
 	if s.Intent != nil && s.Main != nil && !c.Ending.Finished() {
 		return // halting caused this; keep what was known before
 	}
@@ -164,7 +168,7 @@ func (s *State) callEnded(now time.Time, c CallEnded) {
 		s.recover()
 		s.sideFails = streak{}
 		s.Steps++
-		if c.Ending.Reason == end.ToolUse {
+		if c.Ending.Reason == end.ToolUse || c.Toolless { // a loop without tools goes on after any answer
 			s.rounds++
 		} else if c.Ending.Finished() {
 			s.answered = now
@@ -261,3 +265,6 @@ func (s *State) recover() {
 // failing reports whether a call that ended so brought the turn no further. An
 // unknown ending may have: some servers never give a reason.
 func failing(e end.Ending) bool { return e.Reason.Group() == end.Failed || e.Reason == end.Refusal }
+
+// HasTools reports whether a main call of the turn has offered tools.
+func (s *State) HasTools() bool { return s.hasTools }

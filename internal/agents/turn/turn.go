@@ -73,6 +73,7 @@ type State struct {
 	retried    bool      // Main is a call that the gateway has retried in vain
 	lastTool   uint64    // the digest that Repeats counts
 	mains      int       // in flight
+	hasTools   bool      // a main call has offered tools
 	sides      int       // in flight
 	answered   time.Time // when a main call last gave a whole answer
 	failures   streak
@@ -137,13 +138,18 @@ type (
 		Wait  time.Duration
 	}
 	// CallBegan is a call at the gateway. Refuse it if the turn then has an Intent.
-	CallBegan struct{ Side bool }
+	CallBegan struct {
+		Side bool
+		// Toolless is set for a call that is taken for a main one only because none has offered tools yet.
+		Toolless bool
+	}
 	// CallEnded follows each CallBegan.
 	CallEnded struct {
-		ID     string
-		Side   bool
-		Began  time.Time
-		Ending end.Ending
+		ID       string
+		Side     bool
+		Toolless bool
+		Began    time.Time
+		Ending   end.Ending
 		// Retried is set if the gateway made several attempts, and none had an answer.
 		Retried bool
 	}

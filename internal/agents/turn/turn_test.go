@@ -28,7 +28,7 @@ func (p *play) feed(ins ...Input) *play {
 }
 
 func (p *play) call(side bool, r end.Reason, takes time.Duration) *play {
-	began := p.feed(CallBegan{side}).now
+	began := p.feed(CallBegan{Side: side}).now
 	return p.pass(takes).feed(CallEnded{Side: side, Began: began, Ending: end.New(r, end.FromProvider)})
 }
 
@@ -134,7 +134,9 @@ func drawInput(t *rapid.T, now time.Time) Input {
 	flag := rapid.Bool().Draw(t, "flag")
 	wait := time.Duration(rapid.IntRange(0, 30).Draw(t, "wait")) * time.Second
 	return rapid.SampledFrom([]Input{
-		CallBegan{flag}, CallEnded{Side: flag, Began: now.Add(-wait), Ending: e}, Stepped{}, ToolBegan{}, ToolEnded{flag, 1}, Spoke{}, Tick{},
+		CallBegan{Side: flag},
+		CallEnded{Side: flag, Began: now.Add(-wait), Ending: e},
+		Stepped{}, ToolBegan{}, ToolEnded{flag, 1}, Spoke{}, Tick{},
 		Retrying{e, wait}, asked(rapid.SampledFrom(end.Stopped.Reasons()).Draw(t, "stop")), Reported{e, flag}, Exited{1}, nil,
 	}).Draw(t, "input")
 }

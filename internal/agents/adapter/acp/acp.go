@@ -27,7 +27,7 @@ func (a Adapter) Info() agent.Info {
 	if a.Name == "" {
 		a.Name = "The agent"
 	}
-	return agent.Info{Name: a.Name, MCP: true, Gateway: true, Images: true}
+	return agent.Info{Name: a.Name, MCP: true, Gateway: true, Images: true, MayLackTools: true}
 }
 
 // Start implements [agent.Adapter].
