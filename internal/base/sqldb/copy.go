@@ -74,7 +74,8 @@ func claimEmpty(tx *Tx, tables []Table) error {
 			return err
 		}
 		if used && t.Name != seeded {
-			return fmt.Errorf("the target holds data (in %s); copy into an empty database that no finis is serving", t.Name)
+			return fmt.Errorf("the target holds data (in %s); "+
+				"copy into an empty database that no finis is serving", t.Name)
 		}
 	}
 	tx.Queue("DELETE FROM " + seeded)
@@ -82,7 +83,8 @@ func claimEmpty(tx *Tx, tables []Table) error {
 }
 
 func copyTable(source, target *Tx, t Table, copied func()) error {
-	rows, err := source.conn.QueryContext(source.ctx, "SELECT * FROM "+t.quoted()) //nolint:sqlclosecheck // a quoted name from the schema; closed below
+	//nolint:sqlclosecheck // closed below
+	rows, err := source.conn.QueryContext(source.ctx, "SELECT * FROM "+t.quoted())
 	if err != nil {
 		return err
 	}
@@ -131,8 +133,9 @@ func cellFor(declared string) any {
 func copySequence(source, target *Tx, t Table) error {
 	var last int64
 	var column string
-	err := source.Query("SELECT seq, c.name FROM sqlite_sequence s, pragma_table_info(?1) c WHERE s.name = ?1 AND pk = 1 AND seq > 0",
-		t.Name).Scan(&last, &column)
+	const query = `SELECT seq, c.name FROM sqlite_sequence s, pragma_table_info(?1) c
+		WHERE s.name = ?1 AND pk = 1 AND seq > 0`
+	err := source.Query(query, t.Name).Scan(&last, &column)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	} else if err != nil {

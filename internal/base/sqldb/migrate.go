@@ -57,7 +57,8 @@ func (db *DB) migrate(ctx context.Context, lock func() (unlock func() error, err
 
 func checkVersion(have, want int64) error {
 	if have > want {
-		return fmt.Errorf("a newer finis has upgraded it to schema %d, and this one knows only up to %d: upgrade finis", have, want)
+		return fmt.Errorf("a newer finis has upgraded it to schema %d, "+
+			"and this one knows only up to %d: upgrade finis", have, want)
 	}
 	return nil
 }

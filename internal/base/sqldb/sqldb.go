@@ -132,5 +132,6 @@ func (db *DB) translate(query string) string {
 	if db.Postgres() {
 		return numberMarks(query)
 	}
-	return strings.TrimSuffix(strings.TrimSuffix(query, " FOR UPDATE"), " FOR SHARE") // the one writer has everything locked
+	// The one writer has everything locked.
+	return strings.TrimSuffix(strings.TrimSuffix(query, " FOR UPDATE"), " FOR SHARE")
 }

@@ -30,7 +30,7 @@ func (w *writer) commit(requests []request) error {
 // commitLocked is the general commit: lock the meters, decide, write. On PostgreSQL it takes two round trips.
 func (w *writer) commitLocked(requests []request) error {
 	p := &w.plan
-	p.begin(requests, w.foundSettled)
+	p.begin(requests, w.journal.open, w.foundSettled)
 	read := func(tx *sqldb.Tx) { w.lockMeters(tx, p.accounts, p.meters) }
 	return w.writeFenced(read, func(tx *sqldb.Tx) error {
 		now := w.now()
@@ -61,14 +61,15 @@ type plan struct {
 }
 
 // begin empties p, and finds the accounts that requests need. Their meters are still to be filled in.
-func (p *plan) begin(requests []request, foundSettled map[ID]bool) {
+func (p *plan) begin(requests []request, open map[ID]openHold, foundSettled map[ID]bool) {
 	p.accounts = p.accounts[:0]
 	for i := range requests {
 		r := &requests[i]
 		r.denial = nil
 		r.isRecorded = foundSettled[r.id]
-		isFree := r.kind == settlement && !r.mayBeOpen && r.cost == 0
-		if r.isRecorded || isFree {
+		_, isOpen := open[r.id]
+		movesNothing := r.kind == settlement && !isOpen && r.cost == 0
+		if r.isRecorded || movesNothing {
 			continue
 		}
 		for a := r.key; a != nil; a = a.Above() {

@@ -25,7 +25,7 @@ func (w *writer) commitDirect(requests []request) (isDone bool, err error) {
 		return false, nil
 	}
 	p, now := &w.plan, w.now()
-	p.begin(requests, w.foundSettled)
+	p.begin(requests, w.journal.open, w.foundSettled)
 	if missing := w.known.fill(p.accounts, p.meters); len(missing) > 0 || p.advance(now) {
 		return false, nil
 	}

@@ -256,3 +256,14 @@ func TestACallTakesTwoRoundTrips(t *testing.T) {
 	}
 	wantMoney(t, far, team, (2*calls+1)*cent, 0)
 }
+
+// A commit can land although it failed, and its second try can then be refused.
+func TestAHoldThatItsCallerNeverLearnedOfIsReleased(t *testing.T) {
+	each(t, dollar, func(t *testing.T, l *Ledger, k *keys.Key, _ *clock) {
+		c := held(t, l, k, 30*cent)
+		c.Attempts = nil
+		holdOf(l, k, c).mayBeOpen = false
+		must(t, settle(l, c))
+		wantMoney(t, l, k, 0, 0)
+	})
+}

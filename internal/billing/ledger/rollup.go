@@ -212,7 +212,9 @@ func (m minuteTotals) saveMinutes(tx *sqldb.Tx) {
 	for at := range m {
 		rows = append(rows, row{&at, hashOf(at.values(), at.nameValues())})
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.hash, b.hash)) })
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.hash, b.hash))
+	})
 	var values sqldb.Values
 	for some := range slices.Chunk(rows, tx.RowsAtOnce()) {
 		for _, r := range some {

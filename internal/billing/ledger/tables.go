@@ -10,7 +10,8 @@ import (
 var (
 	callsTable    = newTable("calls", (&callRow{Call: new(Call)}).columns)
 	attemptsTable = newTable("attempts", new(attemptRow).columns)
-	insertTags    = sqldb.NewInsert("call_tags", []string{"name TEXT", "value TEXT", "call_id"}, "ON CONFLICT DO NOTHING")
+	insertTags    = sqldb.NewInsert("call_tags", []string{"name TEXT", "value TEXT", "call_id"},
+		"ON CONFLICT DO NOTHING")
 )
 
 // Store puts finished calls in the tables and adds them to the totals. It touches

@@ -179,7 +179,8 @@ func convertPrunedTotals(tx *sqldb.Tx, hours []int64) error {
 	}
 	for _, hour := range hours {
 		const inHour = "start >= ? AND start < ?"
-		tx.QueueQuery(add(+1), "SELECT "+list+" FROM totals_format1 WHERE grain = ? AND "+inHour, minuteGrain, hour, hour+Hour)
+		tx.QueueQuery(add(+1), "SELECT "+list+" FROM totals_format1 WHERE grain = ? AND "+inHour,
+			minuteGrain, hour, hour+Hour)
 		tx.QueueQuery(add(-1), "SELECT "+list+" FROM minute_totals WHERE "+inHour, hour, hour+Hour)
 	}
 	if err := tx.Flush(); err != nil {

@@ -12,7 +12,8 @@ import (
 // A Dimension is something that totals can be grouped by.
 type Dimension string
 
-// The dimensions, beside those of [ByTag]. Hours, days and months are UTC's. A call's team is the nearest above its key.
+// The dimensions, beside those of [ByTag]. Hours, days and months are UTC's.
+// A call's team is the nearest above its key.
 const (
 	ByReason   Dimension = "reason"
 	ByGroup    Dimension = "group"

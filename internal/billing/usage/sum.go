@@ -217,8 +217,9 @@ func (q *sumQuery) run(tx *sqldb.Tx, visit func()) error {
 	sumColumns := ledger.SumColumns[:q.sumCount]
 	var selects []string
 	var args []any
+	selectRows := "SELECT " + strings.Join(slices.Concat(q.columns, sumColumns), ", ") + " FROM " + q.table
 	for _, c := range q.sources {
-		selects = append(selects, "SELECT "+strings.Join(slices.Concat(q.columns, sumColumns), ", ")+" FROM "+q.table+c.where())
+		selects = append(selects, selectRows+c.where())
 		args = append(args, c.args...)
 	}
 	results, dest := slices.Clone(q.columns), slices.Clone(q.dest)
