@@ -111,6 +111,17 @@ func TestCodexHearsEventsWhileTheModelThinks(t *testing.T) {
 	}
 }
 
+func TestALongThoughtShowsThatItHasBegun(t *testing.T) {
+	shorten(t, &maxPreambleAge, 0)
+	r := newRig(t)
+	r.route("m", llm.Anthropic, &canned{body: events(messageStart), then: hang})
+	path, body := ask{dialect: llm.Anthropic, model: "m", stream: true}.wire()
+	resp := must(r.start(t.Context(), http.MethodPost, path, body))
+	defer resp.Body.Close()
+	const first = "event: message_start"
+	expect(t, "the stream's beginning", string(must(io.ReadAll(io.LimitReader(resp.Body, int64(len(first)))))), first)
+}
+
 func TestAToolCallGetsAnUnusedID(t *testing.T) {
 	const history = `{"model":"m","stream":%t,"max_tokens":100,"tools":[{"name":"Bash","input_schema":{"type":"object"}}],` +
 		`"messages":[{"role":"user","content":"Go, \"tool_use_id\":\"new\"."},` +

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/bufpool"
@@ -14,6 +15,10 @@ import (
 // stream begins by repeating the request's tools, twice.
 const maxPreamble = 1 << 20
 
+// maxPreambleAge is how long it is held back while the provider shows that it is alive. Some
+// agents count keep-alives only after a stream's first event, and give up after five minutes without.
+var maxPreambleAge = 2 * time.Minute
+
 // A relay is what [passThrough] and [translation] share: one request to a
 // provider, whose answer goes to the caller once it has content.
 type relay struct {
@@ -22,6 +27,7 @@ type relay struct {
 	upstream *exchange.Upstream
 	request  exchange.Request
 	reading  wire.Reading
+	sentAt   time.Time
 	// written holds the request's body if finis wrote it, and is nil if that is the caller's own.
 	written *bufpool.Buffer
 	// rewritten is set if the answer is written anew, which takes more memory than passing it on.
@@ -39,6 +45,7 @@ func (r *relay) send(ctx context.Context, sink exchange.Sink) *exchange.Result {
 	if r.request.Target.Stream {
 		r.out.startKeepAlives()
 	}
+	r.sentAt = time.Now()
 	r.request.Memory = r
 	r.request.HeaderSink = r
 	r.Header(nil) // an earlier attempt's says nothing of this one
@@ -86,7 +93,7 @@ func (r *relay) commitOnContent() {
 	if r.out.committed {
 		return
 	}
-	if r.reading.HasContent() || r.out.buffered() > maxPreamble {
+	if r.reading.HasContent() || r.out.buffered() > maxPreamble || time.Since(r.sentAt) > maxPreambleAge {
 		r.release()
 		r.in.release()
 		r.out.commit(r.request.Target.NotesWith(r.reading.Notes))

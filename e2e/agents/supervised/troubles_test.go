@@ -57,7 +57,7 @@ var troubles = []trouble{
 			}
 		})
 	}},
-	{name: "thought in silence for 330 s", serve: times(1, thinkingFor(330*time.Second)), lasts: 6 * time.Minute},
+	{name: "thought in silence for 330 s", serve: times(2, thinkingFor(330*time.Second)), lasts: 6 * time.Minute},
 	{name: "one id for every tool call", serve: sameID, mended: true, quick: []string{"claude"}},
 
 	refusing("adaptive thinking", `"type":"adaptive"`, "adaptive thinking is not supported on this model", "claude"),
