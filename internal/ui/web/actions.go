@@ -25,6 +25,8 @@ type outcome struct {
 var actions = map[string]action{
 	"/agents":                run,
 	"/agents/{id}/{verb}":    orderAgent,
+	"/agents/{id}/merge":     mergeWork,
+	"/agents/{id}/discard":   discardWork,
 	"/keys":                  createKey,
 	"/keys/set":              setKey,
 	"/keys/rotate":           rotateKey,

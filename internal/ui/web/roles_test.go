@@ -58,6 +58,10 @@ var visits = []visit{
 
 	{"POST /agents", "kind=any&prompt=hi&cwd=/", noToken},
 	{"POST /agents/" + agentID(0) + "/stop", "", noToken},
+	{"GET /agents/" + agentID(0) + "/diff", "", noToken},
+	{"GET /agents/" + agentID(0) + "/diff/lines", "", noToken},
+	{"POST /agents/" + agentID(0) + "/merge", "", noToken},
+	{"POST /agents/" + agentID(0) + "/discard", "", noToken},
 	{"POST /schedules", "when=1h&prompt=hi&to=" + agentID(0), noToken},
 	{"POST /schedules/any/pause", "", noToken},
 	{"POST /tokens", "name=more&role=admin", noToken},

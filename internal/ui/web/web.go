@@ -44,8 +44,9 @@ type Options struct {
 type dashboard struct {
 	Options
 	service *control.Service
-	cookie  string                     // the session cookie's name
-	titles  *lru.Cache[string, string] // by agent
+	cookie  string                        // the session cookie's name
+	titles  *lru.Cache[string, string]    // by agent
+	diffs   *lru.Cache[string, *keptDiff] // by agent and digest
 	zones   *lru.Cache[string, *time.Location]
 }
 
@@ -72,21 +73,23 @@ type view func(*request) (*page, error)
 
 func (d *dashboard) views() map[string]view {
 	return map[string]view{
-		"/{$}":            d.agents,
-		"/agents/new":     d.newAgent,
-		"/agents/{id}":    d.agent,
-		"/calls":          d.calls,
-		"/calls/{id}":     callPage,
-		"/routes":         routesPage,
-		"/keys":           keysPage,
-		"/keys/show":      keyPage,
-		"/teams":          teamsPage,
-		"/teams/show":     teamPage,
-		"/tokens":         tokensPage,
-		"/audit":          auditPage,
-		"/schedules":      schedulesPage,
-		"/schedules/new":  d.newSchedule,
-		"/schedules/{id}": schedulePage,
+		"/{$}":                    d.agents,
+		"/agents/new":             d.newAgent,
+		"/agents/{id}":            d.agent,
+		"/agents/{id}/diff":       d.diff,
+		"/agents/{id}/diff/lines": d.diffLines,
+		"/calls":                  d.calls,
+		"/calls/{id}":             callPage,
+		"/routes":                 routesPage,
+		"/keys":                   keysPage,
+		"/keys/show":              keyPage,
+		"/teams":                  teamsPage,
+		"/teams/show":             teamPage,
+		"/tokens":                 tokensPage,
+		"/audit":                  auditPage,
+		"/schedules":              schedulesPage,
+		"/schedules/new":          d.newSchedule,
+		"/schedules/{id}":         schedulePage,
 	}
 }
 
@@ -94,6 +97,7 @@ func (d *dashboard) views() map[string]view {
 func Register(mux *http.ServeMux, s *control.Service, o Options) {
 	d := &dashboard{Options: o, service: s, cookie: cookieName(s)}
 	d.titles, _ = lru.New[string, string](1024) // only a size below one fails
+	d.diffs, _ = lru.New[string, *keptDiff](keptDiffs)
 	d.zones, _ = lru.New[string, *time.Location](16)
 	sameOrigin := http.NewCrossOriginProtection()
 	handle := func(pattern string, h http.HandlerFunc) {
