@@ -39,6 +39,10 @@ type Limits struct {
 	AgentDepth    Positive `json:"agent_depth,omitzero" jsonschema:"The most levels in a tree of agents. The default is 5."`
 	AgentChildren Positive `json:"agent_children,omitzero" jsonschema:"The most children of one agent, apart from archived ones. The default is 256."`
 	AgentsRunning Positive `json:"agents_running,omitzero" jsonschema:"The most agents in a turn at once; others wait. The default is 256."`
+	AgentsIdle    Positive `json:"agents_idle,omitzero" jsonschema:"The most agents that keep a process between turns. The default is 32, or agents_running if that is less."`
+	NoticeTurns   Positive `json:"notice_turns,omitzero" jsonschema:"The most turns that children may wake a parent for, since a person last prompted it. The default is 100."`
+
+	AgentRetries time.Duration `json:"agent_retries,omitzero" jsonschema:"How long an agent on its own login may keep retrying a passing failure. The default is 1h."`
 }
 
 // Retry bounds the tries of one call.
@@ -169,6 +173,7 @@ type Event string
 const (
 	TurnEnded     Event = "turn_ended"
 	NeedsInput    Event = "needs_input"
+	ToolSlow      Event = "tool_slow"
 	BudgetLow     Event = "budget_low"
 	BudgetReached Event = "budget_reached"
 )

@@ -36,7 +36,7 @@ func choices(t reflect.Type) []string {
 	case reflect.TypeFor[Protocol]():
 		return []string{"claude", "codex", "acp", "opencode", "pi", "omp"}
 	case reflect.TypeFor[Event]():
-		return words(TurnEnded, NeedsInput, BudgetLow, BudgetReached)
+		return words(TurnEnded, NeedsInput, ToolSlow, BudgetLow, BudgetReached)
 	}
 	return nil
 }

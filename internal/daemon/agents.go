@@ -78,6 +78,7 @@ func (d *daemon) supervision(db *sqldb.DB, store *keys.Store, url string) superv
 		}
 		return "", llm.Model{}
 	}
+	c.Unroutable = func(k supervisor.Kind, spec supervisor.Spec) string { return d.current.Load().unroutable(k, spec) }
 	return c
 }
 

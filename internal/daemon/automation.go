@@ -23,9 +23,15 @@ const secretFile = "webhook.secret"
 // automate gives c its limits, its MCP server and an outbox, which it returns.
 func automate(c *supervisor.Config, file *config.Config, list []hooks.Hook) *hooks.Outbox {
 	o := hooks.New(hooks.Config{DB: c.DB, Keys: c.Keys, Host: c.Host, Hooks: list, Log: c.Log})
-	c.Outbox, c.Asked, c.Committed = o.TurnEnded, o.Asked, o.Committed
+	c.Outbox, c.Committed = o.TurnEnded, o.Committed
+	c.Asked, c.ToolSlow = o.Asked, o.ToolSlow
 	c.Limits = supervisor.Limits{
-		Depth: int(file.Limits.AgentDepth), Children: int(file.Limits.AgentChildren), Running: int(file.Limits.AgentsRunning),
+		Depth:         int(file.Limits.AgentDepth),
+		Children:      int(file.Limits.AgentChildren),
+		Running:       int(file.Limits.AgentsRunning),
+		IdleProcesses: int(file.Limits.AgentsIdle),
+		NoticeTurns:   int(file.Limits.NoticeTurns),
+		OwnRetries:    file.Limits.AgentRetries,
 	}
 	if self, err := os.Executable(); err == nil { // without it, agents still have the API
 		c.MCP = func(env []string) []agent.MCPServer {

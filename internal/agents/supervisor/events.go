@@ -250,6 +250,10 @@ func (a *actor) reported(e agent.Ended) {
 	case e.Vague && e.Ending.Finished() && !halted:
 		note(transcript.Advice, a.process.info.Name+unverified)
 	}
+	// Some agents give a limit's reset only when they retry, and not when they give up.
+	if r := a.live.retrying; r != nil && r.Cause.Reason == e.Ending.Reason && e.Ending.ResetsAt.IsZero() {
+		e.Ending.ResetsAt = r.Cause.ResetsAt
+	}
 	a.observe(turn.Reported{Ending: e.Ending, Vague: e.Vague})
 }
 

@@ -201,7 +201,15 @@ func (s *Supervisor) checkKind(name string, spec Spec, env []string) error {
 	if err := info.Supports(controls); err != nil {
 		return err
 	}
-	return info.Check(k.Command, s.environ(k, env, spec.Gateway))
+	if err := info.Check(k.Command, s.environ(k, env, spec.Gateway)); err != nil {
+		return err
+	}
+	if spec.Gateway && s.cfg.Unroutable != nil {
+		if why := s.cfg.Unroutable(k, spec); why != "" {
+			return refuse("%s", why).err
+		}
+	}
+	return nil
 }
 
 func within(root, dir string) bool {

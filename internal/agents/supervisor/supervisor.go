@@ -76,6 +76,8 @@ type Config struct {
 	Secrets func() []string
 	// Route returns the dialect and limits of a model's first route.
 	Route func(model string) (llm.Dialect, llm.Model)
+	// Unroutable says why the gateway could not serve an agent that runs as spec says, or nothing if it may.
+	Unroutable func(k Kind, spec Spec) string
 	// MCP returns the servers for an agent that takes them. env reaches the API as that agent.
 	MCP func(env []string) []agent.MCPServer
 	// Outbox adds rows to the transaction that ends a turn. If that fails it is

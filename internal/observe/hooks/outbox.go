@@ -48,6 +48,8 @@ type Event struct {
 	Changes   *worktree.Changes `json:"changes,omitzero"`
 	Compact   bool              `json:"compact,omitzero"`
 	ResumedAs string            `json:"resumed_as,omitzero"`
+	// Since is when a slow tool call began.
+	Since time.Time `json:"since,omitzero"`
 
 	// Key or Team is the one whose Budget is low or was reached.
 	Key    string         `json:"key,omitzero"`
@@ -111,6 +113,11 @@ func (o *Outbox) TurnEnded(tx *sqldb.Tx, a supervisor.Agent, t supervisor.Turn) 
 // Asked is [supervisor.Config.Asked].
 func (o *Outbox) Asked(tx *sqldb.Tx, a supervisor.Agent, turn, request string) error {
 	return o.add(tx, Event{Event: config.NeedsInput, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: turn, Request: request})
+}
+
+// ToolSlow is [supervisor.Config.ToolSlow].
+func (o *Outbox) ToolSlow(tx *sqldb.Tx, a supervisor.Agent, turn string, since time.Time) error {
+	return o.add(tx, Event{Event: config.ToolSlow, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: turn, Since: since})
 }
 
 // Committed is [supervisor.Config.Committed].
