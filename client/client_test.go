@@ -51,7 +51,9 @@ var model = llm.Model{Name: "m", MaxOutputTokens: 4000, Price: &llm.Price{Rates:
 
 func (r *rig) serve(h http.Handler, middleware ...client.Middleware) {
 	srv := tlstest.Start(r, h)
-	endpoint, err := client.Open(client.Config{Dialect: r.dialect, BaseURL: srv.URL, Key: "CANARY-key", Models: []llm.Model{model}})
+	endpoint, err := client.Open(
+		client.Config{Dialect: r.dialect, BaseURL: srv.URL, Key: "CANARY-key", Models: []llm.Model{model}},
+	)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -76,7 +78,11 @@ func (r *rig) script(replies ...sim.Reply) http.Handler {
 
 // says costs $0.0012.
 func says(reason end.Reason, text string, more ...llm.Part) sim.Reply {
-	return sim.Reply{Reason: reason, Parts: append([]llm.Part{llm.Text(text)}, more...), Usage: llm.Usage{Input: 100, Output: 100}}
+	return sim.Reply{
+		Reason: reason,
+		Parts:  append([]llm.Part{llm.Text(text)}, more...),
+		Usage:  llm.Usage{Input: 100, Output: 100},
+	}
 }
 
 func callPart(name, args string) llm.Part {
@@ -122,10 +128,29 @@ func TestTruncationIsAnErrorHoweverItIsWatched(t *testing.T) {
 		for last, streamErr = range r.Stream(r.Context(), ask("m", "x")) {
 		}
 		r.expect("text", res.Text(), "half an")
-		r.expect("views", []end.Reason{e.Ending.Reason, res.Ending.Reason, res.Attempts[0].Ending.Reason, client.ReasonOf(streamErr), last.Result.Ending.Reason}, slices.Repeat([]end.Reason{end.MaxTokens}, 5))
+		r.expect(
+			"views",
+			[]end.Reason{
+				e.Ending.Reason,
+				res.Ending.Reason,
+				res.Attempts[0].Ending.Reason,
+				client.ReasonOf(streamErr),
+				last.Result.Ending.Reason,
+			},
+			slices.Repeat([]end.Reason{end.MaxTokens}, 5),
+		)
 		r.expect("meter", reasons(r.metered), "[max_tokens max_tokens]")
-		r.expect("warnings", strings.Count(r.log.String(), "level=WARN msg=\"model call did not finish\" attempt.reason=max_tokens"), 2)
-		native := map[llm.Dialect]string{llm.Chat: "length", llm.Responses: "max_output_tokens", llm.Anthropic: "max_tokens", llm.Gemini: "MAX_TOKENS"}
+		r.expect(
+			"warnings",
+			strings.Count(r.log.String(), "level=WARN msg=\"model call did not finish\" attempt.reason=max_tokens"),
+			2,
+		)
+		native := map[llm.Dialect]string{
+			llm.Chat:      "length",
+			llm.Responses: "max_output_tokens",
+			llm.Anthropic: "max_tokens",
+			llm.Gemini:    "MAX_TOKENS",
+		}
 		r.expect("native", res.Ending.Native, native[r.dialect])
 
 		res, err = r.complete(client.Accept(end.MaxTokens))
@@ -137,16 +162,26 @@ func TestAProvidersCodeIsInOneField(t *testing.T) {
 	bodies := map[llm.Dialect]string{
 		llm.Chat:      `{"error":{"message":"CANARY","type":"invalid_request_error","code":"the_code"}}`,
 		llm.Responses: `{"code":"the_code","error":"CANARY"}`,
-		llm.Anthropic: `{"type":"error","error":{"type":"invalid_request_error","message":"CANARY","details":{"error_code":"the_code"}}}`,
-		llm.Gemini:    `[{"error":{"code":400,"message":"CANARY","status":"INVALID_ARGUMENT","details":[{"reason":"the_code"}]}}]`,
+		llm.Anthropic: `{"type":"error","error":{"type":"invalid_request_error","message":"CANARY",` +
+			`"details":{"error_code":"the_code"}}}`,
+		llm.Gemini: `[{"error":{"code":400,"message":"CANARY","status":"INVALID_ARGUMENT",` +
+			`"details":[{"reason":"the_code"}]}}]`,
 	}
 	eachDialect(t, func(r *rig) {
 		r.serve(canned(400, bodies[r.dialect]))
 		_, err := r.complete()
 		e, _ := errors.AsType[*client.Error](err)
-		r.expect("error", fmt.Sprint(e.Status, " ", e.Ending.Reason, " ", e.Ending.Native), "400 invalid_request the_code")
+		r.expect(
+			"error",
+			fmt.Sprint(e.Status, " ", e.Ending.Reason, " ", e.Ending.Native),
+			"400 invalid_request the_code",
+		)
 		encoded, _ := json.Marshal(e)
-		r.expect("canary", strings.Contains(fmt.Sprintf("%+v %#v %s %+v %s", e, *e, encoded, r.metered, &r.log), "CANARY"), false)
+		r.expect(
+			"canary",
+			strings.Contains(fmt.Sprintf("%+v %#v %s %+v %s", e, *e, encoded, r.metered, &r.log), "CANARY"),
+			false,
+		)
 	})
 }
 
@@ -203,12 +238,23 @@ func TestARejectedAnswerSaysWhyAndCarriesItsCost(t *testing.T) {
 		r.serve(r.script(says(end.EndTurn, "no"), says(end.EndTurn, "no"), says(end.EndTurn, "long enough")))
 		res, err := r.complete(client.Check(long), client.Label("team", "a"))
 		r.expect("cause", errors.Is(err, errShort), true)
-		r.expect("metered", fmt.Sprint(r.metered[0].Ending.Code, r.metered[0].Cost, r.metered[0].Labels), "check_failed0.0012 map[team:a]")
+		r.expect(
+			"metered",
+			fmt.Sprint(r.metered[0].Ending.Code, r.metered[0].Cost, r.metered[0].Labels),
+			"check_failed0.0012 map[team:a]",
+		)
 		r.expect("cost", res.Cost, "0.0012")
 
 		var kinds []client.EventKind
-		res, err = r.complete(client.Check(func(res *client.Result) error { return client.Again(long(res)) }), client.Watch(func(e client.Event) { kinds = append(kinds, e.Kind) }))
-		r.expect("second attempt", fmt.Sprint(err, reasons(res.Attempts), res.Attempts[0].Err, res.Cost), "<nil> [check_failed end_turn] too short 0.0024")
+		res, err = r.complete(
+			client.Check(func(res *client.Result) error { return client.Again(long(res)) }),
+			client.Watch(func(e client.Event) { kinds = append(kinds, e.Kind) }),
+		)
+		r.expect(
+			"second attempt",
+			fmt.Sprint(err, reasons(res.Attempts), res.Attempts[0].Err, res.Cost),
+			"<nil> [check_failed end_turn] too short 0.0024",
+		)
 		r.expect("events", kinds, "[text restart text text]")
 	})
 }
@@ -229,13 +275,18 @@ func TestBreakingOutClosesTheConnectionAndMeters(t *testing.T) {
 		}
 		<-closed
 		a := r.metered[0]
-		r.expect("metered", fmt.Sprint(len(r.metered), " ", a.Ending.Reason, " ", a.Usage.Source, *a.Cost > 0), "1 user estimated true")
+		r.expect(
+			"metered",
+			fmt.Sprint(len(r.metered), " ", a.Ending.Reason, " ", a.Usage.Source, *a.Cost > 0),
+			"1 user estimated true",
+		)
 	})
 }
 
 func TestRetryGoesByReason(t *testing.T) {
 	eachDialect(t, func(r *rig) {
-		for reason, want := range map[end.Reason]int{end.Overloaded: 2, end.RateLimit: 2, end.Unreachable: 2, end.ContextWindow: 1, end.UsageLimit: 1, end.Refusal: 1} {
+		for reason, want := range map[end.Reason]int{end.Overloaded: 2, end.RateLimit: 2, end.Unreachable: 2,
+			end.ContextWindow: 1, end.UsageLimit: 1, end.Refusal: 1} {
 			r.serve(r.script(sim.Reply{Reason: reason}, says(end.EndTurn, "ok")))
 			res, _ := r.complete()
 			r.expect(string(reason), len(res.Attempts), want)
@@ -261,7 +312,15 @@ func TestRetryGoesByReason(t *testing.T) {
 func TestACancelledCallUnwrapsToItsCause(t *testing.T) {
 	eachDialect(t, func(r *rig) {
 		ctx, cancel := context.WithCancel(r.Context())
-		r.serve(&sim.Provider{Script: func(served context.Context, _ *sim.Call) sim.Reply { cancel(); <-served.Done(); return sim.Reply{} }})
+		r.serve(
+			&sim.Provider{
+				Script: func(served context.Context, _ *sim.Call) sim.Reply {
+					cancel()
+					<-served.Done()
+					return sim.Reply{}
+				},
+			},
+		)
 		_, err := r.Complete(ctx, ask("m", "x"))
 		r.expect("error", fmt.Sprint(client.ReasonOf(err), errors.Is(err, context.Canceled)), "usertrue")
 	})
@@ -269,7 +328,9 @@ func TestACancelledCallUnwrapsToItsCause(t *testing.T) {
 
 func TestACutOffCallHasItsOwnSlot(t *testing.T) {
 	eachDialect(t, func(r *rig) {
-		r.serve(r.script(says(end.MaxTokens, "ok", callPart("read", `{"path":"a"}`), callPart("write", `{"path":"b"}`))))
+		r.serve(
+			r.script(says(end.MaxTokens, "ok", callPart("read", `{"path":"a"}`), callPart("write", `{"path":"b"}`))),
+		)
 		res, _ := r.complete()
 		r.expect("whole", fmt.Sprint(len(res.ToolCalls()), res.ToolCalls()[0].Name), "1read")
 		r.expect("partial", res.Partial, `[{call_write write {"path":"b"}}]`)
@@ -289,7 +350,11 @@ func TestObject(t *testing.T) {
 
 		got, res, err = client.Object[point](r.Context(), r.Client, ask("m", "x"))
 		_, isOutput := errors.AsType[*client.OutputError](err)
-		r.expect("failure", fmt.Sprint(got, res.Ending.Code, isOutput, res.Cost, strings.Contains(err.Error(), "CANARY")), "{0 0}invalid_outputtrue 0.0036 false")
+		r.expect(
+			"failure",
+			fmt.Sprint(got, res.Ending.Code, isOutput, res.Cost, strings.Contains(err.Error(), "CANARY")),
+			"{0 0}invalid_outputtrue 0.0036 false",
+		)
 
 		_, _, err = client.Object[[]point](r.Context(), r.Client, ask("m", "x"))
 		r.expect("an array", client.ReasonOf(err), end.InvalidRequest)
@@ -314,15 +379,21 @@ func TestABodyFromTheWrongDialectIsAnError(t *testing.T) {
 
 func TestAbsentUsageIsNotZero(t *testing.T) {
 	silent := map[llm.Dialect]string{
-		llm.Chat:      `{"choices":[{"delta":{"content":"ok"},"finish_reason":"stop"}]}`,
-		llm.Responses: `{"type":"response.completed","response":{"status":"completed","output":[{"type":"message","content":[{"text":"ok"}]}]}}`,
-		llm.Anthropic: `{"type":"content_block_delta","delta":{"text":"ok"}}` + "\n\ndata: " + `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`,
-		llm.Gemini:    `{"candidates":[{"content":{"parts":[{"text":"ok"}]},"finishReason":"STOP"}]}`,
+		llm.Chat: `{"choices":[{"delta":{"content":"ok"},"finish_reason":"stop"}]}`,
+		llm.Responses: `{"type":"response.completed","response":{"status":"completed",` +
+			`"output":[{"type":"message","content":[{"text":"ok"}]}]}}`,
+		llm.Anthropic: `{"type":"content_block_delta","delta":{"text":"ok"}}` + "\n\ndata: " +
+			`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`,
+		llm.Gemini: `{"candidates":[{"content":{"parts":[{"text":"ok"}]},"finishReason":"STOP"}]}`,
 	}
 	eachDialect(t, func(r *rig) {
 		r.serve(canned(200, "data: "+silent[r.dialect]+"\n\n"))
 		res, err := r.complete()
-		r.expect("an answer with no count", fmt.Sprint(err, res.Usage.Source, res.Usage.Input > 0), "<nil> estimated true")
+		r.expect(
+			"an answer with no count",
+			fmt.Sprint(err, res.Usage.Source, res.Usage.Input > 0),
+			"<nil> estimated true",
+		)
 		r.serve(canned(401, ""))
 		res, _ = r.complete()
 		r.expect("a refusal", res.Usage.Source, llm.Absent)
@@ -331,12 +402,20 @@ func TestAbsentUsageIsNotZero(t *testing.T) {
 
 func TestRun(t *testing.T) {
 	type sum struct{ A, B int }
-	add := client.NewFunc("add", "Adds.", func(_ context.Context, s sum) (string, error) { return fmt.Sprint("sum=", s.A+s.B), nil })
+	add := client.NewFunc(
+		"add",
+		"Adds.",
+		func(_ context.Context, s sum) (string, error) { return fmt.Sprint("sum=", s.A+s.B), nil },
+	)
 	eachDialect(t, func(r *rig) {
 		adds := says(end.ToolUse, "Adding.", callPart("add", `{"A":2,"B":3}`), callPart("nothing", `{}`))
 		r.serve(r.script(adds, says(end.Paused, "One moment."), says(end.EndTurn, "Five.")))
 		res, err := r.Client.Run(r.Context(), ask("m", "x"), client.Loop{Funcs: []client.Func{add}})
-		r.expect("run", fmt.Sprint(res.Text(), err, reasons(res.Attempts), res.Cost, len(res.Added)), "Five.<nil> [tool_use paused end_turn] 0.0036 5")
+		r.expect(
+			"run",
+			fmt.Sprint(res.Text(), err, reasons(res.Attempts), res.Cost, len(res.Added)),
+			"Five.<nil> [tool_use paused end_turn] 0.0036 5",
+		)
 		sent := string(r.calls[1].Body)
 		r.expect("results sent", strings.Contains(sent, "sum=5") && strings.Contains(sent, "no tool named"), true)
 
@@ -352,10 +431,19 @@ func TestRun(t *testing.T) {
 
 func TestContinueIsBounded(t *testing.T) {
 	eachDialect(t, func(r *rig) {
-		r.serve(r.script(says(end.MaxTokens, "one "), sim.Reply{Reason: end.Overloaded}, says(end.EndTurn, "two")), client.Continue(2))
+		r.serve(
+			r.script(says(end.MaxTokens, "one "), sim.Reply{Reason: end.Overloaded}, says(end.EndTurn, "two")),
+			client.Continue(2),
+		)
 		var checked []string
-		res, err := r.complete(client.Check(func(res *client.Result) error { checked = append(checked, res.Text()); return nil }))
-		r.expect("joined", fmt.Sprint(checked, err, reasons(res.Attempts)), "[one two] <nil> [max_tokens overloaded end_turn]")
+		res, err := r.complete(
+			client.Check(func(res *client.Result) error { checked = append(checked, res.Text()); return nil }),
+		)
+		r.expect(
+			"joined",
+			fmt.Sprint(checked, err, reasons(res.Attempts)),
+			"[one two] <nil> [max_tokens overloaded end_turn]",
+		)
 
 		r.serve(r.script(says(end.MaxTokens, "a")), client.Continue(2))
 		res, err = r.complete()
@@ -403,10 +491,14 @@ func TestARetriedFallbackLeavesOutAProviderThatCannotHelp(t *testing.T) {
 			return &client.Result{Ending: end.New(reason, end.FromProvider)}, nil
 		})
 	}
-	c := client.New(client.Fallback(failing(end.UsageLimit), failing(end.Overloaded)), client.Retry(client.Policy{Delay: time.Millisecond}))
+	c := client.New(
+		client.Fallback(failing(end.UsageLimit), failing(end.Overloaded)),
+		client.Retry(client.Policy{Delay: time.Millisecond}),
+	)
 	for calls := 1; calls <= 2; calls++ {
 		_, err := c.Complete(t.Context(), &llm.Request{})
-		if client.ReasonOf(err) != end.Overloaded || asked[end.UsageLimit] != calls || asked[end.Overloaded] != 3*calls {
+		if client.ReasonOf(err) != end.Overloaded || asked[end.UsageLimit] != calls ||
+			asked[end.Overloaded] != 3*calls {
 			t.Errorf("call %d: %v after %v", calls, err, asked)
 		}
 	}
@@ -418,7 +510,10 @@ func TestFallbackFollowsTheGatewaysPlan(t *testing.T) {
 		endings []end.Reason // of providers a, b, …
 		want    string       // who is asked, in order
 	}{
-		{"a passing fault is repeated though a later provider cannot help", []end.Reason{end.Overloaded, end.Auth}, "abaa"},
+		{
+			"a passing fault is repeated though a later provider cannot help", []end.Reason{end.Overloaded, end.Auth},
+			"abaa",
+		},
 		{"every provider is asked", []end.Reason{end.Auth, end.Auth, end.Auth, end.Auth, end.EndTurn}, "abcde"},
 		{"a full window tries the others", []end.Reason{end.ContextWindow, end.ContextWindow, end.EndTurn}, "abc"},
 		{"a bad request ends it", []end.Reason{end.Overloaded, end.InvalidRequest, end.EndTurn}, "ab"},
@@ -433,7 +528,8 @@ func TestFallbackFollowsTheGatewaysPlan(t *testing.T) {
 				}))
 			}
 			fallback := client.Fallback(client.Fallback(all[0]), all[1:]...)
-			_, _ = client.New(fallback, client.Retry(client.Policy{Delay: time.Millisecond})).Complete(t.Context(), &llm.Request{})
+			_, _ = client.New(fallback, client.Retry(client.Policy{Delay: time.Millisecond})).
+				Complete(t.Context(), &llm.Request{})
 			if asked != c.want {
 				t.Errorf("asked %s, want %s", asked, c.want)
 			}

@@ -82,7 +82,12 @@ func Open(cfg Config) (*Endpoint, error) {
 		KeyHeader: cmp.Or(cfg.KeyHeader, preset.KeyHeader),
 		Header:    cfg.Header.Clone(),
 		Transport: cfg.Transport,
-		Timeouts:  exchange.Timeouts{Connect: t.Connect, FirstByte: t.FirstByte, FirstToken: t.FirstToken, Idle: t.Idle},
+		Timeouts: exchange.Timeouts{
+			Connect:    t.Connect,
+			FirstByte:  t.FirstByte,
+			FirstToken: t.FirstToken,
+			Idle:       t.Idle,
+		},
 	}
 	if cfg.Cloud != nil {
 		if err := cfg.Cloud.Configure(&p, &preset); err != nil {

@@ -91,7 +91,8 @@ func isClosed(s *jsonschema.Schema) bool {
 				return false
 			}
 		}
-		return len(s.Required) == len(s.Properties) && s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil
+		return len(s.Required) == len(s.Properties) && s.AdditionalProperties != nil &&
+			s.AdditionalProperties.Not != nil
 	}
 	return (s.Type != "" || len(s.Types) > 0) && (s.Items == nil || isClosed(s.Items))
 }

@@ -42,10 +42,16 @@ func Log(logger *slog.Logger) Middleware {
 // LogValue implements [slog.LogValuer].
 func (a Attempt) LogValue() slog.Value {
 	attrs := []slog.Attr{
-		slog.String("reason", string(a.Ending.Reason)), slog.String("next", string(a.Ending.Next)),
-		slog.String("native", a.Ending.Native), slog.String("code", string(a.Ending.Code)),
-		slog.String("provider", a.Provider), slog.String("model", a.Model), slog.Int("status", a.Status),
-		slog.Int64("input_tokens", a.Usage.Prompt()), slog.Int64("output_tokens", a.Usage.Output), slog.String("usage", a.Usage.Source.String()),
+		slog.String("reason", string(a.Ending.Reason)),
+		slog.String("next", string(a.Ending.Next)),
+		slog.String("native", a.Ending.Native),
+		slog.String("code", string(a.Ending.Code)),
+		slog.String("provider", a.Provider),
+		slog.String("model", a.Model),
+		slog.Int("status", a.Status),
+		slog.Int64("input_tokens", a.Usage.Prompt()),
+		slog.Int64("output_tokens", a.Usage.Output),
+		slog.String("usage", a.Usage.Source.String()),
 	}
 	attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })
 	if a.Cost != nil {

@@ -25,7 +25,10 @@ type Policy struct {
 func (p Policy) plan(providers int) retry.Plan {
 	each := max(cmp.Or(p.Attempts, retry.DefaultAttempts), 1)
 	return retry.Plan{
-		Backoff:  retry.Backoff{First: cmp.Or(p.Delay, retry.Default.First), Max: cmp.Or(p.MaxDelay, retry.Default.Max)},
+		Backoff: retry.Backoff{
+			First: cmp.Or(p.Delay, retry.Default.First),
+			Max:   cmp.Or(p.MaxDelay, retry.Default.Max),
+		},
 		Attempts: max(each*providers, each), // the product may overflow
 		PerRoute: each,
 		Routes:   make([]retry.Route, providers),

@@ -13,8 +13,13 @@ const clientSecret = "made-up-client-secret"
 // Azure starts a stand-in. It is also the Entra authority of a tenant named sign-in.
 func Azure(t testing.TB, model http.Handler) *Cloud {
 	c := start(t, model, (*Cloud).serveEntra, (*Cloud).serveAzure)
-	c.Env = append(c.Env,
-		"AZURE_AUTHORITY_HOST="+c.URL, "AZURE_TENANT_ID=sign-in", "AZURE_CLIENT_ID=finis", "AZURE_CLIENT_SECRET="+clientSecret)
+	c.Env = append(
+		c.Env,
+		"AZURE_AUTHORITY_HOST="+c.URL,
+		"AZURE_TENANT_ID=sign-in",
+		"AZURE_CLIENT_ID=finis",
+		"AZURE_CLIENT_SECRET="+clientSecret,
+	)
 	return c
 }
 
@@ -27,7 +32,8 @@ func (c *Cloud) serveEntra(w http.ResponseWriter, r *http.Request, body []byte) 
 			"issuer": tenant + "/v2.0", "token_endpoint": tenant + "/oauth2/v2.0/token",
 			"authorization_endpoint": tenant + "/oauth2/v2.0/authorize",
 		})
-	case form.Get("client_secret") == clientSecret && strings.Contains(form.Get("scope"), "https://ai.azure.com/.default"):
+	case form.Get("client_secret") == clientSecret && strings.Contains(form.Get("scope"),
+		"https://ai.azure.com/.default"):
 		writeJSON(w, object{"access_token": c.issue(), "token_type": "Bearer", "expires_in": 3600})
 	default:
 		w.WriteHeader(http.StatusUnauthorized)

@@ -73,7 +73,9 @@ func (c *Cloud) serveBedrock(w http.ResponseWriter, r *http.Request, body []byte
 	}
 }
 
-var sigV4 = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=(\w+)/(\d{8})/(\S+), SignedHeaders=(\S+), Signature=(\w+)$`)
+var sigV4 = regexp.MustCompile(
+	`^AWS4-HMAC-SHA256 Credential=(\w+)/(\d{8})/(\S+), SignedHeaders=(\S+), Signature=(\w+)$`,
+)
 
 // hasSignature works the signature out again, by the steps in AWS's documentation.
 func (c *Cloud) hasSignature(r *http.Request, body []byte, service string) bool {
@@ -93,7 +95,12 @@ func (c *Cloud) hasSignature(r *http.Request, body []byte, service string) bool 
 	}
 	canonical += fmt.Sprintf("\n%s\n%x", m[4], sha256.Sum256(body))
 	scope = m[2] + "/" + scope
-	toSign := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), scope, sha256.Sum256([]byte(canonical)))
+	toSign := fmt.Sprintf(
+		"AWS4-HMAC-SHA256\n%s\n%s\n%x",
+		r.Header.Get("X-Amz-Date"),
+		scope,
+		sha256.Sum256([]byte(canonical)),
+	)
 	key := []byte("AWS4" + SecretAccessKey)
 	for _, step := range append(strings.Split(scope, "/"), toSign) {
 		mac := hmac.New(sha256.New, key)
@@ -158,7 +165,8 @@ const eventStream = "application/vnd.amazon.eventstream"
 // writeEvent writes one frame of AWS's event stream.
 func writeEvent(w http.ResponseWriter, name string, payload object) {
 	var headers []byte
-	for _, h := range [][2]string{{":event-type", name}, {":content-type", "application/json"}, {":message-type", "event"}} {
+	pairs := [][2]string{{":event-type", name}, {":content-type", "application/json"}, {":message-type", "event"}}
+	for _, h := range pairs {
 		const stringType = 7
 		headers = append(append(headers, byte(len(h[0]))), h[0]...)
 		headers = append(binary.BigEndian.AppendUint16(append(headers, stringType), uint16(len(h[1]))), h[1]...)

@@ -47,7 +47,11 @@ type Request struct {
 }
 
 // start serves the sign-in under /sign-in/, and calls everywhere else.
-func start(t testing.TB, model http.Handler, signIn, call func(*Cloud, http.ResponseWriter, *http.Request, []byte)) *Cloud {
+func start(
+	t testing.TB,
+	model http.Handler,
+	signIn, call func(*Cloud, http.ResponseWriter, *http.Request, []byte),
+) *Cloud {
 	c := &Cloud{model: model}
 	c.Server = tlstest.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -141,7 +145,10 @@ func unauthorized(w http.ResponseWriter, r *http.Request) {
 // ask has the model answer a request in its maker's own form.
 func (c *Cloud) ask(r *http.Request, target string, body []byte) *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
-	c.model.ServeHTTP(answer, httptest.NewRequestWithContext(r.Context(), http.MethodPost, target, bytes.NewReader(body)))
+	c.model.ServeHTTP(
+		answer,
+		httptest.NewRequestWithContext(r.Context(), http.MethodPost, target, bytes.NewReader(body)),
+	)
 	return answer
 }
 

@@ -27,7 +27,11 @@ func TestMain(m *testing.M) { daemon.Main(m) }
 
 // greeter's answer costs $0.006 at the list price of Claude Haiku 4.5.
 var greeter = &sim.Provider{Script: func(context.Context, *sim.Call) sim.Reply {
-	return sim.Reply{Reason: end.EndTurn, Parts: []llm.Part{llm.Text("Hello.")}, Usage: llm.Usage{Input: 1000, Output: 1000}}
+	return sim.Reply{
+		Reason: end.EndTurn,
+		Parts:  []llm.Part{llm.Text("Hello.")},
+		Usage:  llm.Usage{Input: 1000, Output: 1000},
+	}
 }}
 
 type caller struct {
@@ -59,7 +63,11 @@ func (c caller) post(t *testing.T, path, body string) (header http.Header, answe
 
 // greet returns the call's reason and cost.
 func (c caller) greet(t *testing.T, model string, more ...string) string {
-	body := fmt.Sprintf(`{"model":%q,"max_tokens":2000,"messages":[{"role":"user","content":"Hi"}]%s}`, model, strings.Join(more, ""))
+	body := fmt.Sprintf(
+		`{"model":%q,"max_tokens":2000,"messages":[{"role":"user","content":"Hi"}]%s}`,
+		model,
+		strings.Join(more, ""),
+	)
 	header, _ := c.post(t, "/v1/messages", body)
 	return header.Get("Finis-Reason") + " " + header.Get("Finis-Cost-Usd")
 }
@@ -119,7 +127,11 @@ func TestATokenThatACloudQuotesIsRedacted(t *testing.T) {
 	all := StartAll(t, quoting)
 	c := serve(t, strings.ReplaceAll(all.Providers(), "{preset", "{relay_error_text: true, preset"), all.Env()...)
 	for _, model := range []string{"aws/anthropic.claude-haiku-4-5", "gcp/claude-haiku-4-5", "entra/claude-haiku-4-5"} {
-		_, answer := c.post(t, "/v1/messages", `{"model":"`+model+`","max_tokens":9,"messages":[{"role":"user","content":"Hi"}]}`)
+		_, answer := c.post(
+			t,
+			"/v1/messages",
+			`{"model":"`+model+`","max_tokens":9,"messages":[{"role":"user","content":"Hi"}]}`,
+		)
 		if !strings.Contains(answer, "bad: [secret]") || strings.Contains(answer+c.Log(), "made-up-token") {
 			t.Errorf("%s: %s", model, answer)
 		}
@@ -193,13 +205,21 @@ func TestCountsAndEmbeddings(t *testing.T) {
 	all := StartAll(t, greeter)
 	c := serve(t, all.Providers(), all.Env()...)
 	for _, model := range []string{"aws/us.anthropic.claude-haiku-4-5", "gcp/claude-haiku-4-5"} {
-		_, answer := c.post(t, "/v1/messages/count_tokens", `{"model":"`+model+`","messages":[{"role":"user","content":"Hi"}]}`)
+		_, answer := c.post(
+			t,
+			"/v1/messages/count_tokens",
+			`{"model":"`+model+`","messages":[{"role":"user","content":"Hi"}]}`,
+		)
 		if answer != `{"input_tokens":18}` {
 			t.Errorf("%s: %s", model, answer)
 		}
 	}
 	c.key = c.Key(t, "free")
-	_, answer := c.post(t, "/v1beta/models/gcp/gemini-embedding-001:embedContent", `{"content":{"parts":[{"text":"Hi"}]}}`)
+	_, answer := c.post(
+		t,
+		"/v1beta/models/gcp/gemini-embedding-001:embedContent",
+		`{"content":{"parts":[{"text":"Hi"}]}}`,
+	)
 	if !strings.Contains(answer, `"embedding":{"values":[0.25,0.5]}`) || c.Calls(t)[0].Usage.Input != 3 {
 		t.Errorf("got %s, with %+v", answer, c.Calls(t)[0])
 	}
@@ -248,8 +268,13 @@ func TestDoctorChecksEachCloud(t *testing.T) {
 		if err := os.WriteFile(account, []byte(`{"type":"service_account","project_id":"acme"}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		examine(t, map[string]string{"aws": "failed aws sso login", "gcp": "failed gcloud auth", "entra": "failed az login"},
-			"AWS_CONTAINER_CREDENTIALS_FULL_URI=", "GOOGLE_APPLICATION_CREDENTIALS="+account, "AZURE_CLIENT_SECRET=")
+		examine(
+			t,
+			map[string]string{"aws": "failed aws sso login", "gcp": "failed gcloud auth", "entra": "failed az login"},
+			"AWS_CONTAINER_CREDENTIALS_FULL_URI=",
+			"GOOGLE_APPLICATION_CREDENTIALS="+account,
+			"AZURE_CLIENT_SECRET=",
+		)
 	})
 }
 
@@ -277,16 +302,29 @@ func TestWithoutADaemon(t *testing.T) {
 			config      client.Config
 			model, cost string
 		}{
-			{client.Config{Preset: "bedrock", BaseURL: all.Bedrock.URL, Cloud: cloud.Settings{Region: Region}}, "eu.anthropic.claude-haiku-4-5", "0.0066"},
-			{client.Config{Preset: "bedrock", BaseURL: all.Bedrock.URL, Cloud: cloud.Settings{Region: Region}}, "arn:aws:bedrock:p/q", "<nil>"},
-			{client.Config{Preset: "vertex", BaseURL: all.Vertex.URL, Cloud: cloud.Settings{}}, "gemini-2.5-flash", "0.0028"},
-			{client.Config{Preset: "azure", BaseURL: all.Azure.URL, Cloud: cloud.Settings{Entra: true}}, "claude-haiku-4-5", "0.006"},
+			{
+				client.Config{Preset: "bedrock", BaseURL: all.Bedrock.URL, Cloud: cloud.Settings{Region: Region}},
+				"eu.anthropic.claude-haiku-4-5", "0.0066",
+			},
+			{
+				client.Config{Preset: "bedrock", BaseURL: all.Bedrock.URL, Cloud: cloud.Settings{Region: Region}},
+				"arn:aws:bedrock:p/q", "<nil>",
+			},
+			{
+				client.Config{Preset: "vertex", BaseURL: all.Vertex.URL, Cloud: cloud.Settings{}}, "gemini-2.5-flash",
+				"0.0028",
+			},
+			{
+				client.Config{Preset: "azure", BaseURL: all.Azure.URL, Cloud: cloud.Settings{Entra: true}},
+				"claude-haiku-4-5", "0.006",
+			},
 		} {
 			endpoint, err := client.Open(c.config)
 			if err != nil {
 				t.Fatal(err)
 			}
-			res, err := client.New(endpoint).Complete(t.Context(), &llm.Request{Model: c.model, Messages: []llm.Message{llm.Say(llm.User, "Hi")}})
+			res, err := client.New(endpoint).
+				Complete(t.Context(), &llm.Request{Model: c.model, Messages: []llm.Message{llm.Say(llm.User, "Hi")}})
 			if err != nil || res.Text() != "Hello." || fmt.Sprint(res.Cost) != c.cost {
 				t.Errorf("%s: %q for %v: %v", c.model, res.Text(), res.Cost, err)
 			}

@@ -95,7 +95,9 @@ func (q *converseRequest) asMessages(model string) (object, error) {
 	var messages, tools []object
 	for i, m := range q.Messages {
 		if m.Role != []string{"user", "assistant"}[i%2] || len(m.Content) == 0 {
-			return nil, errors.New("a conversation must start with a user message and alternate, and no message may be empty")
+			return nil, errors.New(
+				"a conversation must start with a user message and alternate, and no message may be empty",
+			)
 		}
 		content, err := q.asBlocks(m.Content)
 		if err != nil {
@@ -129,7 +131,10 @@ func (q *converseRequest) asBlocks(blocks []converseBlock) (all []object, err er
 		case (b.ToolUse != nil || b.ToolResult != nil) && q.ToolConfig == nil:
 			return nil, errors.New("the toolConfig field must be defined when using toolUse and toolResult blocks")
 		case b.ToolUse != nil:
-			all = append(all, object{"type": "tool_use", "id": b.ToolUse.ToolUseID, "name": b.ToolUse.Name, "input": b.ToolUse.Input})
+			all = append(
+				all,
+				object{"type": "tool_use", "id": b.ToolUse.ToolUseID, "name": b.ToolUse.Name, "input": b.ToolUse.Input},
+			)
 		case b.ToolResult != nil:
 			content, err := q.asBlocks(b.ToolResult.Content)
 			if err != nil {
@@ -157,15 +162,21 @@ type messagesAnswer struct {
 }
 
 func (a *messagesAnswer) usage() object {
-	return object{"inputTokens": a.Usage.Input, "outputTokens": a.Usage.Output, "totalTokens": a.Usage.Input + a.Usage.Output}
+	return object{
+		"inputTokens":  a.Usage.Input,
+		"outputTokens": a.Usage.Output,
+		"totalTokens":  a.Usage.Input + a.Usage.Output,
+	}
 }
 
 func (a *messagesAnswer) writeWhole(w http.ResponseWriter) {
 	var content []object
 	for _, b := range a.Content {
 		content = append(content, map[string]object{
-			"text":     {"text": b.Text},
-			"thinking": {"reasoningContent": object{"reasoningText": object{"text": b.Thinking, "signature": b.Signature}}},
+			"text": {"text": b.Text},
+			"thinking": {
+				"reasoningContent": object{"reasoningText": object{"text": b.Thinking, "signature": b.Signature}},
+			},
 			"tool_use": {"toolUse": object{"toolUseId": b.ID, "name": b.Name, "input": b.Input}},
 		}[b.Type])
 	}
@@ -177,7 +188,9 @@ func (a *messagesAnswer) writeEvents(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", eventStream)
 	writeEvent(w, "messageStart", object{"role": "assistant"})
 	for i, b := range a.Content {
-		delta := func(piece object) { writeEvent(w, "contentBlockDelta", object{"contentBlockIndex": i, "delta": piece}) }
+		delta := func(piece object) {
+			writeEvent(w, "contentBlockDelta", object{"contentBlockIndex": i, "delta": piece})
+		}
 		switch b.Type {
 		case "text":
 			delta(object{"text": b.Text})

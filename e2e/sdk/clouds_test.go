@@ -50,11 +50,17 @@ providers:
 
 // doors has the model that leads to each API of the recordings.
 var doors = map[string]string{
-	"azure-chat": "dated/m", "azure-responses": "azure/m",
-	"bedrock-converse": "bedrock/m", "bedrock-converse-stream": "bedrock/m",
-	"bedrock-invoke": "bedrock/claude", "bedrock-invoke-stream": "bedrock/claude", "bedrock-count-tokens": "bedrock/claude",
-	"bedrock-mantle-chat": "chat/m", "bedrock-mantle-responses": "responses/m",
-	"vertex-claude": "vertex/claude", "vertex-gemini": "vertex/m",
+	"azure-chat":               "dated/m",
+	"azure-responses":          "azure/m",
+	"bedrock-converse":         "bedrock/m",
+	"bedrock-converse-stream":  "bedrock/m",
+	"bedrock-invoke":           "bedrock/claude",
+	"bedrock-invoke-stream":    "bedrock/claude",
+	"bedrock-count-tokens":     "bedrock/claude",
+	"bedrock-mantle-chat":      "chat/m",
+	"bedrock-mantle-responses": "responses/m",
+	"vertex-claude":            "vertex/claude",
+	"vertex-gemini":            "vertex/m",
 }
 
 func TestEveryCloudCaptureReachesEverySDK(t *testing.T) {
@@ -79,7 +85,8 @@ func TestEveryCloudCaptureReachesEverySDK(t *testing.T) {
 			playing.Store(&c)
 			q := question{url: d.URL, key: key, model: doors[c.Door], stream: c.Stream}
 			if c.Door == "bedrock-count-tokens" {
-				count, err := claude(q).Messages.CountTokens(t.Context(), anthropic.MessageCountTokensParams{Model: q.model, Messages: claudePrompt})
+				params := anthropic.MessageCountTokensParams{Model: q.model, Messages: claudePrompt}
+				count, err := claude(q).Messages.CountTokens(t.Context(), params)
 				if (err != nil) != (c.Expect.Reason != "") || err == nil && count.InputTokens != c.Expect.InputTokens {
 					t.Errorf("got %+v: %v", count, err)
 				}
@@ -162,8 +169,15 @@ func TestTheMakersSDKsSendWhatFinisSends(t *testing.T) {
 	finis := question{url: d.URL, key: d.Key(t, "sdk")}
 	ctx := t.Context()
 	awsConfig := must(config.LoadDefaultConfig(ctx, config.WithRegion(clouds.Region)))(t)
-	withKey := aws.Config{Region: clouds.Region, BearerAuthTokenProvider: bedrock.NewStaticBearerTokenProvider(clouds.Key)}
-	onFoundry := must(foundry.NewClient(foundry.ClientConfig{APIKey: clouds.Key, BaseURL: all.Azure.URL + "/anthropic"}))(t)
+	withKey := aws.Config{
+		Region:                  clouds.Region,
+		BearerAuthTokenProvider: bedrock.NewStaticBearerTokenProvider(clouds.Key),
+	}
+	onFoundry := must(
+		foundry.NewClient(foundry.ClientConfig{APIKey: clouds.Key, BaseURL: all.Azure.URL + "/anthropic"}),
+	)(
+		t,
+	)
 
 	alike := func(name string, cloud *clouds.Cloud, direct, through func(t *testing.T, stream bool)) {
 		for _, stream := range []bool{false, true} {
@@ -185,28 +199,58 @@ func TestTheMakersSDKsSendWhatFinisSends(t *testing.T) {
 		cloud           *clouds.Cloud
 		sdk             *anthropic.MessageService
 	}{
-		{"aws", "us.anthropic.claude-opus-5-v1:0", all.Bedrock, onClaude(bedrock.WithConfig(awsConfig), option.WithBaseURL(all.Bedrock.URL))},
-		{"aws-key", "us.anthropic.claude-opus-5-v1:0", all.Bedrock, onClaude(bedrock.WithConfig(withKey), option.WithBaseURL(all.Bedrock.URL))},
-		{"gcp", "claude-opus-5@20260101", all.Vertex, onClaude(vertex.WithGoogleAuth(ctx, "us-east5", clouds.Project), option.WithBaseURL(all.Vertex.URL))},
+		{
+			"aws", "us.anthropic.claude-opus-5-v1:0", all.Bedrock,
+			onClaude(bedrock.WithConfig(awsConfig), option.WithBaseURL(all.Bedrock.URL)),
+		},
+		{
+			"aws-key", "us.anthropic.claude-opus-5-v1:0", all.Bedrock,
+			onClaude(bedrock.WithConfig(withKey), option.WithBaseURL(all.Bedrock.URL)),
+		},
+		{
+			"gcp", "claude-opus-5@20260101", all.Vertex,
+			onClaude(vertex.WithGoogleAuth(ctx, "us-east5", clouds.Project), option.WithBaseURL(all.Vertex.URL)),
+		},
 		{"dated", "claude-opus-5", all.Azure, &onFoundry.Messages},
 	} {
-		alike("Claude at "+c.provider, c.cloud, claudeCall(c.sdk, c.model), claudeCall(&claude(finis).Messages, c.provider+"/"+c.model))
+		alike(
+			"Claude at "+c.provider,
+			c.cloud,
+			claudeCall(c.sdk, c.model),
+			claudeCall(&claude(finis).Messages, c.provider+"/"+c.model),
+		)
 	}
 
 	express := must(genai.NewClient(ctx, &genai.ClientConfig{
 		Backend: genai.BackendVertexAI, APIKey: clouds.Key, HTTPOptions: genai.HTTPOptions{BaseURL: all.Vertex.URL},
 	}))(t)
 	inProject := must(genai.NewClient(ctx, &genai.ClientConfig{
-		Backend: genai.BackendVertexAI, Project: clouds.Project, Location: "us-east5", HTTPOptions: genai.HTTPOptions{BaseURL: all.Vertex.URL},
-		HTTPClient: must(googleauth.DefaultClient(ctx, "https://www.googleapis.com/auth/cloud-platform"))(t),
+		Backend:     genai.BackendVertexAI,
+		Project:     clouds.Project,
+		Location:    "us-east5",
+		HTTPOptions: genai.HTTPOptions{BaseURL: all.Vertex.URL},
+		HTTPClient:  must(googleauth.DefaultClient(ctx, "https://www.googleapis.com/auth/cloud-platform"))(t),
 	}))(t)
-	alike("Gemini in a project", all.Vertex, geminiCall(inProject, "gemini-2.5-pro"), geminiCall(google(ctx, finis), "gcp/gemini-2.5-pro"))
-	alike("Gemini in express mode", all.Vertex, geminiCall(express, "gemini-2.5-pro"), geminiCall(google(ctx, finis), "express/gemini-2.5-pro"))
+	alike(
+		"Gemini in a project",
+		all.Vertex,
+		geminiCall(inProject, "gemini-2.5-pro"),
+		geminiCall(google(ctx, finis), "gcp/gemini-2.5-pro"),
+	)
+	alike(
+		"Gemini in express mode",
+		all.Vertex,
+		geminiCall(express, "gemini-2.5-pro"),
+		geminiCall(google(ctx, finis), "express/gemini-2.5-pro"),
+	)
 
 	onAzure := openai.NewClient(azure.WithEndpoint(all.Azure.URL, "2024-10-21"), azure.WithAPIKey(clouds.Key))
 	alike("a dated deployment", all.Azure, chatCall(&onAzure, "prod"), chatCall(openAI(finis), "dated/prod"))
 
-	runtime := bedrockruntime.NewFromConfig(awsConfig, func(o *bedrockruntime.Options) { o.BaseEndpoint = &all.Bedrock.URL })
+	runtime := bedrockruntime.NewFromConfig(
+		awsConfig,
+		func(o *bedrockruntime.Options) { o.BaseEndpoint = &all.Bedrock.URL },
+	)
 	const profile = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.amazon.nova-pro-v1:0"
 	alike("Converse", all.Bedrock, converseCall(runtime, profile), chatCall(openAI(finis), "aws/"+profile))
 
@@ -251,17 +295,29 @@ func geminiCall(client *genai.Client, model string) func(*testing.T, bool) {
 // chatCall and converseCall are the same conversation, with a tool's call and its result.
 func chatCall(client *openai.Client, model string) func(*testing.T, bool) {
 	call := openai.ChatCompletionMessageFunctionToolCallParam{
-		ID: "call_1", Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: tool, Arguments: `{"zone":"UTC"}`},
+		ID:       "call_1",
+		Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: tool, Arguments: `{"zone":"UTC"}`},
 	}
 	return func(t *testing.T, stream bool) {
 		params := openai.ChatCompletionNewParams{
-			Model: model, MaxCompletionTokens: openai.Int(500), Temperature: openai.Float(0.5),
-			Tools: []openai.ChatCompletionToolUnionParam{openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
-				Name: tool, Description: openai.String("Tells the time."), Parameters: map[string]any{"type": "object"},
-			})},
+			Model:               model,
+			MaxCompletionTokens: openai.Int(500),
+			Temperature:         openai.Float(0.5),
+			Tools: []openai.ChatCompletionToolUnionParam{
+				openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
+					Name:        tool,
+					Description: openai.String("Tells the time."),
+					Parameters:  map[string]any{"type": "object"},
+				}),
+			},
 			Messages: []openai.ChatCompletionMessageParamUnion{
-				openai.SystemMessage("Be brief."), openai.UserMessage(prompt),
-				{OfAssistant: &openai.ChatCompletionAssistantMessageParam{ToolCalls: []openai.ChatCompletionMessageToolCallUnionParam{{OfFunction: &call}}}},
+				openai.SystemMessage("Be brief."),
+				openai.UserMessage(prompt),
+				{
+					OfAssistant: &openai.ChatCompletionAssistantMessageParam{
+						ToolCalls: []openai.ChatCompletionMessageToolCallUnionParam{{OfFunction: &call}},
+					},
+				},
 				openai.ToolMessage(result, call.ID),
 			},
 		}
@@ -286,17 +342,29 @@ func converseCall(client *bedrockruntime.Client, model string) func(*testing.T, 
 		ModelId:         &model,
 		InferenceConfig: &types.InferenceConfiguration{MaxTokens: aws.Int32(500), Temperature: aws.Float32(0.5)},
 		System:          []types.SystemContentBlock{&types.SystemContentBlockMemberText{Value: "Be brief."}},
-		ToolConfig: &types.ToolConfiguration{Tools: []types.Tool{&types.ToolMemberToolSpec{Value: types.ToolSpecification{
-			Name: aws.String(tool), Description: aws.String("Tells the time."),
-			InputSchema: &types.ToolInputSchemaMemberJson{Value: document.NewLazyDocument(map[string]string{"type": "object"})},
-		}}}},
+		ToolConfig: &types.ToolConfiguration{
+			Tools: []types.Tool{&types.ToolMemberToolSpec{Value: types.ToolSpecification{
+				Name:        aws.String(tool),
+				Description: aws.String("Tells the time."),
+				InputSchema: &types.ToolInputSchemaMemberJson{
+					Value: document.NewLazyDocument(map[string]string{"type": "object"}),
+				},
+			}}},
+		},
 		Messages: []types.Message{
 			turn("user", &types.ContentBlockMemberText{Value: prompt}),
 			turn("assistant", &types.ContentBlockMemberToolUse{Value: types.ToolUseBlock{
-				ToolUseId: aws.String("call_1"), Name: aws.String(tool), Input: document.NewLazyDocument(map[string]string{"zone": "UTC"}),
+				ToolUseId: aws.String(
+					"call_1",
+				),
+				Name:  aws.String(tool),
+				Input: document.NewLazyDocument(map[string]string{"zone": "UTC"}),
 			}}),
 			turn("user", &types.ContentBlockMemberToolResult{Value: types.ToolResultBlock{
-				ToolUseId: aws.String("call_1"), Content: []types.ToolResultContentBlock{&types.ToolResultContentBlockMemberText{Value: result}},
+				ToolUseId: aws.String(
+					"call_1",
+				),
+				Content: []types.ToolResultContentBlock{&types.ToolResultContentBlockMemberText{Value: result}},
 			}}),
 		},
 	}
@@ -306,7 +374,11 @@ func converseCall(client *bedrockruntime.Client, model string) func(*testing.T, 
 			return
 		}
 		events := must(client.ConverseStream(t.Context(), &bedrockruntime.ConverseStreamInput{
-			ModelId: in.ModelId, InferenceConfig: in.InferenceConfig, System: in.System, ToolConfig: in.ToolConfig, Messages: in.Messages,
+			ModelId:         in.ModelId,
+			InferenceConfig: in.InferenceConfig,
+			System:          in.System,
+			ToolConfig:      in.ToolConfig,
+			Messages:        in.Messages,
 		}))(t).GetStream()
 		defer events.Close()
 		var last types.ConverseStreamOutput

@@ -77,7 +77,8 @@ var callersOwn = []string{
 	"previousresponseid", "conversation", "background",
 }
 
-const geminiSettings = "generationconfig"
+// The objects in which Gemini and Converse have the output ceiling.
+const geminiSettings, converseSettings = "generationconfig", "inferenceconfig"
 
 // params returns a route's defaults, with the output ceiling apart from the rest.
 func (c *Config) params(at path, written Params) (route.Params, error) {
@@ -113,7 +114,7 @@ func (c *Config) takeCeiling(at path, object map[string]any, ceiling *int64) (ma
 			return nil, c.errorf(at.at(name), "must be a whole number above zero")
 		case setting == route.SettingOf("max_tokens"):
 			*ceiling = int64(count)
-		case setting == geminiSettings && isObject:
+		case (setting == geminiSettings || setting == converseSettings) && isObject:
 			inner, err := c.takeCeiling(at.at(name), inner, ceiling)
 			if err != nil {
 				return nil, err

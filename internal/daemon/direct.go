@@ -56,7 +56,12 @@ func unknownModel(context.Context, *client.Call) (*client.Result, error) {
 }
 
 func endpointOf(r *route.Route) client.Config {
-	return client.Config{Dialect: r.Upstream.Dialect, BaseURL: r.Upstream.BaseURL, Models: []llm.Model{r.Model}, Cloud: asRoute{r}}
+	return client.Config{
+		Dialect: r.Upstream.Dialect,
+		BaseURL: r.Upstream.BaseURL,
+		Models:  []llm.Model{r.Model},
+		Cloud:   asRoute{r},
+	}
 }
 
 // asRoute makes a client's endpoint the same provider as a route's, with the route's params.

@@ -71,7 +71,8 @@ func signingSecret(keys aws.Credentials, region, service string) exchange.Secret
 				hash.Write(piece)
 			}
 			req.URL = new(*req.URL) // the signer rewrites the query, and other calls share the URL
-			return signer.SignHTTP(req.Context(), keys, req, hex.EncodeToString(hash.Sum(nil)), service, region, time.Now())
+			sum := hex.EncodeToString(hash.Sum(nil))
+			return signer.SignHTTP(req.Context(), keys, req, sum, service, region, time.Now())
 		},
 	}
 	if keys.CanExpire {

@@ -49,11 +49,11 @@ func configureAzure(p *exchange.Provider, s Settings) error {
 		return nil
 	}
 	useClaude := claudeOnAzure(base, prefix)
-	switch {
-	case p.Dialect == llm.Anthropic:
+	switch p.Dialect {
+	case llm.Anthropic:
 		useClaude(p)
 		return nil
-	case p.Dialect == "":
+	case "":
 		p.ForClaude = useClaude
 	}
 	if !dated {
@@ -101,15 +101,19 @@ func (azureDated) URL(_, usual string, t *wire.Target) (string, bool) {
 	if strings.HasPrefix(operation, "responses") {
 		return root + "/openai/" + operation, true
 	}
-	name := t.Model.Name
-	return root + "/openai/deployments/" + url.PathEscape(name) + "/" + operation, name != "." && !strings.Contains(name, "..")
+	if name := t.Model.Name; name == "." || strings.Contains(name, "..") { // a proxy might follow it out of the path
+		return "", false
+	}
+	return root + "/openai/deployments/" + url.PathEscape(t.Model.Name) + "/" + operation, true
 }
 
 // entraToken signs in as Azure's SDK does: by the environment, a workload or
 // managed identity, or the CLI. It begins afresh, so as not to get a rejected token back.
 func entraToken(ctx context.Context) (exchange.Secret, error) {
 	// The public directory cannot vouch for an authority that the operator has named, and may be out of reach.
-	options := &azidentity.DefaultAzureCredentialOptions{DisableInstanceDiscovery: os.Getenv("AZURE_AUTHORITY_HOST") != ""}
+	options := &azidentity.DefaultAzureCredentialOptions{
+		DisableInstanceDiscovery: os.Getenv("AZURE_AUTHORITY_HOST") != "",
+	}
 	chain, err := azidentity.NewDefaultAzureCredential(options)
 	if err != nil {
 		return exchange.Secret{}, err

@@ -1,21 +1,14 @@
 package cloud
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/base64"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
-
-	"github.com/go-faster/jx"
 
 	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/exchange"
-	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
-	"github.com/finis/finis/internal/provider/wire/converse"
 	"github.com/finis/finis/llm"
 )
 
@@ -98,69 +91,4 @@ func underOpenAIPath(model string) bool {
 		return !strings.HasPrefix(id, "openai.gpt-oss")
 	}
 	return strings.HasPrefix(id, "xai.") || strings.HasPrefix(id, "google.gemma-4")
-}
-
-func useInvoke(p *exchange.Provider) {
-	p.Dialect = llm.Anthropic
-	p.Platform = invokeAPI{}
-	if p.KeyHeader == "" {
-		p.KeyHeader = "Authorization"
-		p.KeyPrefix = "Bearer "
-	}
-}
-
-// invokeAPI is InvokeModel, where Bedrock serves Claude in Anthropic's dialect.
-type invokeAPI struct{}
-
-func (invokeAPI) URL(base, _ string, t *wire.Target) (string, bool) {
-	switch {
-	case t.Op == wire.Count: // which knows models, and no inference profiles
-		return converse.ModelURL(base, catalog.WithoutGeography(t.Model.Name), "count-tokens")
-	case t.Op != wire.Generate:
-		return "", false
-	case t.Stream:
-		return converse.ModelURL(base, t.Model.Name, "invoke-with-response-stream")
-	}
-	return converse.ModelURL(base, t.Model.Name, "invoke")
-}
-
-func (invokeAPI) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
-	e := newClaudeEnvelope(&claudeOnBedrock, m)
-	if refusal := e.fit("model", "stream"); refusal != nil {
-		return refusal
-	}
-	if betas := e.takeBetas(); len(betas) > 0 {
-		e.add("anthropic_beta", jsonx.Append(nil, func(w *jsonx.Writer) {
-			w.Arr(func(*jx.Encoder) {
-				for _, beta := range betas {
-					w.Str(beta)
-				}
-			})
-		}))
-	}
-	if t.Op != wire.Count {
-		m.Body = e.pieces()
-		return nil
-	}
-	// Bedrock counts the body of a real call, which has a ceiling above any thinking budget.
-	if jsonx.Member(e.body, "max_tokens") == nil {
-		budget := wire.CountIn(jsonx.Read(jsonx.Member(e.body, "thinking")), "budget_tokens", 0)
-		e.add("max_tokens", strconv.AppendInt(nil, budget+1, 10))
-	}
-	encoded := base64.StdEncoding.AppendEncode(nil, bytes.Join(e.pieces(), nil))
-	m.Body = [][]byte{[]byte(`{"input":{"invokeModel":{"body":"`), encoded, []byte(`"}}}`)}
-	return nil
-}
-
-func (invokeAPI) Events(resp *http.Response) io.Reader { return reframe(resp, new(chunkOpener).open) }
-
-func (invokeAPI) Answer(t *wire.Target, body []byte) []byte {
-	if t.Op != wire.Count {
-		return body
-	}
-	count := jsonx.Member(body, "inputTokens")
-	if count == nil {
-		return body
-	}
-	return jsonx.AppendObject(nil, func(w *jsonx.Writer) { w.PutRaw("input_tokens", count) })
 }

@@ -3,14 +3,13 @@ package cloud
 import (
 	"bufio"
 	"cmp"
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/sse"
@@ -34,7 +33,11 @@ func reframe(resp *http.Response, write eventWriter) io.Reader {
 	if strings.HasPrefix(kind, "text/") || strings.HasPrefix(kind, "application/json") {
 		return resp.Body
 	}
-	return &reframer{source: frameSource{Reader: bufio.NewReader(resp.Body)}, decoder: eventstream.NewDecoder(), write: write}
+	return &reframer{
+		source:  frameSource{Reader: bufio.NewReader(resp.Body)},
+		decoder: eventstream.NewDecoder(),
+		write:   write,
+	}
 }
 
 type reframer struct {
@@ -151,34 +154,4 @@ func passEvent(dst []byte, name string, payload []byte) ([]byte, error) {
 		dst = append(dst, c)
 	}
 	return sse.Close(dst), nil
-}
-
-// A chunkOpener has the [eventWriter] for InvokeModel, which wraps each of Anthropic's events in base64.
-type chunkOpener struct {
-	// held is the event with the stop reason. It waits for the stream's last one,
-	// so that a stream that breaks or fails between the two is never taken for whole.
-	held []byte
-}
-
-func (o *chunkOpener) open(dst []byte, name string, payload []byte) ([]byte, error) {
-	if name != "chunk" {
-		return dst, nil
-	}
-	event, err := base64.StdEncoding.AppendDecode(nil, jsonx.Read(jsonx.Member(payload, "bytes")).Word())
-	if err != nil {
-		return dst, errMalformed
-	}
-	kind := jsonx.Read(jsonx.Member(event, "type")).String()
-	switch kind {
-	case "message_delta":
-		if len(o.held) > maxFrame {
-			return dst, errMalformed
-		}
-		o.held, err = passEvent(o.held, kind, event)
-		return dst, err
-	case "message_stop":
-		dst = append(dst, o.held...)
-		o.held = nil
-	}
-	return passEvent(dst, kind, event)
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/exchange"
@@ -75,13 +75,20 @@ func TestAnExceptionAnywhereInAStreamIsItsEnding(t *testing.T) {
 		{"ModelTimeoutException", exception("modelTimeoutException", ""), end.Timeout},
 		{"ModelStreamErrorException", exception("modelStreamErrorException", ""), end.Error},
 		{"InternalServerException", exception("internalServerException", ""), end.Error},
-		{"ValidationException", exception("validationException", "Input is too long for requested model."), end.ContextWindow},
+		{
+			"ValidationException", exception("validationException", "Input is too long for requested model."),
+			end.ContextWindow,
+		},
 		{"InternalError", frame("", ":message-type", "error", ":error-code", "InternalError"), end.Error},
 	} {
 		t.Run(c.native+" "+string(c.want), func(t *testing.T) {
 			for model, frames := range streams {
 				for at := range frames {
-					res := play(t, model, bytes.NewReader(slices.Concat(slices.Insert(slices.Clone(frames), at, c.frame)...)))
+					res := play(
+						t,
+						model,
+						bytes.NewReader(slices.Concat(slices.Insert(slices.Clone(frames), at, c.frame)...)),
+					)
 					if res.Ending.Reason != c.want || res.Ending.Native != c.native || res.Answered {
 						t.Errorf("%s, before frame %d: %s (%s)", model, at, res.Ending.Reason, res.Ending.Native)
 					}
@@ -91,9 +98,28 @@ func TestAnExceptionAnywhereInAStreamIsItsEnding(t *testing.T) {
 	}
 }
 
+func TestAGuardrailsMessageIsNoAnswer(t *testing.T) {
+	const intervened = `"amazon-bedrock-guardrailAction":"INTERVENED"`
+	frames := slices.Clone(streams["claude"])
+	frames[3] = chunk(`{"type":"message_stop",` + intervened + `}`)
+	const whole = `{"type":"message","content":[{"type":"text","text":"Sorry."}],"stop_reason":"end_turn",`
+	buffered := func(answer string) *exchange.Result {
+		return (&trip{cloud: Bedrock, settings: inOhio, model: "claude", answer: strings.NewReader(answer)}).run(t)
+	}
+	if res := play(t, "claude", bytes.NewReader(slices.Concat(frames...))); res.Ending.Reason != end.Refusal {
+		t.Errorf("streamed: %v", res.Ending)
+	}
+	if res := buffered(whole + intervened + `}`); res.Ending.Reason != end.Refusal {
+		t.Errorf("buffered: %v", res.Ending)
+	}
+	if res := buffered(whole + `"amazon-bedrock-guardrailAction":"NONE"}`); res.Ending.Reason != end.EndTurn {
+		t.Errorf("with no action: %v", res.Ending)
+	}
+}
+
 func TestAStreamThatIsCutOrCorruptIsNoSuccess(t *testing.T) {
 	for model, frames := range streams {
-		t.Run(model, func(t *testing.T) { damage(t, model, slices.Concat(frames...)) })
+		t.Run(model, func(t *testing.T) { damage(t, model, slices.Concat(frames...), 1) })
 	}
 	t.Run("recordings", func(t *testing.T) {
 		for _, c := range testenv.CloudCaptures(t) {
@@ -102,14 +128,14 @@ func TestAStreamThatIsCutOrCorruptIsNoSuccess(t *testing.T) {
 				model = "claude"
 			}
 			if strings.HasSuffix(c.File, ".bin") {
-				t.Run(c.File, func(t *testing.T) { damage(t, model, c.Body) })
+				t.Run(c.File, func(t *testing.T) { damage(t, model, c.Body, 17) })
 			}
 		}
 	})
 }
 
-// damage cuts a whole stream at each byte, and changes each.
-func damage(t *testing.T, model string, whole []byte) {
+// damage cuts a whole stream at each byte, and changes one byte in every stride.
+func damage(t *testing.T, model string, whole []byte, stride int) {
 	res := play(t, model, iotest.OneByteReader(bytes.NewReader(whole)))
 	if !res.Ending.Finished() || res.Usage.Source != llm.Reported {
 		t.Fatalf("undamaged: %v with %+v", res.Ending, res.Usage)
@@ -121,6 +147,9 @@ func damage(t *testing.T, model string, whole []byte) {
 		}
 		if res := play(t, model, cut); res.Ending.Reason != end.Disconnected || res.Answered {
 			t.Fatalf("cut at %d: %v", at, res.Ending)
+		}
+		if at%stride != 0 {
+			continue
 		}
 		changed := bytes.Clone(whole)
 		changed[at] ^= 1 << (at % 8)

@@ -25,7 +25,8 @@ func memberOf(file []byte, name string) string { return jsonx.Read(jsonx.Member(
 
 // googleProject reads at most a file, so that loading a configuration asks no server.
 func googleProject(s Settings, getenv func(string) string) (string, error) {
-	file, _ := readGoogleFile(cmp.Or(s.CredentialsFile, getenv(googleFileVariable))) // the sign-in reports on the variable's
+	// A fault in the variable's file is left for the sign-in to report.
+	file, _ := readGoogleFile(cmp.Or(s.CredentialsFile, getenv(googleFileVariable)))
 	if s.CredentialsFile != "" && file == nil {
 		return "", &SettingError{"credentials_file", "must name a readable JSON file of Google's credentials"}
 	}

@@ -25,9 +25,7 @@ var errLoanEnded = errors.New("the request body is no longer available")
 
 func (l *loan) begin(pieces [][]byte) {
 	l.pieces = pieces
-	for _, piece := range pieces {
-		l.size += int64(len(piece))
-	}
+	l.size = sizeOf(pieces)
 }
 
 func (l *loan) end() {

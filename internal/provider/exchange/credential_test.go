@@ -29,10 +29,13 @@ func TestAKeyIsReadOnceAndAgainAfterA401(t *testing.T) {
 		}
 		answerWholeBody(w, r)
 	}))
-	u := open(t, Provider{BaseURL: srv.URL, RelayErrorText: true, Credential: RereadKey(func(context.Context) (string, error) {
-		reads.Add(1)
-		return stored.Load().(string) + "\r\n", nil
-	})})
+	u := open(
+		t,
+		Provider{BaseURL: srv.URL, RelayErrorText: true, Credential: RereadKey(func(context.Context) (string, error) {
+			reads.Add(1)
+			return stored.Load().(string) + "\r\n", nil
+		})},
+	)
 	for _, step := range []struct {
 		name, stored, accepted string
 		want                   end.Reason
@@ -67,7 +70,7 @@ func TestNothingIsSentWithoutASecret(t *testing.T) {
 	if res.Ending.Code != end.NoCredentials || res.Usage.Source != llm.Absent || srv.Connections() != 0 {
 		t.Errorf("got %v with %v, on %d connections", res.Ending, res.Usage, srv.Connections())
 	}
-	if !strings.Contains(fmt.Sprint(res.Err), "the vault is sealed") {
+	if !strings.Contains(fmt.Sprint(res.Err), "the vault is sealed") || res.Said != res.Err.Error() {
 		t.Errorf("the cause is %v", res.Err)
 	}
 }

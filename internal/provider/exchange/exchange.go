@@ -7,6 +7,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -142,7 +143,7 @@ func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, 
 	header, refusal := x.prepare(req)
 	if refusal != nil {
 		x.result.Ending = refusal.Ending
-		x.result.Err = errors.New(refusal.Detail)
+		x.result.Err = errors.New(cmp.Or(refusal.Detail, "nothing was sent"))
 		x.result.refusal = refusal
 		return &x.result
 	}
@@ -166,6 +167,9 @@ func (u *Upstream) Do(ctx context.Context, req *Request, reading *wire.Reading, 
 }
 
 func (x *exchange) read(ctx context.Context, resp *http.Response, sink Sink) {
+	if x.upstream.Platform != nil {
+		_ = x.resize(0, 0) // giving memory back cannot fail
+	}
 	x.result.Status = resp.StatusCode
 	x.result.Header = resp.Header
 	switch {
@@ -253,6 +257,9 @@ func (x *exchange) judgeUnanswered(ctx context.Context, err error) {
 		res.Outcome = x.reading.Judge(c) // which estimates what the provider may bill
 	case !canceled:
 		res.Ending = notSent(err)
+	}
+	if missing, ok := errors.AsType[*CredentialError](err); ok {
+		res.Said = x.secrets().scrub(missing.Error())
 	}
 }
 

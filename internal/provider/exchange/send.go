@@ -32,6 +32,9 @@ func (x *exchange) prepare(req *Request) (http.Header, *wire.Failure) {
 		m.Header = u.addOwnHeaders(req.Forwarded)
 	}
 	if u.Platform != nil {
+		if err := x.makeRoomForCopy(req.Body); err != nil {
+			return nil, &wire.Failure{Ending: notSent(err)}
+		}
 		wrapped := Message{Header: m.Header.Clone(), Body: m.Body}
 		if refusal := u.Platform.Wrap(x.target, &wrapped); refusal != nil {
 			return nil, refusal
@@ -106,6 +109,22 @@ func (x *exchange) post(ctx context.Context, header http.Header) (*http.Response
 		req.GetBody = x.rewind
 	}
 	return u.Transport.RoundTrip(req) // which follows no redirect, so that the key goes nowhere else
+}
+
+// makeRoomForCopy asks for the memory that an envelope's copy of a large body takes, until the answer begins.
+func (x *exchange) makeRoomForCopy(body [][]byte) error {
+	const large = 256 << 10
+	if size := sizeOf(body); size > large {
+		return x.resize(int(size), 0)
+	}
+	return nil
+}
+
+func sizeOf(pieces [][]byte) (size int64) {
+	for _, piece := range pieces {
+		size += int64(len(piece))
+	}
+	return size
 }
 
 func (x *exchange) gotConn(info httptrace.GotConnInfo) { x.conn.Store(useConn(info)) }

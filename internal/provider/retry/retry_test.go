@@ -40,7 +40,10 @@ func TestAPlanKeepsItsPromises(t *testing.T) {
 				t.Fatal("a window that is no larger was tried")
 			}
 			a := Attempt{
-				Ending:    end.Ending{Reason: rapid.SampledFrom(end.Reasons()).Draw(t, "reason"), RetryAfterMS: rapid.SampledFrom([]int64{0, 50, 7000, 60_000}).Draw(t, "delay")},
+				Ending: end.Ending{
+					Reason:       rapid.SampledFrom(end.Reasons()).Draw(t, "reason"),
+					RetryAfterMS: rapid.SampledFrom([]int64{0, 50, 7000, 60_000}).Draw(t, "delay"),
+				},
 				Delivered: rapid.IntRange(0, 9).Draw(t, "delivered") == 9,
 			}
 			over = a.Delivered || a.Ending.Reason.Group() != end.Failed || a.Ending.Reason == end.InvalidRequest

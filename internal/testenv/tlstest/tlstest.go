@@ -87,7 +87,7 @@ func Start(t testing.TB, h http.Handler, options ...Option) *Server {
 	if s.EnableHTTP2 {
 		s.StartTLS()
 	} else {
-		s.Server.Start()
+		s.Start()
 	}
 	t.Cleanup(func() {
 		s.CloseClientConnections()

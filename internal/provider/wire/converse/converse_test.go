@@ -30,7 +30,10 @@ func TestRequests(t *testing.T) {
 	failed.Result.IsError = true
 	toolTurn := []llm.Message{
 		hi,
-		{Role: llm.Assistant, Parts: []llm.Part{thought("sig"), thought(redactedMark + "AAAA"), thought(""), callPart(`{}`)}},
+		{
+			Role:  llm.Assistant,
+			Parts: []llm.Part{thought("sig"), thought(redactedMark + "AAAA"), thought(""), callPart(`{}`)},
+		},
 		{Role: llm.User, Parts: []llm.Part{llm.Text("Go on"), failed}},
 	}
 	for _, c := range []struct {
@@ -41,41 +44,66 @@ func TestRequests(t *testing.T) {
 		{
 			name: "a system prompt and sampling", model: "meta.llama",
 			req: llm.Request{
-				Messages:    []llm.Message{{Role: llm.System, Parts: []llm.Part{{Kind: llm.TextPart, Text: "Be brief", Cache: llm.CacheShort}}}, hi},
+				Messages: []llm.Message{
+					{Role: llm.System, Parts: []llm.Part{{Kind: llm.TextPart, Text: "Be brief",
+						Cache: llm.CacheShort}}}, hi,
+				},
 				Temperature: new(1.5), Stop: []string{"x"}, Reasoning: llm.Reasoning{Effort: llm.EffortHigh},
 			},
-			want:  `{"inferenceConfig":{"maxTokens":4000,"temperature":1,"stopSequences":["x"]},"system":[{"text":"Be brief"}],` + hiJSON + `}`,
+			want: `{"inferenceConfig":{"maxTokens":4000,"temperature":1,"stopSequences":["x"]},` +
+				`"system":[{"text":"Be brief"}],` + hiJSON + `}`,
 			notes: "[{dropped reasoning} {clamped temperature} {dropped cache_control}]",
 		},
 		{
 			name: "a tool's turn", model: "us.anthropic.claude-x",
-			req: llm.Request{Messages: toolTurn, Tools: []llm.Tool{{Name: "ls", Cache: llm.CacheLong}}, Reasoning: llm.Reasoning{Effort: llm.EffortLow}},
+			req: llm.Request{
+				Messages: toolTurn, Tools: []llm.Tool{{Name: "ls", Cache: llm.CacheLong}},
+				Reasoning: llm.Reasoning{Effort: llm.EffortLow},
+			},
 			want: `{"inferenceConfig":{"maxTokens":4000},` +
 				`"additionalModelRequestFields":{"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}},` +
-				`"toolConfig":{"tools":[{"toolSpec":{"name":"ls","inputSchema":{"json":{"type":"object","properties":{}}}}},` +
-				`{"cachePoint":{"type":"default","ttl":"1h"}}]},"messages":[{"role":"user","content":[{"text":"Hi"}]},` +
-				`{"role":"assistant","content":[{"reasoningContent":{"reasoningText":{"text":"Hm","signature":"sig"}}},` +
-				`{"reasoningContent":{"redactedContent":"AAAA"}},{"toolUse":{"toolUseId":"c1","name":"ls","input":{}}}]},` +
-				`{"role":"user","content":[{"toolResult":{"toolUseId":"c1","content":[{"text":"(no output)"}],"status":"error"}},{"text":"Go on"}]}]}`,
+				`"toolConfig":{"tools":[{"toolSpec":{"name":"ls","inputSchema":{"json":{"type":"object",` +
+				`"properties":{}}}}},` +
+				`{"cachePoint":{"type":"default","ttl":"1h"}}]},"messages":[{"role":"user",` +
+				`"content":[{"text":"Hi"}]},` +
+				`{"role":"assistant","content":[{"reasoningContent":{"reasoningText":{"text":"Hm",` +
+				`"signature":"sig"}}},` +
+				`{"reasoningContent":{"redactedContent":"AAAA"}},{"toolUse":{"toolUseId":"c1","name":"ls",` +
+				`"input":{}}}]},` +
+				`{"role":"user","content":[{"toolResult":{"toolUseId":"c1","content":[{"text":"(no output)"}],` +
+				`"status":"error"}},{"text":"Go on"}]}]}`,
 			notes: "[{state_dropped }]",
 		},
 		{
 			name: "a history of tools when none is offered", model: "meta.llama",
-			req: llm.Request{Messages: []llm.Message{hi, {Role: llm.Assistant, Parts: []llm.Part{callPart(`{}`)}}, {Role: llm.User, Parts: []llm.Part{failed}}}},
+			req: llm.Request{
+				Messages: []llm.Message{
+					hi, {Role: llm.Assistant, Parts: []llm.Part{callPart(`{}`)}}, {
+						Role: llm.User, Parts: []llm.Part{failed},
+					},
+				},
+			},
 			want: `{"inferenceConfig":{"maxTokens":4000},"messages":[{"role":"user","content":[{"text":"Hi"}]},` +
 				`{"role":"assistant","content":[{"text":"[Call c1 of the tool ls: {}]"}]},` +
-				`{"role":"user","content":[{"text":"[Result of call c1:]"},{"text":"The tool failed."},{"text":"(no output)"}]}]}`,
+				`{"role":"user","content":[{"text":"[Result of call c1:]"},{"text":"The tool failed."},` +
+				`{"text":"(no output)"}]}]}`,
 			notes: "[{emulated tool_history}]",
 		},
 		{
 			name: "a document, a schema and an effort", model: "openai.gpt-oss-20b-1:0",
 			req: llm.Request{
-				Messages: []llm.Message{{Role: llm.User, Parts: []llm.Part{llm.File("application/pdf", []byte("pdf"))}}},
-				Format:   &llm.Format{Schema: []byte(`{"type":"object"}`)}, Reasoning: llm.Reasoning{Effort: llm.EffortMax},
+				Messages: []llm.Message{
+					{Role: llm.User, Parts: []llm.Part{llm.File("application/pdf", []byte("pdf"))}},
+				},
+				Format:    &llm.Format{Schema: []byte(`{"type":"object"}`)},
+				Reasoning: llm.Reasoning{Effort: llm.EffortMax},
 			},
-			want: `{"inferenceConfig":{"maxTokens":4000},"additionalModelRequestFields":{"reasoning_effort":"high"},"outputConfig":{"textFormat":` +
-				`{"type":"json_schema","structure":{"jsonSchema":{"name":"answer","schema":"{\"type\":\"object\"}"}}}},"messages":[{"role":"user",` +
-				`"content":[{"document":{"format":"pdf","name":"Document 1","source":{"bytes":"cGRm"}}},{"text":"(See the attached files.)"}]}]}`,
+			want: `{"inferenceConfig":{"maxTokens":4000},` +
+				`"additionalModelRequestFields":{"reasoning_effort":"high"},"outputConfig":{"textFormat":` +
+				`{"type":"json_schema","structure":{"jsonSchema":{"name":"answer",` +
+				`"schema":"{\"type\":\"object\"}"}}}},"messages":[{"role":"user",` +
+				`"content":[{"document":{"format":"pdf","name":"Document 1","source":{"bytes":"cGRm"}}},` +
+				`{"text":"(See the attached files.)"}]}]}`,
 			notes: "[{clamped reasoning}]",
 		},
 	} {
@@ -91,14 +119,24 @@ func TestRequests(t *testing.T) {
 
 func TestAnyConversationIsWrittenWithinConversesRules(t *testing.T) {
 	parts := map[llm.Role][]llm.Part{
-		llm.System:    {llm.Text("rule"), llm.Text("")},
-		llm.User:      {llm.Text("ask"), llm.Text(" \n"), llm.Result("c1", ""), llm.Result("c1", "out"), llm.File("text/x-go", nil)},
+		llm.System: {llm.Text("rule"), llm.Text("")},
+		llm.User: {
+			llm.Text("ask"),
+			llm.Text(" \n"),
+			llm.Result("c1", ""),
+			llm.Result("c1", "out"),
+			llm.File("text/x-go", nil),
+		},
 		llm.Assistant: {llm.Text("say"), llm.Text(""), callPart(`{}`), callPart(`{"cut`), thought("sig"), thought("")},
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		var req llm.Request
-		for _, role := range rapid.SliceOfN(rapid.SampledFrom([]llm.Role{llm.System, llm.User, llm.Assistant}), 1, 6).Draw(t, "roles") {
-			req.Messages = append(req.Messages, llm.Message{Role: role, Parts: rapid.SliceOfN(rapid.SampledFrom(parts[role]), 0, 3).Draw(t, "parts")})
+		for _, role := range rapid.SliceOfN(rapid.SampledFrom([]llm.Role{llm.System, llm.User, llm.Assistant}), 1,
+			6).Draw(t, "roles") {
+			req.Messages = append(
+				req.Messages,
+				llm.Message{Role: role, Parts: rapid.SliceOfN(rapid.SampledFrom(parts[role]), 0, 3).Draw(t, "parts")},
+			)
 		}
 		if rapid.Bool().Draw(t, "tools") {
 			req.Tools = []llm.Tool{{Name: "ls"}}
@@ -128,8 +166,10 @@ func TestAnyConversationIsWrittenWithinConversesRules(t *testing.T) {
 }
 
 func answerWith(stopReason string) string {
-	return `{"output":{"message":{"content":[{"text":"Hi"}]}},"stopReason":"` + stopReason + `","serviceTier":{"type":"flex"},` +
-		`"usage":{"inputTokens":3,"outputTokens":2,"cacheWriteInputTokens":9,"cacheDetails":[{"ttl":"1h","inputTokens":4}]}}`
+	return `{"output":{"message":{"content":[{"text":"Hi"}]}},"stopReason":"` + stopReason +
+		`","serviceTier":{"type":"flex"},` +
+		`"usage":{"inputTokens":3,"outputTokens":2,"cacheWriteInputTokens":9,"cacheDetails":[{"ttl":"1h",` +
+		`"inputTokens":4}]}}`
 }
 
 func TestStopReasons(t *testing.T) {
@@ -146,8 +186,16 @@ func TestStopReasons(t *testing.T) {
 	} {
 		t.Run(native, func(t *testing.T) {
 			a := wiretest.Read(Dialect{}, wiretest.Target(false), []byte(answerWith(native)))
-			usage := llm.Usage{Input: 3, Output: 2, CacheWrite: 9, CacheWriteLong: 4, Tier: "flex", Source: llm.Reported}
-			if a.Ending.Reason != want.Reason || a.Ending.Code != want.Code || a.Ending.Native != native || a.Usage != usage {
+			usage := llm.Usage{
+				Input:          3,
+				Output:         2,
+				CacheWrite:     9,
+				CacheWriteLong: 4,
+				Tier:           "flex",
+				Source:         llm.Reported,
+			}
+			if a.Ending.Reason != want.Reason || a.Ending.Code != want.Code || a.Ending.Native != native ||
+				a.Usage != usage {
 				t.Errorf("got %#v with %+v", a.Ending, a.Usage)
 			}
 		})
@@ -156,7 +204,10 @@ func TestStopReasons(t *testing.T) {
 
 func FuzzAnswers(f *testing.F) {
 	f.Add(answerWith("end_turn"))
-	f.Add(`{"output":{"message":{"content":[{"toolUse":{"name":"ls","input":{}}},{"reasoningContent":{"reasoningText":{"text":"a"}}}]}},"stopReason":"tool_use"}`)
+	f.Add(
+		`{"output":{"message":{"content":[{"toolUse":{"name":"ls","input":{}}},` +
+			`{"reasoningContent":{"reasoningText":{"text":"a"}}}]}},"stopReason":"tool_use"}`,
+	)
 	f.Add("event: contentBlockStart\ndata: {\"start\":{\"toolUse\":{\"name\":\"ls\"}}}\n\n" +
 		"event: contentBlockDelta\ndata: {\"delta\":{\"toolUse\":{\"input\":\"{}\"}}}\n\n" +
 		"event: messageStop\ndata: {\"stopReason\":\"tool_use\"}\n\nevent: metadata\ndata: {}\n\n")

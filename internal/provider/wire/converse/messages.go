@@ -98,7 +98,10 @@ func (w *requestWriter) sendable(parts []llm.Part) (kept []llm.Part) {
 			w.note(llm.StateDropped, "")
 		case p.Kind == llm.CallPart && !w.offersTools:
 			w.note(llm.Emulated, "tool_history")
-			kept = append(kept, llm.Text(fmt.Sprintf("[Call %s of the tool %s: %s]", p.Call.ID, p.Call.Name, p.Call.Args)))
+			kept = append(
+				kept,
+				llm.Text(fmt.Sprintf("[Call %s of the tool %s: %s]", p.Call.ID, p.Call.Name, p.Call.Args)),
+			)
 		case p.Kind == llm.ResultPart && !w.offersTools:
 			kept = append(kept, llm.Text(fmt.Sprintf("[Result of call %s:]", p.Result.CallID)))
 			kept = append(kept, w.resultContent(p.Result, false)...)
