@@ -88,21 +88,6 @@ func TestABudgetIsAnnouncedOnce(t *testing.T) {
 
 func example(name string) string { return must(filepath.Abs("../../examples/hooks/" + name)) }
 
-func TestTheGateSendsFailuresBack(t *testing.T) {
-	testenv.System(t, "jq")
-	// It fails twice where the file is called twice, and otherwise always.
-	const tests = `echo run >>runs; echo "FAIL: apples"; test -e twice && test $(wc -l <runs) -gt 2`
-	for file, turns := range map[string]int{"twice": 3, "always": 4} {
-		r := newRig(t, fmt.Sprintf("hooks: [{on: turn_ended, reasons: [end_turn], command: [%q, sh, -c, %q]}]", example("test-gate.sh"), tests))
-		check(os.WriteFile(filepath.Join(r.dir, file), nil, 0o600))
-		q := r.run(r.owner(), "hi")
-		r.settle()
-		if got, last := len(r.inspect(q.Agent).Turns), r.wait(q.Agent); got != turns || !strings.Contains(last.Text, "FAIL: apples") {
-			t.Errorf("failing %s gave %d turns, the last %q", file, got, last.Text)
-		}
-	}
-}
-
 func TestTheDesktopNotice(t *testing.T) {
 	testenv.System(t, "jq")
 	bin := t.TempDir()

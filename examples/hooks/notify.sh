@@ -9,7 +9,9 @@ set -eu
 event=$(cat)
 title=$(printf '%s' "$event" | jq -r '"finis: " + (.team // .key // .agent)')
 body=$(printf '%s' "$event" | jq -r '
-	if .event == "needs_input" then "Needs permission"
+	if .event == "needs_input" then "Needs your permission or answer"
+	elif .event == "tool_slow" then "A tool call has run for 15 minutes"
+	elif .resumed_as and .ending.next == "none" then "Waiting for its children"
 	elif .event == "budget_low" then "$\(.budget.spent_usd) of $\(.budget.limit_usd) is spent"
 	elif .ending.next == "none" then .ending.summary
 	else .ending.summary + " (next: " + .ending.next + ")" end')

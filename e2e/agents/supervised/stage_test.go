@@ -70,7 +70,7 @@ func newStage(t testing.TB, p program, gateway bool) *stage {
 		s.launch = append(s.launch, "--model", user.Model, "--budget", budget)
 	} else {
 		user := p.install(t, server.URL)
-		s.Daemon = daemon.Start(t, "", shell(user)...)
+		s.Daemon = daemon.Start(t, "limits: {agent_retries: 15s}", shell(user)...) // OpenCode would retry for ever
 		s.launch = append(s.launch, "--model", user.Model)
 	}
 	return s

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	docFile = "../../../docs/agents.md"
-	notRun  = "?"
+	matrixPage = "../../../docs/agents.md"
+	nightPage  = "../../../docs/overnight.md"
+	notRun     = "?"
 )
 
 var docLock sync.Mutex
@@ -26,7 +27,7 @@ func tableName(gateway bool) string {
 }
 
 // section rewrites the text between a pair of the page's marks, or without -update fails if that would change it.
-func section(t *testing.T, name string, rewrite func(old string) string) {
+func section(t *testing.T, docFile, name string, rewrite func(old string) string) {
 	t.Helper()
 	docLock.Lock()
 	defer docLock.Unlock()
@@ -42,14 +43,14 @@ func section(t *testing.T, name string, rewrite func(old string) string) {
 	case os.Getenv(updateVar) != "":
 		check(t, os.WriteFile(docFile, []byte(before+open+text+shut+after), 0o644))
 	default:
-		t.Errorf("%s is out of date; run this with -all -update. It should have:\n%s", docFile, text)
+		t.Errorf("%s is out of date; run this with -update. It should have:\n%s", docFile, text)
 	}
 }
 
 // record puts what a run showed into its table, and leaves the other cells as they are.
 func record(t *testing.T, s *stage, played scenario, cell string) {
 	t.Helper()
-	section(t, tableName(s.gateway), func(old string) string {
+	section(t, matrixPage, tableName(s.gateway), func(old string) string {
 		head := []string{"scenario", "true reason"}
 		for _, p := range programs {
 			head = append(head, p.title)
@@ -77,7 +78,7 @@ func record(t *testing.T, s *stage, played scenario, cell string) {
 func row(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 func TestEachLimitIsExplained(t *testing.T) {
-	section(t, "limits", func(string) (text string) {
+	section(t, matrixPage, "limits", func(string) (text string) {
 		for i, l := range limits {
 			text += fmt.Sprintf("%d. %s\n", i+1, l.why)
 		}
