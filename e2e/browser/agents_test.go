@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/finis/finis/e2e/daemon"
+	"github.com/finis/finis/end"
 )
 
 var agentCases = []pageCase{
@@ -15,6 +16,8 @@ var agentCases = []pageCase{
 	{"agents/an archived and a deleted parent", desktop, loseAParent},
 	{"agents/what was kept of a worktree", desktop, sayWhatWasKept},
 	{"agents/what always grants", phone, sayWhatAlwaysGrants},
+	{"agents/under a team, with an image", desktop, startUnderATeam},
+	{"agents/steering, and a reason to deny", phone, steerAndDeny},
 	{"agents/a question", phone, answerAQuestion},
 	{"agents/a failed check and a hand-over", desktop, showCheckAndHandOver},
 }
@@ -153,6 +156,45 @@ func sayWhatAlwaysGrants(b *tab, d *daemon.Daemon) {
 	b.see(".request", "rm scratch.tmp")
 	b.click(".request button", "Deny")
 	b.see("#state", "Finished")
+}
+
+func startUnderATeam(b *tab, d *daemon.Daemon) {
+	d.Run(b, "teams", "create", "tight", "--budget", "0.0001")
+	b.visit("/agents/new")
+	b.choose("kind", "simulated-basic")
+	b.miss("label", "Images")
+	b.choose("kind", "simulated")
+	b.fill("prompt", "look at this")
+	eval[bool](b, `new Promise(done => document.createElement("canvas").toBlob(png => {
+	const clipboardData = new DataTransfer();
+	clipboardData.items.add(new File([png], "a.png", {type: png.type}));
+	done(document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true})));
+}))`)
+	b.choose("team", "tight")
+	b.audit("new-agent")
+	b.click("button", "Start agent")
+	b.see(".prompt", "with an image")
+	b.see("#state", "budget")
+	b.expectNone("button", "Try again")
+	if calls := d.Calls(b, "--team", "tight"); len(calls) == 0 || calls[0].Ending.Reason != end.Budget {
+		b.Errorf("the team's calls are %+v", calls)
+	}
+}
+
+func steerAndDeny(b *tab, d *daemon.Daemon) {
+	id := b.open(d, "$ make clean")
+	b.fill("reason", "keep the cache")
+	b.click(".request button", "Deny")
+	b.see("#log", "denied by you: keep the cache")
+	b.see("#state", "Finished")
+
+	b.prompt(endless, "Send")
+	b.see(".prose", "until I am stopped")
+	b.audit("running")
+	b.prompt("also the docs", "Send now")
+	b.see(".steer", "also the docs")
+	b.see("#state", "Running")
+	d.Run(b, "stop", id)
 }
 
 func answerAQuestion(b *tab, d *daemon.Daemon) {

@@ -48,6 +48,7 @@ var rules = []rule{
 	{"run", `{"kind": "quits", "prompt": "hi", "images": ["/a.png"]}`, fullAgent + " stranger"},
 	{"attach", `{"id": "$child", "lock": "/none"}`, noOther},
 	{"send", `{"id": "$child", "prompt": "hi", "images": ["/a.png"]}`, fullAgent},
+	{"run", `{"kind": "quits", "prompt": "hi", "team": "pay"}`, noOther},
 	{"send", `{"id": "$child", "prompt": "hi"}`, family},
 	{"send", `{"id": "$child", "prompt": "hi", "env": ["A=b"]}`, noOther},
 	{"resume", `{"id": "$child"}`, family},

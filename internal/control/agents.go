@@ -121,15 +121,26 @@ func (s *Service) countNeedy(ctx context.Context, _ Principal, _ None) (int64, e
 	return s.Agents.CountNeedy(ctx)
 }
 
-var AgentKinds = declare(Op[None, []string]{
+// An AgentKind is a name by which an agent can be run, and what it can be given.
+type AgentKind struct {
+	Name                  string
+	Plan, Images, Gateway bool
+	Efforts               []string
+}
+
+var AgentKinds = declare(Op[None, []AgentKind]{
 	name:    "agentKinds",
-	summary: "List the names by which agents can be run.",
+	summary: "List the agents that can be run.",
 	access:  ownerAndAgents,
 	run:     (*Service).agentKinds,
 })
 
-func (s *Service) agentKinds(context.Context, Principal, None) ([]string, error) {
-	return s.Agents.Kinds(), nil
+func (s *Service) agentKinds(context.Context, Principal, None) (kinds []AgentKind, _ error) {
+	for _, name := range s.Agents.Kinds() {
+		can := s.Agents.Abilities(name)
+		kinds = append(kinds, AgentKind{name, can.Plan, can.Images, can.Gateway, can.Efforts})
+	}
+	return kinds, nil
 }
 
 var FindAgent = declare(Op[Ref, Ref]{

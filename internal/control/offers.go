@@ -21,6 +21,8 @@ type Offers struct {
 	HandOver bool
 	// RewindTo is its last turn that it can be made to forget.
 	RewindTo string
+	// Images is set if a prompt can bring pasted images, and Reason if a denial can say why.
+	Images, Reason bool
 	// Schedule is set if a schedule that is made here can prompt it.
 	Schedule bool
 	// Worktree is what is left of an archived agent's, to clear up.
@@ -40,6 +42,9 @@ func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspe
 		}
 		return offers
 	}
+	can := s.Agents.Abilities(a.Kind)
+	offers.Images = can.Images && !a.Elsewhere // they do not travel between hosts
+	offers.Reason = can.Reasons
 	offers.Schedule = !a.Elsewhere && CreateSchedule.Available(s, p)
 	if a.Step != nil && a.Step.Action != turn.Nothing {
 		offers.Step = a.Step.Label

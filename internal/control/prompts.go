@@ -19,6 +19,7 @@ type Launch struct {
 	Mode      agent.Mode `json:"mode,omitzero" jsonschema:"What it may do unasked: plan, default, edits or full."`
 	Gateway   bool       `json:"gateway,omitzero" jsonschema:"Send its model calls through finis."`
 	Budget    *money.USD `json:"budget_usd,omitzero" jsonschema:"Dollars for it and its descendants. Implies gateway."`
+	Team      string     `json:"team,omitzero" jsonschema:"The team whose limits bind it too. Implies gateway. Only the owner may give one."`
 	MaxTurns  int        `json:"max_turns,omitzero" jsonschema:"The most model calls for each prompt, with its automatic steps."`
 	TimeoutMS int64      `json:"timeout_ms,omitzero" jsonschema:"The longest that each prompt may take, with its automatic steps and without the waits."`
 	Worktree  bool       `json:"worktree,omitzero" jsonschema:"Give it a git worktree and branch of its own, from cwd's commit."`
@@ -53,6 +54,7 @@ func (in Launch) Spec() supervisor.Spec {
 		Mode:      in.Mode,
 		Gateway:   in.Gateway,
 		Budget:    in.Budget,
+		Team:      strings.TrimSpace(in.Team),
 		MaxTurns:  in.MaxTurns,
 		TimeoutMS: in.TimeoutMS,
 		Worktree:  in.Worktree,
@@ -90,6 +92,9 @@ var Run = declare(Op[Launch, Queued]{
 })
 
 func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error {
+	if in.Team != "" && !p.isOwner() {
+		return Errorf(Forbidden, "only the owner may choose an agent's team; a child is under its parent's")
+	}
 	if in.Session != "" || len(in.Images)+len(in.Args) > 0 {
 		return s.requireFullMode(ctx, p, "give a session, an image or extra arguments")
 	}
@@ -105,6 +110,9 @@ func (s *Service) restrictRun(ctx context.Context, p Principal, in Launch) error
 func (s *Service) run(ctx context.Context, p Principal, in Launch) (Queued, error) {
 	spec := in.Spec()
 	spec.Parent = p.agent
+	if _, err := s.teamOrOwn(ctx, p, spec.Team); err != nil {
+		return Queued{}, err
+	}
 	t, err := s.Agents.Run(ctx, spec, supervisor.Prompt{Text: in.Prompt, Images: in.Pasted, By: p.name(), Env: in.Env})
 	return Queued{Agent: t.Agent, Turn: t.ID}, err
 }

@@ -29,7 +29,12 @@ var CreateSchedule = declare(Op[NewSchedule, schedule.Schedule]{
 	run:     (*Service).createSchedule,
 })
 
-func (s *Service) createSchedule(ctx context.Context, _ Principal, in NewSchedule) (schedule.Schedule, error) {
+func (s *Service) createSchedule(ctx context.Context, p Principal, in NewSchedule) (schedule.Schedule, error) {
+	if in.Start != nil {
+		if _, err := s.teamOrOwn(ctx, p, in.Start.Team); err != nil {
+			return schedule.Schedule{}, err
+		}
+	}
 	return s.Schedules.Create(ctx, in.Settings, in.Prompt)
 }
 

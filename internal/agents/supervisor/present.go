@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 
+	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/worktree"
 )
 
@@ -13,3 +14,6 @@ func (s *Supervisor) LookAtWorktree(ctx context.Context, a Agent) worktree.Prese
 	}
 	return s.git().Look(ctx, *a.Checkout)
 }
+
+// Abilities says what a kind of agent can do. One that is not configured can do nothing.
+func (s *Supervisor) Abilities(kind string) agent.Info { return s.info(kind) }

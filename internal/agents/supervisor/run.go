@@ -53,7 +53,11 @@ func (s *Supervisor) Run(ctx context.Context, spec Spec, p Prompt) (Turn, error)
 		return Turn{}, err
 	}
 	if spec.Gateway {
-		key, _, err := s.cfg.Keys.Create(ctx, keys.Key{Name: id, Agent: id, Parent: parent.KeyID, Budget: spec.Budget})
+		above, err := s.accountAbove(ctx, spec, parent)
+		if err != nil {
+			return Turn{}, err
+		}
+		key, _, err := s.cfg.Keys.Create(ctx, keys.Key{Name: id, Agent: id, Parent: above, Budget: spec.Budget})
 		if err != nil {
 			return Turn{}, err
 		}
@@ -90,7 +94,7 @@ func (s *Supervisor) complete(spec *Spec, parent *agentRecord, env []string) err
 	spec.Mode = mode
 	spec.Effort = strings.ToLower(strings.TrimSpace(spec.Effort))
 	spec.Dir = cmp.Or(spec.Dir, parent.Dir)
-	spec.Gateway = spec.Gateway || spec.Budget != nil || parent.Gateway
+	spec.Gateway = spec.Gateway || spec.Budget != nil || spec.Team != "" || parent.Gateway
 	kinds := spec.splitKinds()
 	for _, name := range kinds {
 		if _, err := s.kind(name); err != nil {

@@ -52,6 +52,8 @@ type Spec struct {
 	// Budget covers the agent's life and its descendants, and implies Gateway.
 	Gateway bool       `json:"gateway,omitzero"`
 	Budget  *money.USD `json:"budget_usd,omitzero"`
+	// Team is the team whose limits bind it and its descendants too. It implies Gateway.
+	Team string `json:"team,omitzero"`
 	// MaxTurns limits the model calls for each prompt, and TimeoutMS its time, with its automatic
 	// steps. Behind the gateway, sub-agents' calls count where they look like the agent's own.
 	MaxTurns  int   `json:"max_turns,omitzero"`

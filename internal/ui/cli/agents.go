@@ -219,6 +219,7 @@ func settings(a supervisor.Agent) *table {
 	row("kind", true, a.Kind)
 	row("agents", len(a.Kinds) > 0, strings.Join(a.Kinds, ", "))
 	row("parent", a.Parent != "", a.Parent)
+	row("team", a.Team != "", a.Team)
 	row("host", a.Elsewhere, a.Host)
 	row("folder", true, a.Dir)
 	if a.Checkout != nil {

@@ -79,6 +79,7 @@ func launchFlags(cmd *cobra.Command, in *control.Launch) {
 	flags.BoolVar(&in.Gateway, "gateway", false, "send its model calls through finis, under a key of its own")
 	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a failed check, a cut-off, a limit, an outage or a restart")
 	flags.Func("budget", "the most that it and its children may spend, in `USD`; implies --gateway", dollars(&in.Budget))
+	flags.Func("team", "count its calls against this `team` too; implies --gateway", once(&in.Team))
 	flags.Func("max-turns", "at most `N` model calls for each prompt", positive(&in.MaxTurns))
 	flags.Func("timeout", "the longest `duration` for each prompt, such as 90s or 10m", milliseconds(&in.TimeoutMS))
 	flags.Func("check", "a shell `command` that must exit with 0 for a turn to finish. It runs unasked on what\n"+

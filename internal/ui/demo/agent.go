@@ -25,7 +25,7 @@ const (
 // Adapter is an agent that acts out a [scene]. It runs no tool, and touches no
 // file. Its process, `finis demo agent`, is there to be stopped or to crash.
 type Adapter struct {
-	// Basic takes away rewinding and compacting, which some real agents lack.
+	// Basic takes away rewinding, compacting, steering and images, which some real agents lack.
 	Basic bool
 }
 
@@ -34,7 +34,8 @@ func (a Adapter) Info() agent.Info {
 	self, _ := os.Executable() // without it, starting fails and says so
 	return agent.Info{
 		Name: "The simulated agent", Command: []string{self, "demo", "agent"},
-		Rewind: !a.Basic, Compact: !a.Basic, Gateway: true, Asks: true,
+		Rewind: !a.Basic, Compact: !a.Basic, Steer: !a.Basic, Reasons: !a.Basic, Images: !a.Basic,
+		Gateway: true, Asks: true,
 	}
 }
 
@@ -85,6 +86,9 @@ func (s *session) Permit(_ context.Context, _ string, d agent.Decision) error {
 	}
 	return nil
 }
+
+// Steer implements [agent.Steerer]. The scene goes on as it would have.
+func (s *session) Steer(context.Context, string) error { return nil }
 
 // Answer implements [agent.Answerer].
 func (s *session) Answer(_ context.Context, _, text string) error {

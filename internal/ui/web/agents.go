@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	sidebarSize = 20
+	sidebarSize = 30
 	// How many entries a transcript opens with, and how far behind a live one may fall.
 	storySize  = 80
 	liveSize   = 1000
@@ -53,7 +53,8 @@ type agentsData struct {
 
 // A launchForm is what the form for a new agent offers.
 type launchForm struct {
-	Kinds []string
+	Kinds []control.AgentKind
+	Teams []control.Key
 	Dir   string
 }
 
@@ -62,6 +63,10 @@ func (d *dashboard) launchForm(r *request) (f launchForm, err error) {
 		f.Dir = string(d.service.Home)
 	}
 	f.Kinds, err = do(r, control.AgentKinds, control.None{})
+	if err != nil {
+		return f, err
+	}
+	f.Teams, err = do(r, control.ListTeams, control.None{})
 	return f, err
 }
 
@@ -90,7 +95,7 @@ func (d *dashboard) agent(r *request) (_ *page, err error) {
 	}
 	r.from = data.Settled
 	data.Self = d.line(r, data.Agent)
-	data.Form, err = d.launchForm(r)
+	data.Form.Kinds, err = do(r, control.AgentKinds, control.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -166,10 +171,12 @@ func work(a supervisor.Agent) string {
 func status(a supervisor.Agent, now time.Time) (text, tone string) {
 	tone = string(a.State)
 	switch {
-	case a.State == supervisor.Idle && a.Ending != nil:
+	case a.State == supervisor.Idle && a.Ending != nil && !a.Attached:
 		return format.WithCheck(a.Ending.Describe(now), *a.Ending, a.LastCheck), string(a.Ending.Reason.Group())
 	case a.HostDown:
 		return "Its host is down", ""
+	case a.Attached:
+		return "Open in a terminal", "waiting"
 	case a.Question != "":
 		return "Has a question", tone
 	case a.State == supervisor.NeedsInput:

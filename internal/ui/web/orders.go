@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,7 @@ func (r *request) launch() (control.Launch, error) {
 		err = format.ParsePositive(&n, text)
 		return n, err
 	})
+	pictures, picturesErr := r.pictures()
 	return control.Launch{
 		Kind:      strings.TrimSuffix(r.field("kind")+","+r.field("next-kind"), ","),
 		Prompt:    r.PostFormValue("prompt"),
@@ -33,9 +35,25 @@ func (r *request) launch() (control.Launch, error) {
 		Name:      r.field("agent-name"),
 		Base:      r.field("base"),
 		Setup:     r.field("setup"),
+		Team:      r.field("team"),
+		Effort:    r.field("effort"),
+		Session:   r.field("session"),
+		Pictures:  pictures,
 		Check:     r.field("check"),
 		Auto:      r.field("auto") != "",
-	}, cmp.Or(budgetErr, timeoutErr, maxTurnsErr)
+	}, cmp.Or(budgetErr, timeoutErr, maxTurnsErr, picturesErr)
+}
+
+// pictures reads the images that the script sends in base64.
+func (r *request) pictures() (pictures control.Pictures, _ error) {
+	for _, text := range r.PostForm["image"] {
+		image, err := base64.StdEncoding.DecodeString(text)
+		if err != nil {
+			return pictures, control.Errorf(control.Invalid, "an image did not arrive whole")
+		}
+		pictures.Pasted = append(pictures.Pasted, image)
+	}
+	return pictures, nil
 }
 
 // expandHome does for a form what a shell does for a command: ~ is the home of the user that finis runs as.
@@ -59,9 +77,8 @@ func run(r *request) (outcome, error) {
 func orderAgent(r *request) (_ outcome, err error) {
 	ref := control.Ref{ID: r.PathValue("id")}
 	switch verb := r.PathValue("verb"); verb {
-	case "send", "replace":
-		message := control.Message{Ref: ref, Prompt: r.PostFormValue("prompt"), Replace: verb == "replace"}
-		_, err = do(r, control.Send, message)
+	case "send", "replace", "steer":
+		return outcome{}, send(r, control.Message{Ref: ref, Replace: verb == "replace", Now: verb == "steer"})
 	case "resume":
 		return outcome{}, resume(r, ref)
 	case "stop":
@@ -69,8 +86,7 @@ func orderAgent(r *request) (_ outcome, err error) {
 	case "reload":
 		_, err = do(r, control.ReloadAgent, control.Reloading{Ref: ref})
 	case "permit":
-		answer := control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))}
-		_, err = do(r, control.Permit, answer)
+		return outcome{}, permit(r, ref)
 	case "rewind":
 		_, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to"), Files: r.field("files") != ""})
 	case "archive", "delete":
@@ -79,6 +95,25 @@ func orderAgent(r *request) (_ outcome, err error) {
 		err = control.Errorf(control.NotFound, "an agent takes no such order")
 	}
 	return outcome{}, err
+}
+
+func send(r *request, message control.Message) (err error) {
+	message.Prompt = r.PostFormValue("prompt")
+	message.Pictures, err = r.pictures()
+	if err != nil {
+		return err
+	}
+	_, err = do(r, control.Send, message)
+	return err
+}
+
+func permit(r *request, ref control.Ref) error {
+	answer := control.Answer{Ref: ref, Request: r.field("request"), Decision: agent.Decision(r.field("decision"))}
+	if answer.Decision == agent.Deny {
+		answer.Reason = r.field("reason")
+	}
+	_, err := do(r, control.Permit, answer)
+	return err
 }
 
 func resume(r *request, ref control.Ref) error {

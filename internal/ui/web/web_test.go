@@ -124,7 +124,7 @@ func TestSidebarIsBoundedAndKeepsFamilies(t *testing.T) {
 	if len(got) != sidebarSize+2 || got[0] != "depth0 Task 3.0." || got[1] != "depth1 Task 50.0." || got[len(got)-1] != "depth0 Task 7.0." {
 		t.Errorf("the sidebar is %q", got)
 	}
-	if got := all(lines, s.page("/?page=2")); len(got) != 51-2*sidebarSize {
+	if got := all(lines, s.page("/?page=1")); len(got) != 51-sidebarSize {
 		t.Errorf("the last page is %q", got)
 	}
 }

@@ -52,6 +52,15 @@ let leaving = false;
 document.addEventListener("finis:gone", (event) => (sending.size > 0 || leaving) && event.preventDefault());
 addEventListener("pageshow", () => (leaving = false));
 
+function base64Of(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.slice(reader.result.indexOf(",") + 1));
+    reader.onerror = reject;
+    reader.readAsDataURL(file);
+  });
+}
+
 async function send(form, button) {
   if (sending.has(form) || leaving || (button?.dataset.confirm && !confirm(button.dataset.confirm))) return;
   sending.add(form);
@@ -59,13 +68,16 @@ async function send(form, button) {
   form.closest(".menu")?.removeAttribute("open");
   const body = new URLSearchParams(new FormData(form, button));
   const draft = $("[data-draft]", form);
+  const picker = $("input[type=file]:enabled", form);
   try {
+    for (const file of picker?.files ?? []) body.append("image", await base64Of(file));
     const answer = await post(button?.getAttribute("formaction") ?? form.getAttribute("action"), body, !!draft);
     if (!answer.ok) return complain(form, answer.text);
     if (draft) {
       draft.value = draft.value.replace(body.get("prompt"), ""); // what was typed meanwhile stays
       keep(draft);
     }
+    if (picker) picker.value = "";
     if (answer.next) return leave(form.id === "signin" ? wantedPage() ?? answer.next : answer.next, answer.text);
     if ("reveal" in form.dataset) reveal(form, answer.text);
     else notify(answer.text);
@@ -107,7 +119,31 @@ for (const field of document.querySelectorAll(kept)) {
   if (value && (!field.options || [...field.options].some((o) => o.value === value))) field.value = value;
 }
 
+// The form for a new agent offers only what the chosen one can be given.
+function fitToAgent() {
+  const can = $("#launch [name=kind]")?.selectedOptions[0]?.dataset;
+  if (!can) return;
+  for (const control of document.querySelectorAll("#launch [data-needs]")) {
+    control.disabled = !can[control.dataset.needs];
+    if (control.disabled && control.selected) control.parentElement.selectedIndex = 0;
+  }
+  const efforts = $("#launch [name=effort]");
+  const levels = can.efforts.split(" ").filter(Boolean).map((level) => new Option(level));
+  efforts.replaceChildren(efforts.options[0], ...levels);
+}
+
+fitToAgent();
+
+addEventListener("paste", ({ target, clipboardData }) => {
+  const picker = target.form && $("input[type=file]:enabled", target.form);
+  if (!picker || clipboardData.files.length === 0) return;
+  const all = new DataTransfer();
+  for (const file of [...picker.files, ...clipboardData.files]) all.items.add(file);
+  picker.files = all.files;
+});
+
 addEventListener("input", ({ target }) => {
+  if (target.matches("#launch [name=kind]")) fitToAgent();
   if (target.matches(kept)) keep(target);
   // The fields that do not apply keep what was typed, and are not sent.
   if (target.matches("[data-disables]")) document.getElementById(target.dataset.disables).disabled = !!target.value;
