@@ -97,6 +97,9 @@ type Info struct {
 	// MayLackTools says that its main loop may offer the model no tools. For any
 	// other agent, a call without tools is a side call, such as for a title.
 	MayLackTools bool
+	// RollsBack says that it drops a prompt from its history if the first call for it
+	// fails, and the prompt with all its work if it is interrupted in a call.
+	RollsBack bool
 
 	// What the adapter can do. Anything else is refused before it starts.
 	Rewind  bool // honours [Options.Rewind]

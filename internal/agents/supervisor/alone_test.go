@@ -287,3 +287,33 @@ func TestDrainingCostsNoTurn(t *testing.T) {
 		r.ends(turn, end.EndTurn)
 	}
 }
+
+func TestAnAgentThatRollsBackLosesNothing(t *testing.T) {
+	p := newPuppet()
+	p.rollsBack = true
+	r := newRig(t, func(c *Config) { c.Kinds["fake"] = p.kind() })
+	first := r.start(Spec{}, "Do the steps.")
+	playing := p.next(r)
+	playing.Emit(agent.Text{Text: "I will"})
+	playing.end(end.Disconnected)
+	r.ends(first, end.Disconnected)
+
+	again := must(r.Resume(r.ctx, first.Agent, Resumption{By: end.Owner}))
+	playing = p.next(r)
+	playing.Emit(agent.ToolCall{ID: "t", Name: "Bash"})
+	playing.Emit(agent.Retry{Cause: end.Ending{Reason: end.RateLimit}, Wait: time.Hour})
+	if r.ends(again, end.RateLimit); playing.Prompt != "Do the steps." || !playing.Open() {
+		t.Errorf("it was told %q; interrupted: %t", playing.Prompt, !playing.Open())
+	}
+}
+
+func TestALimitKeepsTheResetOfItsRetries(t *testing.T) {
+	r, p := puppetRig(t)
+	first := r.start(Spec{}, "hi")
+	playing, reset := p.next(r), time.Now().Add(5*time.Second)
+	playing.Emit(agent.Retry{Cause: end.Ending{Reason: end.UsageLimit, ResetsAt: reset}})
+	playing.end(end.UsageLimit)
+	if got := r.ends(first, end.UsageLimit).Ending; !got.ResetsAt.Equal(reset) || got.Next != end.Wait {
+		t.Errorf("got %#v", got)
+	}
+}

@@ -101,8 +101,7 @@ func (a *actor) turnEvent(e agent.Event) {
 	case agent.Text:
 		a.text(e.Text)
 	case agent.Reasoning:
-		live.retrying = nil
-		a.observe(turn.Spoke{})
+		a.spoke()
 		a.keep(transcript.Entry{Kind: transcript.Reasoning, Text: e.Text})
 	case agent.ToolCall:
 		a.toolBegan(e)
@@ -172,10 +171,18 @@ func (a *actor) markGap() {
 	}
 }
 
+// spoke notes a piece of the agent's answer or thinking. For an agent that forgets
+// a prompt whose first call fails, only a tool call shows that it has begun for good.
+func (a *actor) spoke() {
+	a.live.retrying = nil
+	if !a.process.info.RollsBack {
+		a.observe(turn.Spoke{})
+	}
+}
+
 func (a *actor) text(piece string) {
 	t, live := a.current, a.live
-	live.retrying = nil
-	a.observe(turn.Spoke{})
+	a.spoke()
 	at, kept := a.keep(transcript.Entry{Kind: transcript.Text, Text: piece})
 	if !kept {
 		return

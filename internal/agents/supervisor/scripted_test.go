@@ -14,7 +14,14 @@ import (
 // A puppet is an agent whose turns the test plays, event by event. It has a real process, which does nothing.
 type puppet struct {
 	acp.Adapter
-	turns chan puppetTurn
+	turns     chan puppetTurn
+	rollsBack bool
+}
+
+func (p puppet) Info() agent.Info {
+	info := p.Adapter.Info()
+	info.RollsBack = p.rollsBack
+	return info
 }
 
 type puppetTurn struct {

@@ -193,8 +193,7 @@ func (a *actor) observe(in turn.Input) {
 	switch {
 	case effect == turn.Halt && t.Sent:
 		a.rec.Asks = nil
-		a.process.closeAt = a.now.Add(a.s.cfg.Grace)
-		a.emit(interrupt{a.process})
+		a.interrupt(state.Intent.Ending)
 	case effect == turn.Halt:
 		a.observe(turn.Abandoned{Ending: state.Intent.Ending})
 	case effect == turn.End:
@@ -204,6 +203,17 @@ func (a *actor) observe(in turn.Input) {
 		a.live.job.stop()
 		a.restProcess(state.Verdict.Ending)
 	}
+}
+
+// interrupt makes the agent stop work on a turn that is to end as e.
+func (a *actor) interrupt(e end.Ending) {
+	// Asked nicely, such an agent would forget the work that it is to go on with, and do it again.
+	if a.process.info.RollsBack && e.Next != end.None {
+		a.closeProcess()
+		return
+	}
+	a.process.closeAt = a.now.Add(a.s.cfg.Grace)
+	a.emit(interrupt{a.process})
 }
 
 // halt ends the current turn, if there is one, for a reason of finis's own.

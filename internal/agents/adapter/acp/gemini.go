@@ -22,7 +22,7 @@ func (Gemini) Info() agent.Info {
 		Install:     "run `npm install -g @google/gemini-cli`",
 		SignIn:      "run `gemini` and sign in, or set GEMINI_API_KEY",
 		Credentials: []string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA"},
-		MCP:         true, Gateway: true, Images: true,
+		MCP:         true, Gateway: true, Images: true, RollsBack: true,
 		ModeArgs: regexp.MustCompile(`^(-y|--yolo|--approval-mode)(=|$)`),
 	}
 }
