@@ -96,7 +96,7 @@ func (a *actor) strayOutput(text string) {
 }
 
 func (a *actor) turnEvent(e agent.Event) {
-	t, live := a.current, a.live
+	t := a.current
 	switch e := e.(type) {
 	case agent.Text:
 		a.text(e.Text)
