@@ -168,7 +168,9 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, p place) error {
 	if err != nil {
 		return err
 	}
-	fields := slices.DeleteFunc(reflect.VisibleFields(v.Type()), func(f reflect.StructField) bool { return f.Anonymous })
+	fields := slices.DeleteFunc(reflect.VisibleFields(v.Type()), func(f reflect.StructField) bool {
+		return f.Anonymous
+	})
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i], _, _ = strings.Cut(f.Tag.Get("json"), ",")
@@ -176,7 +178,8 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, p place) error {
 	for _, m := range members {
 		i := slices.Index(names, m.name)
 		if i < 0 {
-			return d.errorAt(m.key.Line, "unknown setting %s%s%s", quoted(m.key.Value), p.path.within(), suggest.Hint(m.name, names))
+			return d.errorAt(m.key.Line, "unknown setting %s%s%s", quoted(m.key.Value), p.path.within(),
+				suggest.Hint(m.name, names))
 		}
 		at := place{p.path.at(m.name), fields[i].Tag.Get("config") == "verbatim"}
 		d.lines[at.path] = m.key.Line
@@ -218,7 +221,8 @@ func (d *decoder) members(n *yaml.Node, at path, name func(string) string, depth
 		case key.Kind != yaml.ScalarNode || m.name == "" || len(m.name) > 256 || !printable(m.name):
 			return nil, d.errorAt(key.Line, "a name must be 1 to 256 bytes of UTF-8 on one line")
 		case seen[m.name] != 0:
-			return nil, d.errorAt(key.Line, "%s is given twice%s; the first is on line %d", quoted(m.name), at.within(), seen[m.name])
+			return nil, d.errorAt(key.Line, "%s is given twice%s; the first is on line %d", quoted(m.name), at.within(),
+				seen[m.name])
 		case m.name != "<<":
 			all = append(all, m)
 		case m.value.Kind == yaml.SequenceNode:

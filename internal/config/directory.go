@@ -36,9 +36,9 @@ func newDirectory(models catalog.Catalog, providers []provider) (directory, []st
 	var warnings []string
 	for _, preset := range names(accounts) {
 		if len(accounts[preset]) > 1 && !owned[preset] {
-			warnings = append(warnings, fmt.Sprintf(
-				"A bare name of one of %s's models is ambiguous between %s, and is refused. "+
-					"Name one of those providers %[1]s, or call PROVIDER/MODEL.", preset, strings.Join(accounts[preset], " and ")))
+			const warning = "A bare name of one of %s's models is ambiguous between %s, and is refused. " +
+				"Name one of those providers %[1]s, or call PROVIDER/MODEL."
+			warnings = append(warnings, fmt.Sprintf(warning, preset, strings.Join(accounts[preset], " and ")))
 		}
 	}
 	return d, warnings

@@ -165,7 +165,8 @@ func (c *Config) setProxy(p *provider, at path, written Template, getenv func(st
 		return c.errorf(at, "%v", err)
 	}
 	p.Proxy, err = url.Parse(address)
-	if err != nil || p.Proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, p.Proxy.Scheme) {
+	if err != nil || p.Proxy.Host == "" ||
+		!slices.Contains([]string{"http", "https", "socks5", "socks5h"}, p.Proxy.Scheme) {
 		return c.errorf(at, "must be a URL that starts with http://, https:// or socks5://")
 	}
 	return nil

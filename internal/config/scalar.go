@@ -28,7 +28,8 @@ func choices(t reflect.Type) []string {
 	case reflect.TypeFor[llm.ReasoningStyle]():
 		return words(llm.NoReasoning, llm.ByEffort, llm.ByBudget)
 	case reflect.TypeFor[llm.Effort]():
-		return words(llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh, llm.EffortXHigh, llm.EffortMax)
+		return words(llm.EffortNone, llm.EffortMinimal, llm.EffortLow, llm.EffortMedium, llm.EffortHigh,
+			llm.EffortXHigh, llm.EffortMax)
 	case reflect.TypeFor[end.Reason]():
 		return words(end.Reasons()...)
 	case reflect.TypeFor[end.Group]():
@@ -151,7 +152,8 @@ type Size int64
 func (s *Size) UnmarshalText(b []byte) error {
 	text := strings.ToLower(string(b))
 	digits := strings.TrimRight(text, "kmgib")
-	units := map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+	units := map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20,
+		"gib": 1 << 30}
 	n, err := parseCount(strings.TrimSpace(digits))
 	*s = Size(n * units[text[len(digits):]])
 	if err != nil || *s == 0 {
@@ -173,7 +175,8 @@ func parseBool(s string) (bool, error) {
 // secretLike matches what keys have and names do not: a usual prefix, a long
 // run without a separator, or one that mixes many letters and digits.
 var secretLike = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?i:sk|gsk|whsec)[-_]|^AIza|[[:alnum:]]{20}|[0-9][[:alnum:]]{9}|[[:alnum:]]{9}[0-9]|[^[:print:]\pL]|://|.{65}`)
+	return regexp.MustCompile(`^(?i:sk|gsk|whsec)[-_]|^AIza|[[:alnum:]]{20}|[0-9][[:alnum:]]{9}|[[:alnum:]]{9}[0-9]` +
+		`|[^[:print:]\pL]|://|.{65}`)
 })
 
 // shown returns a name for an error, unless it could be a secret.

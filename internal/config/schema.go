@@ -30,7 +30,8 @@ func Schema() ([]byte, error) {
 	}
 	for _, t := range []reflect.Type{
 		reflect.TypeFor[llm.Dialect](), reflect.TypeFor[llm.ReasoningStyle](), reflect.TypeFor[llm.Effort](),
-		reflect.TypeFor[end.Reason](), reflect.TypeFor[end.Group](), reflect.TypeFor[Protocol](), reflect.TypeFor[Event](),
+		reflect.TypeFor[end.Reason](), reflect.TypeFor[end.Group](), reflect.TypeFor[Protocol](),
+		reflect.TypeFor[Event](),
 		reflect.TypeFor[Auth](),
 	} {
 		one := &jsonschema.Schema{Type: "string"}

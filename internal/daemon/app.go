@@ -25,9 +25,11 @@ import (
 // Main runs this process's command line, and returns its exit status.
 func Main() int {
 	p := cli.Process{
-		Args: os.Args[1:], Getenv: os.Getenv, Environ: os.Environ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: os.Args[1:], Getenv: os.Getenv, Environ: os.Environ, Stdin: os.Stdin, Stdout: os.Stdout,
+		Stderr: os.Stderr,
 	}
-	return cli.Run(context.Background(), p, backend{getenv: p.Getenv, log: slog.New(slog.NewTextHandler(p.Stderr, nil))})
+	return cli.Run(context.Background(), p,
+		backend{getenv: p.Getenv, log: slog.New(slog.NewTextHandler(p.Stderr, nil))})
 }
 
 type backend struct {
@@ -87,7 +89,7 @@ func (b backend) Open(ctx context.Context, named string) (*control.Service, func
 		return nil, nil, err
 	}
 	supervision := agentStorage(h, db)
-	hooks := automate(&supervision, c, listeners(c)) // for the turns that recovery ends
+	hooks := automate(&supervision, c, listeners(c), "") // for the turns that recovery ends
 	agents, err := viewAgents(ctx, h, supervision)
 	if err != nil {
 		return nil, nil, errors.Join(err, db.Close())

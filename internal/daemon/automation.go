@@ -21,8 +21,11 @@ import (
 const secretFile = "webhook.secret"
 
 // automate gives c its limits, its MCP server and an outbox, which it returns.
-func automate(c *supervisor.Config, file *config.Config, list []hooks.Hook) *hooks.Outbox {
-	o := hooks.New(hooks.Config{DB: c.DB, Keys: c.Keys, Host: c.Host, Hooks: list, Log: c.Log})
+// address is the daemon's own, if one runs.
+func automate(c *supervisor.Config, file *config.Config, list []hooks.Hook, address string) *hooks.Outbox {
+	o := hooks.New(hooks.Config{
+		DB: c.DB, Keys: c.Keys, Host: c.Host, Hooks: list, Log: c.Log, Dashboard: address,
+	})
 	c.Outbox, c.Committed = o.TurnEnded, o.Committed
 	c.Asked, c.ToolSlow = o.Asked, o.ToolSlow
 	c.Limits = supervisor.Limits{
@@ -74,7 +77,8 @@ func signWithOwn(h home.Home, hook *hooks.Hook) error {
 	secret, err := os.ReadFile(h.Path(secretFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		secret = []byte(hooks.NewSecret() + "\n")
-		if err = h.Create(); err == nil {
+		err = h.Create()
+		if err == nil {
 			err = h.WriteFile(secretFile, secret)
 		}
 	}

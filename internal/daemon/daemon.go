@@ -66,14 +66,17 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	defer d.beginDrain()
 	defer d.stopWaiting()
 
-	if d.home, err = home.Find(b.getenv); err != nil {
+	d.home, err = home.Find(b.getenv)
+	if err != nil {
 		return err
 	}
-	if d.first, err = d.readPlan(o.Config); err != nil {
+	d.first, err = d.readPlan(o.Config)
+	if err != nil {
 		return err
 	}
 	d.current.Store(d.first)
-	if d.claim, err = d.home.Claim(ctx); err != nil {
+	d.claim, err = d.home.Claim(ctx)
+	if err != nil {
 		return err
 	}
 	defer d.claim.Release()
@@ -94,7 +97,8 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	if err := beSoleHost(ctx, d.home, db); err != nil {
 		return err
 	}
-	if d.ledger, err = ledger.Open(ctx, db); err != nil {
+	d.ledger, err = ledger.Open(ctx, db)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, closeLedger(d.ledger)) }()
@@ -102,8 +106,9 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 
 	store := keys.NewStore(db)
 	supervision := d.supervision(db, store, ports.localURL)
-	hooks := automate(&supervision, d.first.config, d.first.hooks)
-	if d.agents, err = d.openAgents(ctx, supervision); err != nil {
+	hooks := automate(&supervision, d.first.config, d.first.hooks, ports.publicURL)
+	d.agents, err = d.openAgents(ctx, supervision)
+	if err != nil {
 		return err
 	}
 	defer d.agents.Close()
@@ -115,11 +120,13 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 		MaxBody: int64(d.first.config.Limits.MaxBody), Log: b.log, Observers: d.watchers.observers(d.observers(hooks)),
 	})
 	d.service = &control.Service{
-		Home: d.home, Token: d.claim.Token, Keys: store, Records: usage.NewReader(db), Agents: d.agents, Hooks: hooks, Daemon: d,
+		Home: d.home, Token: d.claim.Token, Keys: store, Records: usage.NewReader(db), Agents: d.agents, Hooks: hooks,
+		Daemon: d,
 		Routes: func() (*route.Table, error) { return d.current.Load().routes, nil },
 		Mode:   d.mode(), DB: db, Hosts: control.SoleHost{},
 	}
-	if d.service.Schedules, err = d.openSchedules(ctx, b.scheduling(d.home, db, d.agents)); err != nil {
+	d.service.Schedules, err = d.openSchedules(ctx, b.scheduling(d.home, db, d.agents))
+	if err != nil {
 		return err
 	}
 	defer d.service.Schedules.Close()
@@ -232,7 +239,8 @@ func (d *daemon) Reload() (control.Setup, error) {
 		return control.Setup{}, err
 	}
 	setup := p.setup
-	if setup.NeedsRestart = needsRestart(d.first.config, p.config); len(setup.NeedsRestart) > 0 {
+	setup.NeedsRestart = needsRestart(d.first.config, p.config)
+	if len(setup.NeedsRestart) > 0 {
 		d.log.Warn("reloaded, but some settings change only with a restart", "settings", setup.NeedsRestart)
 	} else {
 		d.log.Info("reloaded")

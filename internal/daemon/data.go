@@ -42,9 +42,11 @@ func (b backend) openDatabase(ctx context.Context, source string) (*sqldb.DB, er
 // findData returns the home, and the URL that its configuration puts in place of its SQLite file.
 func (b backend) findData(named string) (h home.Home, url string, err error) {
 	if b.getenv("FINIS_URL") != "" {
-		return "", "", errors.New("this works on the files in FINIS_HOME, not through FINIS_URL; unset that, on the daemon's machine")
+		return "", "", errors.New("this works on the files in FINIS_HOME, not through FINIS_URL; unset that, " +
+			"on the daemon's machine")
 	}
-	if h, err = home.Find(b.getenv); err != nil {
+	h, err = home.Find(b.getenv)
+	if err != nil {
 		return "", "", err
 	}
 	c, err := b.load(named, h.LastConfig())
@@ -77,21 +79,25 @@ func (b backend) Backup(ctx context.Context, named, file string) error {
 }
 
 // Copy implements [cli.Data].
-func (b backend) Copy(ctx context.Context, named, url string, progress func(done, all int64)) (copied cli.Copied, err error) {
+func (b backend) Copy(ctx context.Context, named, url string, progress func(done, all int64)) (
+	copied cli.Copied, err error,
+) {
 	h, configured, err := b.findData(named)
 	if err != nil {
 		return copied, err
 	}
-	if url = cmp.Or(url, configured); !sqldb.IsURL(url) {
+	url = cmp.Or(url, configured)
+	if !sqldb.IsURL(url) {
 		return copied, errors.New("name the target as a postgres:// URL, here or as `database` in the configuration")
 	}
 	if err := hasSQLite(h); err != nil {
 		return copied, err
 	}
-	err = alone(h, "finis is running on this home, and the copy would lack its next calls; run `finis shutdown` first", func() error {
-		copied, err = b.copyHome(ctx, h, url, progress)
-		return err
-	})
+	err = alone(h, "finis is running on this home, and the copy would lack its next calls; run `finis shutdown` first",
+		func() error {
+			copied, err = b.copyHome(ctx, h, url, progress)
+			return err
+		})
 	return copied, err
 }
 
@@ -131,10 +137,12 @@ func (b backend) copyHome(
 	}
 	defer to.Close()
 	// A restored backup names the host that it came from, which would never return for its rows.
-	if err := cmp.Or(from.Adopt(ctx, h.Name(), "agents", "schedules", "deliveries"), endOpenCalls(ctx, from)); err != nil {
+	adoptErr := from.Adopt(ctx, h.Name(), "agents", "schedules", "deliveries")
+	if err := cmp.Or(adoptErr, endOpenCalls(ctx, from)); err != nil {
 		return copied, err
 	}
-	if copied.Tables, err = sqldb.Copy(ctx, from, to, progress); err != nil {
+	copied.Tables, err = sqldb.Copy(ctx, from, to, progress)
+	if err != nil {
 		return copied, err
 	}
 	var sums [2][]usage.Row

@@ -40,7 +40,8 @@ func (b backend) Demo(ctx context.Context, ready func(cli.Started) error) (err e
 		}})
 		return errors.Join(failed, err)
 	}
-	if err := serve(func(ctx context.Context, st cli.Started) error { return stage.Prologue(ctx, st.Client) }); err != nil {
+	prologue := func(ctx context.Context, st cli.Started) error { return stage.Prologue(ctx, st.Client) }
+	if err := serve(prologue); err != nil {
 		return err
 	}
 	return serve(func(ctx context.Context, st cli.Started) error {

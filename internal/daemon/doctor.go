@@ -74,7 +74,8 @@ func (b backend) examineDaemon(ctx context.Context, p *plan) doctor.Finding {
 	f := doctor.Finding{Check: "daemon"}
 	d, err := home.FindDaemon(b.getenv)
 	if errors.Is(err, home.ErrNoDaemon) {
-		return f.Found(doctor.Warning, "not running").Mend("run `finis serve`, or keep it running with `finis service install`")
+		return f.Found(doctor.Warning, "not running").
+			Mend("run `finis serve`, or keep it running with `finis service install`")
 	}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
@@ -84,12 +85,15 @@ func (b backend) examineDaemon(ctx context.Context, p *plan) doctor.Finding {
 	}
 	switch {
 	case err != nil:
-		return f.Found(doctor.Failed, "%v", err).Mend("check FINIS_URL and FINIS_TOKEN if they are set; else read the daemon's log, and restart it")
+		return f.Found(doctor.Failed, "%v", err).
+			Mend("check FINIS_URL and FINIS_TOKEN if they are set; else read the daemon's log, and restart it")
 	case !isReady(ctx, d.URL):
-		return f.Found(doctor.Failed, "is stopping, or cannot write its ledger").Mend("read its log, and check the database and the room on its disk")
+		return f.Found(doctor.Failed, "is stopping, or cannot write its ledger").
+			Mend("read its log, and check the database and the room on its disk")
 	case d.Home != "" && p != nil && !slices.Equal(routeNames(served), routeNames(p.routes.Models())):
 		return f.Found(doctor.Warning, "serves other routes on %s than this configuration and shell give", d.URL).
-			Mend("run `finis config reload`; a provider's key reaches it only by a restart from a shell that has the key")
+			Mend("run `finis config reload`; " +
+				"a provider's key reaches it only by a restart from a shell that has the key")
 	}
 	return f.Found(doctor.OK, "ready on %s", d.URL)
 }

@@ -20,7 +20,8 @@ func beSoleHost(ctx context.Context, h home.Home, db *sqldb.DB) error {
 	}
 	running, err := relay.Running(ctx, db, h.Name())
 	if running {
-		return fmt.Errorf("another finis on this database is the host %q; if this home is a copy, write a new name in %s", h.Name(), h.NameFile())
+		return fmt.Errorf("another finis on this database is the host %q; if this home is a copy, "+
+			"write a new name in %s", h.Name(), h.NameFile())
 	}
 	return err
 }

@@ -53,16 +53,19 @@ func (b backend) plan(h home.Home, c *config.Config, sim bool) (*plan, error) {
 		p.setup.Providers = append(p.setup.Providers, provider.Name)
 	}
 	p.setup.Providers = slices.Compact(p.setup.Providers) // the simulator is one for each dialect
-	if p.routes, err = route.New(spec); err != nil {
+	p.routes, err = route.New(spec)
+	if err != nil {
 		return nil, err
 	}
-	if p.hooks, err = b.hooks(h, c); err != nil {
+	p.hooks, err = b.hooks(h, c)
+	if err != nil {
 		return nil, err
 	}
 	if c.TLS != nil {
 		cert, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
 		if err != nil {
-			return nil, fmt.Errorf("%s: cannot use the certificate %s with the key %s: %w", c.Path, c.TLS.Cert, c.TLS.Key, err)
+			return nil, fmt.Errorf("%s: cannot use the certificate %s with the key %s: %w", c.Path, c.TLS.Cert,
+				c.TLS.Key, err)
 		}
 		p.cert = &cert
 	}
@@ -93,7 +96,9 @@ func addSim(spec *route.Spec) {
 		fillFromSim(entries, directory)
 	}
 	for i, pattern := range spec.Patterns {
-		spec.Patterns[i].Routes = func(text string) []route.Entry { return fillFromSim(pattern.Routes(text), directory) }
+		spec.Patterns[i].Routes = func(text string) []route.Entry {
+			return fillFromSim(pattern.Routes(text), directory)
+		}
 	}
 }
 

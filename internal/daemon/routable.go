@@ -59,5 +59,6 @@ func (p *plan) unroutable(k supervisor.Kind, spec supervisor.Spec) string {
 			"Start finis with %s, or give a --model that `finis models` lists. "+
 			"On a subscription, leave both flags out: `finis plans` shows what is used", info.Name, f.key)
 	}
-	return fmt.Sprintf("no provider serves the model %.80q; `finis models` lists those that finis has a key for", spec.Model)
+	return fmt.Sprintf("no provider serves the model %.80q; `finis models` lists those that finis has a key for",
+		spec.Model)
 }

@@ -239,8 +239,9 @@ func (s *Supervisor) lookForConflicts(ctx context.Context, merged *agentRecord, 
 		if other.Work == nil || other.Checkout.Target != into {
 			continue
 		}
-		conflicted := other.Work.Conflicts[merged.ID] != "" || merged.Work != nil && merged.Work.Conflicts[other.ID] != ""
-		if conflicted || other.Work.ConflictsWithTarget {
+		foundByOther := other.Work.Conflicts[merged.ID] != ""
+		foundByMerged := merged.Work != nil && merged.Work.Conflicts[other.ID] != ""
+		if foundByOther || foundByMerged || other.Work.ConflictsWithTarget {
 			err = errors.Join(err, s.remeasure(ctx, other.ID, other.Work.Span))
 		}
 	}

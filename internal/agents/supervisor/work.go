@@ -86,7 +86,9 @@ func (p workplace) sofar() worktree.Span {
 // neighbours returns the other agents that are at work in worktrees of the same repository.
 func (s *Supervisor) neighbours(ctx context.Context, id string, w worktree.Worktree) ([]*agentRecord, error) {
 	all, err := s.store.agents(ctx, `archived = 0 AND host = ? AND id <> ?`, s.cfg.Host, id)
-	return slices.DeleteFunc(all, func(r *agentRecord) bool { return r.Checkout == nil || r.Checkout.Repo != w.Repo }), err
+	return slices.DeleteFunc(all, func(r *agentRecord) bool {
+		return r.Checkout == nil || r.Checkout.Repo != w.Repo
+	}), err
 }
 
 // workChanged replaces an agent's work, unless a turn has changed that since it was read.

@@ -41,7 +41,8 @@ func (h History) Compare(ctx context.Context, from, to Snapshot) ([]FileChange, 
 	if from == to {
 		return nil, nil
 	}
-	records, err := h.git.list(ctx, "diff-tree", "-r", "--find-renames", "--numstat", "-z", string(from), string(to), "--")
+	records, err := h.git.list(ctx,
+		"diff-tree", "-r", "--find-renames", "--numstat", "-z", string(from), string(to), "--")
 	if err != nil {
 		return nil, err
 	}

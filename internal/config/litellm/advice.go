@@ -16,9 +16,11 @@ var remarks = sync.OnceValue(func() []remark {
 	return []remark{
 		// finis does what these ask for without being told.
 		about(`drop_params|modify_params|api_version|telemetry|turn_off_message_logging|enable_pre_call_checks`, ""),
-		about(`master_key`, "; the file `token` in FINIS_HOME administers, and `finis keys create` makes callers' keys"),
+		about(`master_key`, "; the file `token` in FINIS_HOME administers, "+
+			"and `finis keys create` makes callers' keys"),
 		about(`database_.*`, "; finis keeps its own records, in SQLite or in the PostgreSQL that `database` names"),
-		about(`rpm|tpm|.*max_parallel_requests`, " as a limit; finis limits keys and teams, and backs off a route on a 429"),
+		about(`rpm|tpm|.*max_parallel_requests`,
+			" as a limit; finis limits keys and teams, and backs off a route on a 429"),
 		about(`.*budget.*`, "; budgets belong to keys and teams: see `finis keys create --help`"),
 		about(`.*callbacks?|alerting.*|alert_.*`, "; finis has /metrics, OpenTelemetry traces and hooks"),
 		about(`cache|cache_params|cache_responses`, "; finis has no cache of responses"),

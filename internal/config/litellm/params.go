@@ -23,7 +23,8 @@ import (
 // LiteLLM takes a request's defaults in Chat's form, and a few in Anthropic's.
 var (
 	// chatOnly are those that Responses has no place for.
-	chatOnly   = []string{"frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias", "logprobs", "top_logprobs"}
+	chatOnly = []string{"frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias", "logprobs",
+		"top_logprobs"}
 	chatFields = append([]string{
 		"temperature", "top_p", "reasoning_effort", "verbosity", "response_format", "user", "parallel_tool_calls",
 		"service_tier", "store", "web_search_options", "prompt_cache_key", "safety_identifier",

@@ -170,7 +170,8 @@ func (t *target) fitVertex(params *section) error {
 		}
 	}
 	t.provider.Project = params.template("vertex_project", "VERTEXAI_PROJECT")
-	t.provider.Region = cmp.Or(params.template("vertex_location", "VERTEXAI_LOCATION"), "us-central1") // LiteLLM's default
+	const defaultRegion = "us-central1" // LiteLLM's
+	t.provider.Region = cmp.Or(params.template("vertex_location", "VERTEXAI_LOCATION"), defaultRegion)
 	params.takeIfUsual("vertex_credentials", "GOOGLE_APPLICATION_CREDENTIALS")
 	// The setting may also hold the credentials themselves, or a variable that does.
 	if file, _ := params.values["vertex_credentials"].(string); strings.HasSuffix(file, ".json") {
@@ -192,7 +193,8 @@ func (t *target) fitAzure(params *section, isResponses bool) {
 		t.provider.APIVersion = params.datedVersion()
 	}
 	refreshes := params.im.module.values["enable_azure_ad_token_refresh"] == true
-	if !params.has("api_key") && (refreshes || slices.ContainsFunc([]string{"client_id", "azure_ad_token"}, params.has)) {
+	if !params.has("api_key") &&
+		(refreshes || slices.ContainsFunc([]string{"client_id", "azure_ad_token"}, params.has)) {
 		t.provider.Auth = "entra"
 	}
 	for _, usual := range []string{"tenant_id", "client_id", "client_secret"} {
@@ -228,7 +230,8 @@ func (s *section) template(name, fallback string) string {
 	return text
 }
 
-// datedVersion returns api_version if it is a date. Without one, finis uses Azure's v1 API, which serves the same models.
+// datedVersion returns api_version if it is a date. Without one, finis uses Azure's v1 API, which
+// serves the same models.
 func (s *section) datedVersion() string {
 	switch version := s.take("api_version").(type) {
 	case time.Time: // YAML's reading of a date without quotation marks
@@ -270,7 +273,8 @@ func nameOfHost(address string) string {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
 	})
 	for _, word := range words {
-		if !slices.Contains([]string{"api", "www", "base", "url", "litellm"}, word) && word[0] >= 'a' && len(word) < 20 {
+		if !slices.Contains([]string{"api", "www", "base", "url", "litellm"}, word) && word[0] >= 'a' &&
+			len(word) < 20 {
 			return word
 		}
 	}

@@ -53,7 +53,8 @@ var vendors = map[string]vendor{
 
 	"vercel_ai_gateway": {"vercel", "https://ai-gateway.vercel.sh/v1", "VERCEL_AI_GATEWAY_API_KEY"},
 	"cloudflare": {
-		"cloudflare", "https://api.cloudflare.com/client/v4/accounts/${CLOUDFLARE_ACCOUNT_ID}/ai/v1", "CLOUDFLARE_API_KEY",
+		"cloudflare", "https://api.cloudflare.com/client/v4/accounts/${CLOUDFLARE_ACCOUNT_ID}/ai/v1",
+		"CLOUDFLARE_API_KEY",
 	},
 
 	// These have no usual address.

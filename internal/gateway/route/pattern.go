@@ -46,7 +46,8 @@ func (t *Table) byPattern(name string) []*Route {
 	return nil
 }
 
-// patternNames lists each pattern, and the names by which it reaches the models that its first provider is known to have.
+// patternNames lists each pattern, and the names by which it reaches the models that its first provider
+// is known to have.
 func (t *Table) patternNames() []string {
 	var names []string
 	for _, p := range t.patterns {

@@ -162,7 +162,8 @@ func (t *Table) derive(name string, caller llm.Dialect) []*Route {
 	}
 	var found *exchange.Upstream
 	for _, u := range t.upstreams {
-		if _, listed := t.lookup(u.Name, name); listed && (found == nil || u.Dialect == caller && found.Dialect != caller) {
+		_, listed := t.lookup(u.Name, name)
+		if listed && (found == nil || u.Dialect == caller && found.Dialect != caller) {
 			found = u
 		}
 	}

@@ -96,7 +96,8 @@ func (c *courier) recover(ctx context.Context) error {
 	}
 	var ends sync.WaitGroup
 	defer ends.Wait()
-	return db.Query(ctx, `SELECT process FROM deliveries WHERE host = ? AND process <> ''`, c.cfg.Host).Each(func(r sqldb.Row) error {
+	const query = `SELECT process FROM deliveries WHERE host = ? AND process <> ''`
+	return db.Query(ctx, query, c.cfg.Host).Each(func(r sqldb.Row) error {
 		var text []byte
 		var id proc.ID
 		err := r.Scan(&text)
@@ -139,8 +140,9 @@ func (c *courier) giveUpOthers(ctx context.Context, hooks []Hook) error {
 // serve starts h's deliveries that are due, and lowers next to its first that is not.
 func (c *courier) serve(ctx context.Context, h Hook, next *time.Time) error {
 	now := time.Now()
-	return c.cfg.DB.Query(ctx, `SELECT seq, attempts, event, due_at FROM deliveries WHERE host = ? AND hook = ? AND due_at > 0
-		ORDER BY due_at, seq LIMIT ?`, c.cfg.Host, h.id, 2*atOnce).Each(func(r sqldb.Row) error {
+	const query = `SELECT seq, attempts, event, due_at FROM deliveries
+		WHERE host = ? AND hook = ? AND due_at > 0 ORDER BY due_at, seq LIMIT ?`
+	return c.cfg.DB.Query(ctx, query, c.cfg.Host, h.id, 2*atOnce).Each(func(r sqldb.Row) error {
 		a := attempt{hook: h}
 		var due int64
 		if err := r.Scan(&a.seq, &a.before, &a.body, &due); err != nil {
@@ -181,7 +183,8 @@ func (o *Outbox) try(ctx context.Context, a attempt) {
 		if a.before < int64(len(o.cfg.Retries)) {
 			due = time.Now().Add(o.cfg.Retries[a.before]).UnixMilli()
 		}
-		o.cfg.Log.Warn("a hook failed; see `finis hooks`", "hook", a.hook.label, "event", e.ID, "failure", failure, "again", due > 0)
+		o.cfg.Log.Warn("a hook failed; see `finis hooks`", "hook", a.hook.label, "event", e.ID, "failure", failure,
+			"again", due > 0)
 		query = `UPDATE deliveries SET attempts = ?, due_at = ?, failure = ?, process = '' WHERE seq = ?`
 		args = []any{a.before + 1, due, sqldb.Text(failure.Error()), a.seq}
 	}

@@ -64,8 +64,10 @@ func (h *Hook) RunIn(dir string, env []string) {
 
 // SignWith gives a webhook its secret.
 func (h *Hook) SignWith(secret string) (err error) {
-	if h.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(secret)); err != nil {
-		return errors.New("the secret must be base64, with or without whsec_ before it; `openssl rand -base64 32` makes one")
+	h.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(secret))
+	if err != nil {
+		return errors.New("the secret must be base64, with or without whsec_ before it; " +
+			"`openssl rand -base64 32` makes one")
 	}
 	return nil
 }

@@ -35,7 +35,10 @@ type Event struct {
 	Event config.Event `json:"event"`
 	Time  time.Time    `json:"time"`
 
-	Agent   string      `json:"agent,omitzero"`
+	Agent string `json:"agent,omitzero"`
+	// Name is the agent's only if the user gave it. URL is its page in the dashboard.
+	Name    string      `json:"name,omitzero"`
+	URL     string      `json:"url,omitzero"`
 	Parent  string      `json:"parent,omitzero"`
 	Dir     string      `json:"cwd,omitzero"`
 	Turn    string      `json:"turn,omitzero"`
@@ -65,7 +68,9 @@ type Config struct {
 	Host  string
 	Hooks []Hook
 
-	Log *slog.Logger
+	// Dashboard is the address at which people reach this daemon. Without it, events have no link.
+	Dashboard string
+	Log       *slog.Logger
 	// Retries are the pauses between attempts. By default they span 7 hours.
 	Retries []time.Duration
 }
@@ -101,23 +106,36 @@ func (o *Outbox) SetHooks(hooks []Hook) {
 	o.wake()
 }
 
+// about begins an event in one of an agent's turns.
+func about(event config.Event, a supervisor.Agent, turn string) Event {
+	return Event{Event: event, Agent: a.ID, Name: a.Name, Parent: a.Parent, Dir: a.Dir, Turn: turn}
+}
+
 // TurnEnded is [supervisor.Config.Outbox].
 func (o *Outbox) TurnEnded(tx *sqldb.Tx, a supervisor.Agent, t supervisor.Turn) error {
-	return o.add(tx, Event{
-		Event: config.TurnEnded, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: t.ID,
-		Ending: t.Ending, Cost: t.Cost, Compact: t.Compact, ResumedAs: t.ResumedAs,
-		Kind: t.Kind, Check: t.Check, Changes: t.Changes,
-	})
+	e := about(config.TurnEnded, a, t.ID)
+	e.Ending = t.Ending
+	e.Cost = t.Cost
+	e.Kind = t.Kind
+	e.Check = t.Check
+	e.Changes = t.Changes
+	e.Compact = t.Compact
+	e.ResumedAs = t.ResumedAs
+	return o.add(tx, e)
 }
 
 // Asked is [supervisor.Config.Asked].
 func (o *Outbox) Asked(tx *sqldb.Tx, a supervisor.Agent, turn, request string) error {
-	return o.add(tx, Event{Event: config.NeedsInput, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: turn, Request: request})
+	e := about(config.NeedsInput, a, turn)
+	e.Request = request
+	return o.add(tx, e)
 }
 
 // ToolSlow is [supervisor.Config.ToolSlow].
 func (o *Outbox) ToolSlow(tx *sqldb.Tx, a supervisor.Agent, turn string, since time.Time) error {
-	return o.add(tx, Event{Event: config.ToolSlow, Agent: a.ID, Parent: a.Parent, Dir: a.Dir, Turn: turn, Since: since})
+	e := about(config.ToolSlow, a, turn)
+	e.Since = since
+	return o.add(tx, e)
 }
 
 // Committed is [supervisor.Config.Committed].
@@ -139,10 +157,15 @@ func (o *Outbox) add(tx *sqldb.Tx, e Event) error {
 	if len(hooks) == 0 {
 		return nil
 	}
-	e.ID, e.Time = "event_"+strings.ToLower(rand.Text()), time.Now().UTC().Truncate(time.Millisecond)
+	e.ID = "event_" + strings.ToLower(rand.Text())
+	e.Time = time.Now().UTC().Truncate(time.Millisecond)
+	if e.Agent != "" && o.cfg.Dashboard != "" {
+		e.URL = strings.TrimRight(o.cfg.Dashboard, "/") + "/agents/" + e.Agent
+	}
 	body, err := json.Marshal(e, jsontext.AllowInvalidUTF8(true))
 	for _, h := range hooks {
-		tx.Queue(`INSERT INTO deliveries (host, hook, label, event, attempts, due_at, failure, process) VALUES (?, ?, ?, ?, 0, ?, '', '')`,
+		tx.Queue(`INSERT INTO deliveries (host, hook, label, event, attempts, due_at, failure, process)
+			VALUES (?, ?, ?, ?, 0, ?, '', '')`,
 			o.cfg.Host, h.id, sqldb.Text(h.label), body, e.Time.UnixMilli())
 	}
 	return err
@@ -167,7 +190,8 @@ const MaxListed = 1000
 // made: those given up first, and then the newest.
 func (o *Outbox) List(ctx context.Context) ([]Delivery, error) {
 	all := []Delivery{}
-	err := o.cfg.DB.Query(ctx, `SELECT label, event, attempts, failure, due_at FROM deliveries ORDER BY due_at > 0, seq DESC LIMIT ?`, MaxListed).
+	const query = `SELECT label, event, attempts, failure, due_at FROM deliveries ORDER BY due_at > 0, seq DESC LIMIT ?`
+	err := o.cfg.DB.Query(ctx, query, MaxListed).
 		Each(func(r sqldb.Row) error {
 			var d Delivery
 			var body []byte
@@ -189,8 +213,8 @@ func (o *Outbox) List(ctx context.Context) ([]Delivery, error) {
 func (o *Outbox) Retry(ctx context.Context) (int64, error) {
 	defer o.wake()
 	defer o.changed.Store(true)
-	return o.cfg.DB.Exec(ctx, `UPDATE deliveries SET host = CASE due_at WHEN 0 THEN ? ELSE host END, due_at = ? WHERE failure <> ''`,
-		o.cfg.Host, time.Now().UnixMilli())
+	return o.cfg.DB.Exec(ctx, `UPDATE deliveries SET host = CASE due_at WHEN 0 THEN ? ELSE host END, due_at = ?
+		WHERE failure <> ''`, o.cfg.Host, time.Now().UnixMilli())
 }
 
 // Clear deletes the deliveries that were given up, and returns how many there were.

@@ -29,7 +29,8 @@ type Collector struct {
 
 // retries end soon, so that the last spans get a second try within a shutdown's wait.
 var retries = otlptracehttp.RetryConfig{
-	Enabled: true, InitialInterval: 500 * time.Millisecond, MaxInterval: 2 * time.Second, MaxElapsedTime: 5 * time.Second,
+	Enabled: true, InitialInterval: 500 * time.Millisecond, MaxInterval: 2 * time.Second,
+	MaxElapsedTime: 5 * time.Second,
 }
 
 // FindCollector reads the process's OTEL_* variables. It returns nil if they ask

@@ -67,7 +67,9 @@ const reasonLabel = 3
 var buckets = []float64{0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 900, 3600}
 
 // seconds declares a histogram. values picks its labels' values.
-func (r registry) seconds(name, help string, values func(labels) []string, names ...string) family[prometheus.Observer] {
+func (r registry) seconds(
+	name, help string, values func(labels) []string, names ...string,
+) family[prometheus.Observer] {
 	vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, names)
 	r.MustRegister(vec)
 	return newFamily(maxTimed, func(l labels) prometheus.Observer { return vec.WithLabelValues(values(l)...) })
@@ -85,13 +87,15 @@ func (r registry) spending(unit, subject string, names ...string) family[*spendi
 	tokens := r.counter("finis_"+unit+"_tokens_total", "Tokens used by "+subject+". The types do not overlap.",
 		append(names, "type")...)
 	dollars := r.counter("finis_"+unit+"_cost_usd_total", "The known cost of "+subject+", in dollars.", names...)
-	unpriced := r.counter("finis_"+unit+"s_unpriced_total", "The "+subject+" that used tokens at an unknown cost.", names...)
+	unpriced := r.counter("finis_"+unit+"s_unpriced_total", "The "+subject+" that used tokens at an unknown cost.",
+		names...)
 	return newFamily(maxSeries, func(l labels) *spending {
 		values := l[:len(names):len(names)]
 		ofType := func(kind string) prometheus.Counter { return tokens.WithLabelValues(append(values, kind)...) }
 		return &spending{
 			input: ofType("input"), cacheRead: ofType("cache_read"), cacheWrite: ofType("cache_write"),
-			output: ofType("output"), unpriced: unpriced.WithLabelValues(values...), dollars: dollars.WithLabelValues(values...),
+			output: ofType("output"), unpriced: unpriced.WithLabelValues(values...),
+			dollars: dollars.WithLabelValues(values...),
 		}
 	})
 }

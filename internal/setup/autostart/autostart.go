@@ -107,7 +107,8 @@ func (s Service) Install(command []string, env map[string]string) (Change, error
 		return Change{}, err
 	}
 	// systemd warns of a unit that others cannot read.
-	return Change{s.path, s.home.Path(envFile), names, s.manager.start}, os.WriteFile(s.path, []byte(unit), 0o644) //nolint:gosec // no secret
+	change := Change{s.path, s.home.Path(envFile), names, s.manager.start}
+	return change, os.WriteFile(s.path, []byte(unit), 0o644) // it holds no secret
 }
 
 var (

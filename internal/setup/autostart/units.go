@@ -18,7 +18,8 @@ var systemd = manager{
 	unit:    systemdUnit,
 	enabled: "default.target.wants/finis.service",
 	start: []string{
-		"loginctl enable-linger", "systemctl --user daemon-reload", "systemctl --user enable finis", "systemctl --user restart finis",
+		"loginctl enable-linger", "systemctl --user daemon-reload", "systemctl --user enable finis",
+		"systemctl --user restart finis",
 	},
 	stop: []string{"systemctl --user stop finis", "systemctl --user daemon-reload"},
 }
@@ -64,7 +65,8 @@ func systemdUnit(h home.Home, command []string) (string, error) {
 	for _, word := range command[1:] {
 		line += " " + quote(word)
 	}
-	return fmt.Sprintf(systemdText, mark, line, quote("FINIS_HOME="+string(h)), escapePattern.Replace(h.Path(envFile))), nil
+	return fmt.Sprintf(systemdText, mark, line, quote("FINIS_HOME="+string(h)),
+		escapePattern.Replace(h.Path(envFile))), nil
 }
 
 // ProcessType keeps launchd from throttling the gateway.
@@ -97,5 +99,6 @@ func launchdUnit(h home.Home, command []string) (string, error) {
 	for _, word := range append(shell, command...) {
 		fmt.Fprintf(&words, "    <string>%s</string>\n", html.EscapeString(word))
 	}
-	return fmt.Sprintf(launchdText, mark, &words, html.EscapeString(string(h)), html.EscapeString(h.Path("service.log"))), nil
+	return fmt.Sprintf(launchdText, mark, &words, html.EscapeString(string(h)),
+		html.EscapeString(h.Path("service.log"))), nil
 }

@@ -57,20 +57,26 @@ var tomlTable = regexp.MustCompile(`(?m)^\s*\[`)
 // checkTOML warns of those names that a file sets above its first table.
 func (d *draft) checkTOML(file string, names ...string) {
 	top := tomlTable.Split(string(read(file)), 2)[0]
-	d.beaten(file, names, func(name string) bool { return regexp.MustCompile(`(?m)^\s*` + name + `\s*=`).MatchString(top) })
+	d.beaten(file, names, func(name string) bool {
+		return regexp.MustCompile(`(?m)^\s*` + name + `\s*=`).MatchString(top)
+	})
 }
 
 func (d *draft) beaten(file string, names []string, has func(string) bool) {
 	if found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !has(name) }); len(found) > 0 {
-		d.warn("%s sets %s, which can beat these settings and send calls round finis. Remove it there, or make it agree.", file, strings.Join(found, ", "))
+		d.warn("%s sets %s, which can beat these settings and send calls round finis. Remove it there, "+
+			"or make it agree.", file, strings.Join(found, ", "))
 	}
 }
 
 func (d *draft) checkShell() {
 	getenv := d.request.Getenv
-	providersKey := slices.ContainsFunc(catalog.Presets(), func(p catalog.Preset) bool { return slices.Contains(p.KeyEnv, d.KeyVariable) })
+	providersKey := slices.ContainsFunc(catalog.Presets(), func(p catalog.Preset) bool {
+		return slices.Contains(p.KeyEnv, d.KeyVariable)
+	})
 	if key := getenv(d.KeyVariable); providersKey && key != "" && !strings.HasPrefix(key, keys.Prefix) {
-		d.warn("This replaces the provider's own key in %s. Start `finis serve` from a shell that still has it.", d.KeyVariable)
+		d.warn("This replaces the provider's own key in %s. Start `finis serve` from a shell that still has it.",
+			d.KeyVariable)
 	}
 	d.avoidProxy()
 }
@@ -84,7 +90,9 @@ func (d *draft) avoidProxy() {
 		return
 	}
 	host := to.Hostname()
-	exempt := strings.FieldsFunc(getenv("NO_PROXY")+","+getenv("no_proxy"), func(r rune) bool { return r == ',' || r == ' ' })
+	exempt := strings.FieldsFunc(getenv("NO_PROXY")+","+getenv("no_proxy"), func(r rune) bool {
+		return r == ',' || r == ' '
+	})
 	switch {
 	case slices.Contains(exempt, "*"):
 	case host == "localhost" || net.ParseIP(host).IsLoopback():

@@ -49,7 +49,8 @@ func (d *draft) chooseModel(t tool) error {
 		return fmt.Errorf("the gateway lists no model %.60q%s", d.Model, suggest.Hint(d.Model, names))
 	}
 	d.gateway.Model.Name = d.Model
-	d.warn("The gateway does not list %s. It works if the part before the slash is a provider that has the model.", d.Model)
+	d.warn("The gateway does not list %s. It works if the part before the slash is a provider that has the model.",
+		d.Model)
 	return nil
 }
 

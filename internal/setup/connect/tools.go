@@ -65,7 +65,8 @@ func planClaude(d *draft) error {
 
 func planCodex(d *draft) error {
 	// The provider is one line, so that what follows it in the file does not fall into its table.
-	text := fmt.Sprintf("model_provider = %q\nmodel_providers.%[1]s = { name = %[1]q, base_url = %[2]q, env_key = %[3]q, wire_api = \"responses\" }\n",
+	text := fmt.Sprintf("model_provider = %q\nmodel_providers.%[1]s = { name = %[1]q, base_url = %[2]q, "+
+		"env_key = %[3]q, wire_api = \"responses\" }\n",
 		provider, d.gateway.URL+"/v1", d.KeyVariable)
 	if d.Model != "" {
 		text += fmt.Sprintf("model = %q\n", d.Model)
@@ -77,7 +78,8 @@ func planCodex(d *draft) error {
 		text += "web_search = \"disabled\"\n"
 	}
 	d.Command = []string{"codex"}
-	d.File = &File{filepath.Join(d.home("CODEX_HOME", ".codex"), "config.toml"), "at the top, in place of lines that set the same names", text}
+	d.File = &File{filepath.Join(d.home("CODEX_HOME", ".codex"), "config.toml"),
+		"at the top, in place of lines that set the same names", text}
 	d.checkTOML(d.File.Path, "profile")
 	if own := d.project(".codex/config.toml"); own != d.File.Path && d.Model != "" {
 		d.checkTOML(own, "model")
@@ -105,7 +107,8 @@ func planOpenCode(d *draft) error {
 		file += "c"
 	}
 	d.checkJSON(file, "enabled_providers", "small_model")
-	for _, own := range []string{d.project("opencode.json"), d.project("opencode.jsonc"), d.request.Getenv("OPENCODE_CONFIG")} {
+	for _, own := range []string{d.project("opencode.json"), d.project("opencode.jsonc"),
+		d.request.Getenv("OPENCODE_CONFIG")} {
 		if own != file {
 			d.checkJSON(own, "model", "enabled_providers", "small_model", "provider."+provider)
 		}
@@ -124,7 +127,8 @@ func planPi(d *draft) error {
 	d.Command = []string{"pi", "--provider", provider, "--model", d.Model}
 	dir := d.home("PI_CODING_AGENT_DIR", ".pi/agent")
 	d.checkJSON(filepath.Join(dir, "auth.json"), provider)
-	return d.mergeJSON(filepath.Join(dir, "models.json"), pirpc.Models(&d.gateway, d.Model, pirpc.Login{APIKey: "$" + d.KeyVariable}))
+	return d.mergeJSON(filepath.Join(dir, "models.json"),
+		pirpc.Models(&d.gateway, d.Model, pirpc.Login{APIKey: "$" + d.KeyVariable}))
 }
 
 func planOpenAI(d *draft) error {

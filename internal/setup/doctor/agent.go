@@ -31,16 +31,18 @@ func Agent(ctx context.Context, name string, k supervisor.Kind, env []string) Fi
 	case own:
 		return f.Found(OK, "%s", file)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, file, "--version")
 	cmd.Env, cmd.WaitDelay = spec.Env, time.Second
 	out, err := cmd.CombinedOutput()
 	switch {
 	case ctx.Err() != nil:
-		return f.Found(Warning, "%s did not give its version in %s", file, patience).Mend("run it by hand to see what it waits for")
+		return f.Found(Warning, "%s did not give its version in %s", file, checkTimeout).
+			Mend("run it by hand to see what it waits for")
 	case err != nil:
-		return f.Found(Failed, "`%s --version` fails: %v", file, err).Mend("run that to see why; to install it again, %s", info.Install)
+		return f.Found(Failed, "`%s --version` fails: %v", file, err).
+			Mend("run that to see why; to install it again, %s", info.Install)
 	}
 	return f.Found(OK, "%s %s at %s", info.Name, cmp.Or(string(version.Find(out)), "of an unknown version"), file)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience bounds each check that waits for something else.
-const patience = 20 * time.Second
+// checkTimeout bounds each check that waits for something else.
+const checkTimeout = 20 * time.Second
 
 // A Status is a check's verdict.
 type Status string

@@ -18,7 +18,7 @@ import (
 // variable is where the key came from, if there is one.
 func Provider(ctx context.Context, p exchange.Provider, variable string) Finding {
 	f := Finding{Check: "provider", Name: p.Name}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if p.Cloud != "" {
 		return inCloud(ctx, p, variable)
@@ -30,19 +30,24 @@ func Provider(ctx context.Context, p exchange.Provider, variable string) Finding
 	}
 	switch refused := a.refusesKey(); {
 	case a.err != nil:
-		return f.Found(Failed, "cannot reach %s: %s", a.host, cause(a.err)).Mend("check its base_url, that it is up, and any proxy or firewall between")
+		return f.Found(Failed, "cannot reach %s: %s", a.host, cause(a.err)).
+			Mend("check its base_url, that it is up, and any proxy or firewall between")
 	case refused && !hasKey:
-		return f.Found(Failed, "%s wants a key (%d)", a.host, a.status).Mend("name the variable that holds one in api_key_env")
+		return f.Found(Failed, "%s wants a key (%d)", a.host, a.status).
+			Mend("name the variable that holds one in api_key_env")
 	case refused:
-		return f.Found(Failed, "%s refuses the key (%d)", a.host, a.status).Mend("put a valid key in %s, and restart the daemon", variable)
+		return f.Found(Failed, "%s refuses the key (%d)", a.host, a.status).
+			Mend("put a valid key in %s, and restart the daemon", variable)
 	case a.status == http.StatusPaymentRequired:
 		return f.Found(Failed, "%s wants payment (402)", a.host).Mend("add credit to the account")
 	case a.status == http.StatusForbidden:
-		return f.Found(Warning, "%s does not let this key list models (403)", a.host).Mend("a restricted key may still make calls; if not, check its rights and your region")
+		return f.Found(Warning, "%s does not let this key list models (403)", a.host).
+			Mend("a restricted key may still make calls; if not, check its rights and your region")
 	case a.status == http.StatusTooManyRequests || a.status >= 500:
 		return f.Found(Warning, "%s answers %d, so the key was not checked", a.host, a.status).Mend("try again later")
 	case a.status != http.StatusOK || a.body.Kind() != '{' && a.body.Kind() != '[':
-		return f.Found(Warning, "%s gives no list of models (%d), so the key was not checked", a.host, a.status).Mend("if calls fail too, check its base_url and dialect")
+		return f.Found(Warning, "%s gives no list of models (%d), so the key was not checked", a.host, a.status).
+			Mend("if calls fail too, check its base_url and dialect")
 	case !hasKey:
 		return f.Found(OK, "%s answers", a.host)
 	}
@@ -65,7 +70,8 @@ type answer struct {
 // refusesKey knows that Google and xAI say so with a 400.
 func (a answer) refusesKey() bool {
 	return a.status == http.StatusUnauthorized ||
-		a.status == http.StatusBadRequest && bytes.Contains(bytes.ReplaceAll(bytes.ToLower(a.body), []byte("_"), []byte(" ")), []byte("api key"))
+		a.status == http.StatusBadRequest &&
+			bytes.Contains(bytes.ReplaceAll(bytes.ToLower(a.body), []byte("_"), []byte(" ")), []byte("api key"))
 }
 
 func probe(ctx context.Context, p exchange.Provider) (a answer) {
@@ -75,7 +81,8 @@ func probe(ctx context.Context, p exchange.Provider) (a answer) {
 	}
 	a.host = u.Host()
 	res, err := u.Probe(ctx)
-	if a.err = err; err == nil {
+	a.err = err
+	if err == nil {
 		defer res.Body.Close()
 		a.status = res.StatusCode
 		a.body, _ = io.ReadAll(io.LimitReader(res.Body, 4<<10)) // the status is enough without it
@@ -92,7 +99,7 @@ func cause(err error) string {
 		return "its certificate is not trusted"
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return "no answer in " + patience.String()
+		return "no answer in " + checkTimeout.String()
 	}
 	return "what came back was not HTTP, or not of the base URL's scheme"
 }

@@ -23,30 +23,36 @@ func Home(h home.Home) Finding {
 		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 	}
 	if err != nil {
-		return f.Found(Failed, "cannot be written: %v", err).Mend("give yourself the folder and room on its disk, or set FINIS_HOME to another")
+		return f.Found(Failed, "cannot be written: %v", err).
+			Mend("give yourself the folder and room on its disk, or set FINIS_HOME to another")
 	}
 	var open []string
 	for _, name := range []string{"token", "finis.db", "transcripts"} {
-		if info, err := os.Stat(h.Path(name)); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
+		if info, err := os.Stat(h.Path(name)); err == nil && runtime.GOOS != "windows" &&
+			info.Mode().Perm()&0o077 != 0 {
 			open = append(open, name)
 		}
 	}
 	if len(open) > 0 {
-		return f.Found(Warning, "other users are allowed at %s in %s", strings.Join(open, ", "), h).Mend("in that folder, run `chmod go= %s`", strings.Join(open, " "))
+		return f.Found(Warning, "other users are allowed at %s in %s", strings.Join(open, ", "), h).
+			Mend("in that folder, run `chmod go= %s`", strings.Join(open, " "))
 	}
 	return f.Found(OK, "%s", h)
 }
 
 // Database opens a database as any command would, but does not create one.
 func Database(ctx context.Context, source string) Finding {
-	f, name, fix := Finding{Check: "database"}, "PostgreSQL", "check `database` in the configuration, and that the server is up"
+	f := Finding{Check: "database"}
+	name := "PostgreSQL"
+	fix := "check `database` in the configuration, and that the server is up"
 	if !sqldb.IsURL(source) {
-		name, fix = source, "if the file is damaged, restore it from a copy, or move it away to start with no keys or records"
+		name = source
+		fix = "if the file is damaged, restore it from a copy, or move it away to start with no keys or records"
 		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
 			return f.Found(Absent, "%s; `finis serve` makes it", source)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	db, err := sqldb.Open(ctx, source)
 	if err != nil {
@@ -62,7 +68,7 @@ func Database(ctx context.Context, source string) Finding {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return f.Found(Warning, "%s opens, but was not checked through in %s", name, patience)
+		return f.Found(Warning, "%s opens, but was not checked through in %s", name, checkTimeout)
 	case err != nil:
 		return f.Found(Failed, "%s: %v", name, err).Mend("%s", fix)
 	case verdict != "ok":

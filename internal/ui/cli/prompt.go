@@ -5,10 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/base/textfile"
 	"github.com/finis/finis/internal/control"
 )
 
@@ -24,7 +22,7 @@ func (s *session) readPrompt(args []string) (string, error) {
 }
 
 func promptFrom(file io.Reader) (string, error) {
-	read, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), supervisor.MaxPrompt+1))
+	read, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), supervisor.MaxPrompt+1))
 	if err != nil {
 		return "", err
 	}
@@ -48,7 +46,8 @@ func checkPrompt(prompt string) error {
 		if n++; !utf8.ValidString(line) {
 			return control.Errorf(control.Invalid, "the prompt is not UTF-8 text, in line %d; save it as UTF-8", n)
 		} else if strings.Contains(line, "\x00") {
-			return control.Errorf(control.Invalid, "the prompt has a NUL in line %d, as UTF-16 without a BOM has; save it as UTF-8", n)
+			return control.Errorf(control.Invalid,
+				"the prompt has a NUL in line %d, as UTF-16 without a BOM has; save it as UTF-8", n)
 		}
 	}
 	return nil

@@ -1,4 +1,5 @@
-// Package patch reads a git patch for display: files, numbered lines, syntax colours, and the part of a line that changed.
+// Package patch reads a git patch for display: files, numbered lines, syntax colours, and the part of a
+// line that changed.
 package patch
 
 import (

@@ -7,7 +7,8 @@ import (
 )
 
 // A diff has only pieces of files, so a full grammar would help little. These few rules colour comments, strings,
-// numbers and keywords. The usual library reads all its grammars as a program starts, which every command would pay for.
+// numbers and keywords. The usual library reads all its grammars as a program starts, which every
+// command would pay for.
 
 // A language is how to find those in one kind of file.
 type language struct {
@@ -42,7 +43,8 @@ var languages = sync.OnceValue(func() map[string]*language {
 		}
 	}
 	const flow = "if else for while do return break continue switch case default true false "
-	const classes = "class interface enum new this super static public private protected try catch finally throw null void "
+	const classes = "class interface enum new this super static public private protected try catch finally " +
+		"throw null void "
 	add("go", "//", flow+"package import func var const type struct interface map chan go defer range select nil",
 		blockComment, doubleQuotes, singleQuotes, backQuotes)
 	add("js jsx mjs cjs ts tsx vue svelte", "//", flow+classes+
@@ -53,12 +55,14 @@ var languages = sync.OnceValue(func() map[string]*language {
 		"int long char bool float double unsigned auto var val let fun func function guard in",
 		blockComment, doubleQuotes, singleQuotes)
 	// In Rust an apostrophe more often begins a lifetime than a character.
-	add("rs", "//", flow+"fn let mut const struct enum trait impl use mod pub match loop in as self Self async await where",
+	add("rs", "//", flow+"fn let mut const struct enum trait impl use mod pub match loop in as self Self async "+
+		"await where",
 		blockComment, doubleQuotes)
 	add("py pyi", "#", "def class import from as if elif else for while in is not and or return yield try except "+
 		"finally raise with lambda pass break continue async await None True False self",
 		region{`"""`, `"""`, String, true}, region{"'''", "'''", String, true}, doubleQuotes, singleQuotes)
-	add("rb ex exs", "#", flow+"def defp defmodule end class module elsif unless when begin rescue yield nil self require",
+	add("rb ex exs", "#", flow+"def defp defmodule end class module elsif unless when begin rescue yield nil "+
+		"self require",
 		doubleQuotes, singleQuotes)
 	add("sh bash zsh dockerfile makefile", "#", flow+"then elif fi done esac in function local export set",
 		doubleQuotes, singleQuotes)
@@ -125,7 +129,8 @@ func (l *lexer) next(text string, at int) (int, Class) {
 		return l.finishRegion(*l.inside, rest, 0)
 	}
 	// In a shell or a URL, the sign of a comment may be part of a word.
-	if l.lineComment != "" && strings.HasPrefix(rest, l.lineComment) && (at == 0 || !strings.Contains("$:", text[at-1:at])) {
+	if l.lineComment != "" && strings.HasPrefix(rest, l.lineComment) &&
+		(at == 0 || !strings.Contains("$:", text[at-1:at])) {
 		return len(rest), Comment
 	}
 	for _, r := range l.regions {

@@ -85,7 +85,8 @@ func (d *dashboard) diff(r *request) (*page, error) {
 	} else { // its work can still be merged or discarded
 		data.Problem = control.AsError(err).Message
 	}
-	return &page{template: "diff", Section: "agents", Title: "Changes: " + data.Self.Title, Still: true, Data: data}, nil
+	return &page{template: "diff", Section: "agents", Title: "Changes: " + data.Self.Title, Still: true,
+		Data: data}, nil
 }
 
 func (d *dashboard) addFiles(data *diffData, diff supervisor.Diff) {
@@ -166,7 +167,8 @@ func writePiece(b *strings.Builder, p patch.Piece) {
 func reviewed(r *request) (control.Ref, error) {
 	a, err := do(r, control.InspectAgent, control.Ref{ID: r.PathValue("id")})
 	if err == nil && a.Turn != r.field("seen") {
-		err = control.Errorf(control.Conflict, "it has had another turn since you opened this page; load the page again")
+		err = control.Errorf(control.Conflict,
+			"it has had another turn since you opened this page; load the page again")
 	}
 	return control.Ref{ID: a.ID}, err
 }
