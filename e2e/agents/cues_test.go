@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/internal/provider/wire/dialects"
 	"github.com/finis/finis/internal/testenv"
@@ -86,6 +87,27 @@ func TestAgentsStillKnowTheWordsInErrors(t *testing.T) {
 				t.Errorf("%q is in none of %d files of the agent", words, len(files))
 			}
 		})
+	}
+}
+
+// OpenCode repeats a call that failed inside its stream only if the message matches one of its patterns.
+func TestOpenCodeStillKnowsWhichFailuresPass(t *testing.T) {
+	missing := map[string]bool{}
+	for reason, c := range map[end.Reason]struct{ words, pattern string }{
+		end.Disconnected: {"connection lost", "|connection lost|"},
+		end.Unreachable:  {"connection error", "|connection error|"},
+		end.Timeout:      {"request timed out", "(?:request|response|connection|network|stream|read) (?:timeout|timed out"},
+		end.Error:        {"server error", "|server error|"},
+	} {
+		missing[c.pattern] = true
+		failure := &wire.Failure{Ending: end.New(reason, end.FromProvider)}
+		if message := failure.Message(llm.Anthropic); !strings.Contains(message, c.words) {
+			t.Errorf("finis does not say %q: %s", c.words, message)
+		}
+	}
+	crossOff(t, testenv.Tool(t, "opencode/node_modules/.bin/opencode"), missing)
+	for pattern := range missing {
+		t.Errorf("OpenCode no longer has the pattern %q", pattern)
 	}
 }
 

@@ -40,11 +40,15 @@ var troubles = []trouble{
 	{name: "a reset before the answer", serve: times(1, func(*exchange) { panic(http.ErrAbortHandler) })},
 	{name: "a rate limit of 12 s", serve: limitedFor(12 * time.Second), quick: []string{"claude"}},
 	{name: "a rate limit of 45 s", serve: limitedFor(45 * time.Second), lasts: time.Minute},
-	{name: "a reset in the answer", serve: times(1, breaking(true)), quick: []string{"claude", "codex", "pi"}},
+	{name: "a reset in the answer", serve: times(1, breaking(true)), quick: []string{"claude", "codex", "opencode1", "pi"}},
 	{name: "an answer that stops", serve: times(1, breaking(false))},
 	{name: "two answers that stop", serve: times(2, breaking(false))},
 	{name: "an overload in the answer", serve: times(1, func(x *exchange) {
 		x.answer(func(r *sim.Reply) { r.Reason, r.Parts = end.Overloaded, []llm.Part{llm.Text("Half of an")} })
+	})},
+	{name: "an error in the answer", dialect: llm.Anthropic, serve: times(1, func(x *exchange) {
+		breaking(false)(x)
+		x.send("event: error\n", `data: {"type":"error","error":{"type":"api_error","message":"Internal server error"}}`, "\n\n")
 	})},
 	{name: "a cut-off", serve: times(1, failing(end.MaxTokens))},
 	{name: "a refusal", serve: times(1, failing(end.Refusal))},

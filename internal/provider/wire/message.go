@@ -72,6 +72,9 @@ func (f *Failure) cues(caller llm.Dialect) []string {
 			return append(cues, cue)
 		}
 	}
+	if cue := f.retryCue(); cue != "" {
+		return append(cues, cue)
+	}
 	if f.Ending.Reason != end.ContextWindow {
 		return cues
 	}
@@ -118,6 +121,23 @@ func (d *Diagnosis) claudeCodeCue() string {
 		return "Your credit balance is too low"
 	case d.Problem == outputBlocked:
 		return "Output blocked by content filtering policy"
+	}
+	return ""
+}
+
+// retryCue is for a failure that passes. An error inside a stream has no status, so OpenCode
+// and Pi go by these words to decide whether to ask again.
+func (f *Failure) retryCue() string {
+	e := &f.Ending
+	switch {
+	case e.Reason == end.Disconnected:
+		return "connection lost"
+	case e.Reason == end.Unreachable && e.Code == "":
+		return "connection error"
+	case e.Reason == end.Timeout && e.Code != end.TurnTimeout:
+		return "request timed out"
+	case e.Reason == end.Error && e.Source == end.FromProvider && e.Code == "" && f.Status == 0:
+		return "server error"
 	}
 	return ""
 }
