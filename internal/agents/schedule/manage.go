@@ -169,6 +169,10 @@ func (s *Scheduler) Delete(ctx context.Context, ref string) (Schedule, error) {
 	err = s.DB.Write(ctx, func(tx *sqldb.Tx) error {
 		tx.Queue(`DELETE FROM schedules WHERE id = ?`, r.ID)
 		tx.Queue(`DELETE FROM schedule_runs WHERE schedule = ?`, r.ID)
+		if r.Host != s.Host {
+			tx.Queue(`INSERT INTO schedule_runs (schedule, number, started, record) VALUES (?, ?, 0, ?)
+				ON CONFLICT (schedule, number) DO NOTHING`, r.ID, tombstone, []byte("{}"))
+		}
 		return nil
 	})
 	if err != nil {
@@ -179,4 +183,23 @@ func (s *Scheduler) Delete(ctx context.Context, ref string) (Schedule, error) {
 	}
 	r.NextAt, r.LastRun = time.Time{}, nil
 	return r.Schedule, nil
+}
+
+// tombstone is the number of a run that stands for a schedule which another host deleted. Its own host must
+// be told: that a prompt has no schedule proves nothing, since the home may have been given the wrong database.
+const tombstone int64 = 0
+
+// removeDeletedPrompts finishes the deletions that were made while this host was down.
+func (s *Scheduler) removeDeletedPrompts(ctx context.Context) error {
+	var deleted []string
+	err := s.DB.Query(ctx, `SELECT schedule FROM schedule_runs WHERE number = ?`, tombstone).Each(func(r sqldb.Row) error {
+		deleted = append(deleted, "")
+		return r.Scan(&deleted[len(deleted)-1])
+	})
+	for i := 0; i < len(deleted) && err == nil; i++ {
+		if os.Remove(s.prompts().Path(deleted[i])) == nil { // otherwise it is another host's
+			_, err = s.DB.Exec(ctx, `DELETE FROM schedule_runs WHERE schedule = ?`, deleted[i])
+		}
+	}
+	return err
 }

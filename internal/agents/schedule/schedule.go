@@ -25,10 +25,10 @@ import (
 )
 
 // Timers stand still while a laptop sleeps, and another host may resume a
-// schedule, so the table is read at least every patience.
+// schedule, so the table is read at least every pollInterval.
 const (
-	patience   = 10 * time.Second
-	retryPause = 2 * time.Second
+	pollInterval = 10 * time.Second
+	retryPause   = 2 * time.Second
 )
 
 // Config is what a Scheduler needs.
@@ -58,10 +58,13 @@ func Open(ctx context.Context, cfg Config) (*Scheduler, error) {
 	if err == nil {
 		err = cfg.DB.Adopt(ctx, cfg.Host, "schedules")
 	}
+	s := View(cfg)
+	if err == nil {
+		err = s.removeDeletedPrompts(ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open schedules: %w", err)
 	}
-	s := View(cfg)
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.running.Go(func() { s.loop(ctx) })
 	return s, nil
@@ -107,7 +110,7 @@ func (s *Scheduler) loop(ctx context.Context) {
 // dispatch fires each schedule that is due on a goroutine of its own, since a
 // worktree may take long, and returns how long it is until the next.
 func (s *Scheduler) dispatch(ctx context.Context) (wait time.Duration, err error) {
-	now, wait := s.now(), patience
+	now, wait := s.now(), pollInterval
 	rows := s.DB.Query(ctx, `SELECT id, next_at FROM schedules WHERE host = ? AND next_at > 0 ORDER BY next_at`, s.Host)
 	err = rows.Each(func(row sqldb.Row) error {
 		var id string
