@@ -171,6 +171,7 @@ func startUnderATeam(b *tab, d *daemon.Daemon) {
 	done(document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true})));
 }))`)
 	b.choose("team", "tight")
+	b.fill("budget", "5")
 	b.audit("new-agent")
 	b.click("button", "Start agent")
 	b.see(".prompt", "with an image")
@@ -179,6 +180,11 @@ func startUnderATeam(b *tab, d *daemon.Daemon) {
 	if calls := d.Calls(b, "--team", "tight"); len(calls) == 0 || calls[0].Ending.Reason != end.Budget {
 		b.Errorf("the team's calls are %+v", calls)
 	}
+	b.see(".shortfall a", "the team tight")
+	b.expectNone("button", "Raise budget") // its own is not what is short
+	d.Run(b, "teams", "set", "tight", "--budget", "5")
+	b.click(".shortfall button", "")
+	b.see("#state", "Finished")
 }
 
 func steerAndDeny(b *tab, d *daemon.Daemon) {
@@ -200,6 +206,7 @@ func steerAndDeny(b *tab, d *daemon.Daemon) {
 func answerAQuestion(b *tab, d *daemon.Daemon) {
 	b.open(d, "Add a queue for emails")
 	b.see("#state", "Has a question")
+	b.until(`document.querySelector("#roster [aria-current]").textContent.includes("Has a question")`)
 	b.expectNone("button", "Allow")
 	b.until(`/^\(\d+\) Add a queue/.test(document.title)`)
 	b.audit("question")

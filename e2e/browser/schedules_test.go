@@ -26,7 +26,7 @@ func scheduleARunThatWaits(b *tab, d *daemon.Daemon) {
 		b.see("dd", fact)
 	}
 	b.click("button", "Run now")
-	b.click("#runs a", "Needs your permission")
+	b.click("#runs a", "Needs you")
 	b.click(".request button", "Deny")
 	b.see("#state", "Finished")
 }

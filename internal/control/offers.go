@@ -7,6 +7,7 @@ import (
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/agents/turn"
 	"github.com/finis/finis/internal/agents/worktree"
+	"github.com/finis/finis/internal/billing/keys"
 )
 
 // Offers are the orders that an agent would take now, so that a page shows no button that must fail.
@@ -17,6 +18,8 @@ type Offers struct {
 	Step string
 	// NewBudget is set if resuming it can help only with a larger budget of its own.
 	NewBudget bool
+	// Shortfall is set if it is the budget of a team or an ancestor that must be raised first.
+	Shortfall *keys.Account
 	// HandOver is set if its last turn left work that another agent or model could take up.
 	HandOver bool
 	// RewindTo is its last turn that it can be made to forget.
@@ -48,7 +51,12 @@ func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspe
 	offers.Schedule = !a.Elsewhere && CreateSchedule.Available(s, p)
 	if a.Step != nil && a.Step.Action != turn.Nothing {
 		offers.Step = a.Step.Label
-		offers.NewBudget = a.Ending.Reason == end.Budget && a.Budget != nil && p.isOwner()
+		if a.Ending.Reason == end.Budget && offers.Step == "" && p.isOwner() {
+			offers.Shortfall = s.tightestBudget(ctx, a.ID)
+		}
+		if offers.Shortfall != nil && offers.Shortfall.Agent == a.ID {
+			offers.NewBudget, offers.Shortfall = true, nil
+		}
 	}
 	for _, t := range a.Turns {
 		if t.ID == a.Turn && a.Step != nil {
@@ -59,4 +67,27 @@ func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspe
 		}
 	}
 	return offers
+}
+
+// tightestBudget returns the account with the least left, of an agent's key and those above it.
+// It is nil if none has a budget, or if they cannot be read.
+func (s *Service) tightestBudget(ctx context.Context, agent string) *keys.Account {
+	var budgeted []*keys.Account
+	key, _ := s.Keys.Get(ctx, agent)
+	for account := key; account != nil; account = account.Above() {
+		if account.Budget != nil {
+			budgeted = append(budgeted, account)
+		}
+	}
+	budgets, err := s.Records.Budgets(ctx, budgeted...)
+	if err != nil || len(budgets) == 0 {
+		return nil
+	}
+	tightest := 0
+	for i, budget := range budgets {
+		if budget.Left() < budgets[tightest].Left() {
+			tightest = i
+		}
+	}
+	return budgeted[tightest]
 }

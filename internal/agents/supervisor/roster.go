@@ -56,7 +56,11 @@ func (s *Supervisor) Roster(ctx context.Context, archived bool, skip, limit int,
 	var walk func(parent string, depth int)
 	walk = func(parent string, depth int) {
 		for _, r := range children[parent] {
-			list = append(list, Listed{review.complete(s.agentView(r)), depth})
+			a := review.complete(s.agentView(r))
+			if a.State == NeedsInput {
+				s.addWords(&a, r)
+			}
+			list = append(list, Listed{a, depth})
 			walk(r.ID, depth+1)
 		}
 	}

@@ -104,7 +104,7 @@ func runOutcome(r schedule.Run) span {
 		return summary(*r.Ending)
 	case schedule.Running:
 		if r.NeedsInput {
-			return yellow.of("Needs your permission")
+			return yellow.of("Needs you")
 		}
 		return plain.of("Still going")
 	case schedule.Overlapped:

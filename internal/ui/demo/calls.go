@@ -54,6 +54,8 @@ func someEnding() end.Reason {
 	return pick(end.EndTurn, end.EndTurn, end.ToolUse)
 }
 
+func someProject() string { return pick("search", "search", "checkout") }
+
 func someUsage() llm.Usage {
 	return llm.Usage{Input: 100 * (4 + rand.Int64N(60)), CacheRead: 1000 * rand.Int64N(40), Output: 10 * (8 + rand.Int64N(120)), Source: llm.Reported}
 }
@@ -77,6 +79,7 @@ func call(ctx context.Context, url, key, model string, reason end.Reason) (end.R
 		return "", err
 	}
 	req.Header.Set("Authorization", "Bearer "+key)
+	req.Header.Set("Finis-Tags", "project="+someProject())
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return "", err
@@ -191,7 +194,7 @@ func pastCall(id ledger.ID, key *keys.Key, at time.Time, reason end.Reason) *led
 	a.CacheSaved = price.Cost(llm.Usage{Input: a.Usage.Prompt(), Output: a.Usage.Output}) - *a.Cost
 	a.RequestID = fmt.Sprintf("req_sim%08x", rand.Uint32())
 	c.User = pick("sim-user-1", "sim-user-2", "sim-user-3")
-	c.Tags = ledger.Tags{"project": pick("search", "search", "checkout")}
+	c.Tags = ledger.Tags{"project": someProject()}
 	c.Ending, c.Usage, c.Cost, c.DurationMS, c.Attempts = a.Ending, a.Usage, a.Cost, a.DurationMS, []ledger.Attempt{a}
 	return c
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/format"
-	"github.com/finis/finis/money"
 )
 
 const (
@@ -208,13 +207,12 @@ type footer struct {
 	Summary string
 	// Offers are the agent's if this is its last turn, and otherwise none.
 	Offers    control.Offers
-	Budget    *money.USD
 	MayRewind bool
 }
 
 // Footer is for the passage that ends a turn.
 func (a *agentsData) Footer(p control.Passage, now time.Time) footer {
-	f := footer{Turn: p.Of, Now: now, Budget: a.Spec.Budget, MayRewind: a.Offers.Orders && p.Of.Rewindable}
+	f := footer{Turn: p.Of, Now: now, MayRewind: a.Offers.Orders && p.Of.Rewindable}
 	f.Ending = cmp.Or(f.Ending, p.Ending)
 	f.Summary = format.WithCheck(f.Ending.Describe(now), *f.Ending, f.Check)
 	if a.Turn == f.ID {

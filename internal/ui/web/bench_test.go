@@ -50,7 +50,9 @@ func BenchmarkPages(b *testing.B) {
 					"calls-by-key /calls?by=key", "calls-by-agent /calls?by=agent", "calls-by-agent-7d /calls?by=agent&last=7d",
 					"calls-by-key-30d /calls?by=key&last=30d", "calls-by-agent-30d /calls?by=agent&last=30d",
 					"calls-by-agent-30d-filtered /calls?by=agent&last=30d&reason=cut_off",
-					"call /calls/$call", "routes /routes", "keys /keys", "schedules /schedules",
+					"calls-by-tag-30d /calls?by=tag:project&last=30d",
+					"calls-by-provider-all /calls?by=provider&last=all",
+					"call /calls/$call", "routes /routes", "keys /keys", "teams /teams", "schedules /schedules",
 				} {
 					name, path, _ := strings.Cut(page, " ")
 					b.Run(name, func(b *testing.B) { compare(b, path, small, large) })

@@ -122,6 +122,9 @@ func roundUp(n int64) int64 {
 // A meter is a budget as widths out of 100.
 type meter struct{ Spent, Held float64 }
 
+// IsLow holds from the share at which the hook budget_low fires.
+func (m meter) IsLow() bool { return m.Spent >= 80 }
+
 func meterOf(b ledger.Budget) meter {
 	share := func(amount money.USD) float64 { return min(100*float64(amount)/float64(max(*b.Limit, 1)), 100) }
 	return meter{share(b.Spent), share(b.Held)}

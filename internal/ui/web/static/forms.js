@@ -52,6 +52,14 @@ let leaving = false;
 document.addEventListener("finis:gone", (event) => (sending.size > 0 || leaving) && event.preventDefault());
 addEventListener("pageshow", () => (leaving = false));
 
+// The class makes room on a phone for the names of the files.
+function choose(picker, files) {
+  const all = new DataTransfer();
+  for (const file of files) all.items.add(file);
+  picker.files = all.files;
+  picker.classList.toggle("chosen", files.length > 0);
+}
+
 function base64Of(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
@@ -77,7 +85,7 @@ async function send(form, button) {
       draft.value = draft.value.replace(body.get("prompt"), ""); // what was typed meanwhile stays
       keep(draft);
     }
-    if (picker) picker.value = "";
+    if (picker) choose(picker, []);
     if (answer.next) return leave(form.id === "signin" ? wantedPage() ?? answer.next : answer.next, answer.text);
     if ("reveal" in form.dataset) reveal(form, answer.text);
     else notify(answer.text);
@@ -137,14 +145,13 @@ fitToAgent();
 addEventListener("paste", ({ target, clipboardData }) => {
   const picker = target.form && $("input[type=file]:enabled", target.form);
   if (!picker || clipboardData.files.length === 0) return;
-  const all = new DataTransfer();
-  for (const file of [...picker.files, ...clipboardData.files]) all.items.add(file);
-  picker.files = all.files;
+  choose(picker, [...picker.files, ...clipboardData.files]);
 });
 
 addEventListener("input", ({ target }) => {
   if (target.matches("#launch [name=kind]")) fitToAgent();
   if (target.matches(kept)) keep(target);
+  if (target.matches("[type=file]")) choose(target, [...target.files]);
   // The fields that do not apply keep what was typed, and are not sent.
   if (target.matches("[data-disables]")) document.getElementById(target.dataset.disables).disabled = !!target.value;
 });
