@@ -13,9 +13,56 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/agent/agenttest"
 	"github.com/finis/finis/sim"
 )
+
+func TestTheTableOfControls(t *testing.T) {
+	tick := func(has bool) string {
+		if has {
+			return "✓"
+		}
+		return "✗"
+	}
+	controls := []struct {
+		name string
+		cell func(agent.Adapter) string
+	}{
+		{"`--mode plan`", func(a agent.Adapter) string { return tick(a.Info().Plan) }},
+		{"`--effort`", func(a agent.Adapter) string {
+			if levels := a.Info().Efforts; len(levels) > 0 {
+				return "`" + levels[0] + "` to `" + levels[len(levels)-1] + "`"
+			}
+			return tick(false)
+		}},
+		{"`--image`", func(a agent.Adapter) string { return tick(a.Info().Images) }},
+		{"`send --now`", func(a agent.Adapter) string { return tick(a.Info().Steer) }},
+		{"`permit --deny --reason`", func(a agent.Adapter) string { return tick(a.Info().Reasons) }},
+		{"its own questions", func(a agent.Adapter) string { return tick(a.Info().Asks) }},
+		{"`rewind`", func(a agent.Adapter) string { return tick(a.Info().Rewind) }},
+		{"compaction as a next step", func(a agent.Adapter) string { return tick(a.Info().Compact) }},
+		{"`attach`", func(a agent.Adapter) string {
+			_, attaches := a.(agent.Attacher)
+			return tick(attaches)
+		}},
+	}
+	sectionOf(t, "../../../docs/controls.md", "controls", func(string) string {
+		head := []string{"control"}
+		for _, p := range programs {
+			head = append(head, p.title)
+		}
+		text := row(head) + "|" + strings.Repeat("---|", len(head)) + "\n"
+		for _, control := range controls {
+			cells := []string{control.name}
+			for _, p := range programs {
+				cells = append(cells, control.cell(p.adapter))
+			}
+			text += row(cells)
+		}
+		return text
+	})
+}
 
 func inOrder(replies ...sim.Reply) script {
 	return func(n int) sim.Reply { return replies[min(n, len(replies)-1)] }

@@ -29,6 +29,11 @@ func tableName(gateway bool) string {
 // section rewrites the text between a pair of the page's marks, or without -update fails if that would change it.
 func section(t *testing.T, docFile, name string, rewrite func(old string) string) {
 	t.Helper()
+	sectionOf(t, docFile, name, rewrite)
+}
+
+func sectionOf(t *testing.T, docFile, name string, rewrite func(old string) string) {
+	t.Helper()
 	docLock.Lock()
 	defer docLock.Unlock()
 	page, err := os.ReadFile(docFile)
