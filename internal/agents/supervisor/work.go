@@ -261,7 +261,7 @@ func (s *Supervisor) turnNow(ctx context.Context, id, turnID string, history wor
 	case !t.Sent:
 		return worktree.Span{}, nil
 	case t.Before != "" && t.ending() == nil:
-		span.To, err = history.Take(ctx)
+		span.To, err = history.Peek(ctx)
 	case t.Before == "" || t.After == "":
 		err = refuse("what %s changed was not recorded", t.ID).err
 	}

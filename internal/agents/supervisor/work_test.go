@@ -145,6 +145,24 @@ func TestConflictsShowBeforeAndAfterAMerge(t *testing.T) {
 	}
 }
 
+func TestListingRunsNoGit(t *testing.T) {
+	trace := filepath.Join(t.TempDir(), "trace")
+	p := newProject(t, func(c *Config) { c.Env = append(c.Env, "GIT_TRACE="+trace) })
+	p.work(Spec{}, "echo 1 > a")
+	turn := p.work(Spec{}, "echo 2 > a")
+	try(os.Remove(trace)) // which shows that git does write it
+	page, _, err := p.Roster(p.ctx, false, 0, 1, "")
+	try(err)
+	for _, a := range append(must(p.List(p.ctx, Filter{})), page[0].Agent, p.inspect(turn).Agent) {
+		if a.Changes.Files != 1 || len(a.Conflicts) != 1 {
+			t.Errorf("%+v", a)
+		}
+	}
+	if ran, err := os.ReadFile(trace); err == nil {
+		t.Errorf("git ran:\n%s", ran)
+	}
+}
+
 func TestAMergeRunsTheCheckOnTheMergedResult(t *testing.T) {
 	p := newProject(t)
 	turn := p.work(Spec{Setup: "echo 1 > ready.log", Check: "test -f ready.log && ! cat clash"}, "echo 1 > b")

@@ -44,7 +44,8 @@ func (g Git) in(dir string) runner {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(redirects, name)
 	})
-	return runner{program: cmp.Or(g.program, "git"), dir: dir, env: append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0")}
+	env = append(env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0")
+	return runner{program: cmp.Or(g.program, "git"), dir: dir, env: env}
 }
 
 func (r runner) withEnv(variables ...string) runner {

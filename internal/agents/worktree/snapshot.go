@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -59,7 +60,35 @@ func (g Git) History(ctx context.Context, dir string, w *Worktree, store string)
 		return History{}, err
 	}
 	h := History{git: g.in(at.top).withEnv("GIT_OBJECT_DIRECTORY=" + store), at: at, store: store, own: w}
-	return h.reading(), nil
+	if w == nil {
+		h.git, err = h.git.withoutLocalPrograms(ctx)
+	}
+	return h.reading(), err
+}
+
+// withoutLocalPrograms switches off the programs that the repository's own settings name. Outside a worktree those
+// settings lie in the agent's folder, so an agent that may only edit files could otherwise have finis run anything.
+func (r runner) withoutLocalPrograms(ctx context.Context) (runner, error) {
+	const programs = `^(filter|merge|lfs\.extension)\..*\.(clean|smudge|process|required|driver)$`
+	found, err := r.list(ctx, "config", "-z", "--show-scope", "--name-only", "--get-regexp", programs)
+	if err != nil && !answeredNo(err) {
+		return r, err
+	}
+	count := 0
+	for setting := range slices.Chunk(found, 2) {
+		scope, key := setting[0], setting[len(setting)-1]
+		if scope != "local" && scope != "worktree" {
+			continue
+		}
+		value := ""
+		if strings.HasSuffix(key, ".driver") { // an empty one would report every merge as clean
+			value = "false"
+		}
+		r = r.withEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+		count++
+	}
+	// A partial clone would fetch a missing object, by a command that the settings choose.
+	return r.withEnv(fmt.Sprint("GIT_CONFIG_COUNT=", count), "GIT_ALLOW_PROTOCOL=none"), nil
 }
 
 // reading returns h with the repository's objects in sight, and those of other stores.
@@ -72,8 +101,17 @@ func (h History) reading(stores ...string) History {
 	return h
 }
 
-// Take records the checkout as it is now. It costs one git status, and a little for each uncommitted file.
+// Take records the checkout between turns. It costs one git status, and a little for each uncommitted file.
 func (h History) Take(ctx context.Context) (Snapshot, error) {
+	// Until the index of a new worktree is refreshed, git reads again all that was checked out in its last second.
+	if h.own != nil {
+		h.git = h.git.withEnv("GIT_OPTIONAL_LOCKS=1")
+	}
+	return h.Peek(ctx)
+}
+
+// Peek is like Take, but never locks the index, which an agent at work may need.
+func (h History) Peek(ctx context.Context) (Snapshot, error) {
 	status, err := h.git.status(ctx)
 	if err != nil {
 		return "", err

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,6 +96,18 @@ func TestSnapshotsOutsideTheUsual(t *testing.T) {
 	}
 }
 
+func TestASnapshotRunsNothingThatTheAgentConfigured(t *testing.T) {
+	r := newRig(t)
+	r.sh(r.repo, `git config filter.x.clean 'touch ran; cat'; git config filter.x.required true
+		git config filter.y=z.process 'touch ran'; git config core.fsmonitor 'touch ran'
+		printf 'a filter=x\nb filter=y=z\n' > .gitattributes; echo 2 > src/a; echo 3 > b`)
+	h := r.history(r.repo)
+	files := r.files(h, Span{Snapshot(r.sh(r.repo, "git rev-parse HEAD")), r.take(h)})
+	if len(files) != 3 || !missing(filepath.Join(r.repo, "ran")) {
+		t.Errorf("it ran a program, or recorded %v", files)
+	}
+}
+
 func FuzzGitOutput(f *testing.F) {
 	f.Add("# branch.oid a\x001 .M N... 100644 100644 100644 a b c d\x00? e")
 	f.Add("1\t2\t\x00a\x00b\x00-\t-\tc")
@@ -111,29 +122,44 @@ func FuzzGitOutput(f *testing.F) {
 	})
 }
 
-// BenchmarkRecordChanges reports what a snapshot and its counts cost, as a multiple of git status.
+// BenchmarkRecordChanges reports what the start and the end of a turn cost in a
+// new worktree of 100,000 files, as multiples of git status.
 func BenchmarkRecordChanges(b *testing.B) {
 	r := rigFor(b)
-	for i := range 100_000 {
-		path := filepath.Join(r.repo, fmt.Sprintf("%d/%d/%d.txt", i/2500, i/50%50, i%50))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("1\n"), 0o600)); err != nil {
+	r.sh(r.repo, `blob=$(echo 1 | git hash-object -w --stdin)
+		seq 0 99999 | awk -v blob=$blob '{printf "100644 %s\t%d/%d/%d.txt\n", blob, $1/2500, $1/50%50, $1%50}' |
+		git update-index --index-info; git -c gc.auto=0 commit -qm many`)
+	w := r.mustAdd("one")
+	store := b.TempDir()
+	open := func() History {
+		h, err := r.History(b.Context(), w.Path, &w, store)
+		if err != nil {
 			b.Fatal(err)
 		}
+		return h
 	}
-	r.sh(r.repo, "git add -A; git -c gc.auto=0 commit -qm many; sleep 1; git status")
-	h := r.history(r.repo)
-	before := r.take(h)
-	var status, record time.Duration
+	r.sh(w.Path, "sleep 1") // git trusts a file's time only once that second is over
+	r.take(open())
+	var status, start, end time.Duration
+	timed := func(total *time.Duration, do func()) {
+		began := time.Now()
+		do()
+		*total += time.Since(began)
+	}
 	for b.Loop() {
-		r.sh(r.repo, "for i in 1 2 3 4 5; do echo 2 >> $i/$i/$i.txt; echo 2 >> $i/new; done")
-		start := time.Now()
-		r.sh(r.repo, "git --no-optional-locks status")
-		status += time.Since(start)
-		start = time.Now()
-		if files, err := h.Compare(b.Context(), before, r.take(h)); err != nil || len(files) != 10 {
-			b.Fatal(files, err)
-		}
-		record += time.Since(start)
+		var turn Span
+		timed(&start, func() { turn.From = r.take(open()) })
+		r.sh(w.Path, "for i in 1 2 3 4 5; do echo 2 >> $i/$i/$i.txt; echo 2 >> $i/new; done")
+		timed(&end, func() {
+			h := open()
+			turn.To = r.take(h)
+			work, err := h.Extend(b.Context(), Span{}, turn)
+			if err != nil || len(r.files(h, turn)) != 10 || len(r.files(h, work)) != 10 {
+				b.Fatal(err)
+			}
+		})
+		timed(&status, func() { r.sh(w.Path, "git status") })
 	}
-	b.ReportMetric(float64(record)/float64(status), "×status")
+	b.ReportMetric(float64(start)/float64(status), "start/status")
+	b.ReportMetric(float64(end)/float64(status), "end/status")
 }

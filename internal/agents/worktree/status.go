@@ -31,10 +31,10 @@ type statusEntry struct {
 // A conflict has the IDs of a file's two sides. That of a side which deleted it is empty.
 type conflict struct{ ours, theirs string }
 
-// status neither writes the index, nor runs git inside submodules, whose settings the agent may have written.
+// status does not run git inside submodules, whose settings the agent may have written.
 func (r runner) status(ctx context.Context) (status, error) {
-	records, err := r.list(ctx, "--no-optional-locks", "status", "--porcelain=v2", "-z", "--branch",
-		"--no-ahead-behind", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	records, err := r.list(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil {
 		return status{}, err
 	}

@@ -68,7 +68,7 @@ func (h History) Now(ctx context.Context) (Span, error) {
 	tip, err := h.git.commit(ctx, heads+h.own.Branch)
 	now := Snapshot(tip)
 	if !missing(h.own.Path) {
-		now, err = h.Take(ctx)
+		now, err = h.Peek(ctx)
 	}
 	if err != nil || now == "" {
 		return Span{}, err
