@@ -25,6 +25,16 @@ type Price struct {
 	TierPercent map[string]int64 `json:"tier_percent,omitzero"`
 	// Media has the rates of each medium whose tokens do not cost what text does.
 	Media map[Medium]Rates `json:"media,omitzero"`
+	// Per has the prices of a model that is billed by other units than tokens.
+	Per UnitPrices `json:"per,omitzero"`
+}
+
+// UnitPrices are for one image made, one minute of audio read, a million characters spoken, and one query reranked.
+type UnitPrices struct {
+	Image             money.USD `json:"image,omitzero"`
+	Minute            money.USD `json:"minute,omitzero"`
+	MillionCharacters money.USD `json:"million_characters,omitzero"`
+	Query             money.USD `json:"query,omitzero"`
 }
 
 // A Medium is a kind of token other than text.
@@ -51,8 +61,8 @@ type LongRates struct {
 
 const million = 1_000_000
 
-// Free reports whether text costs nothing, as at a server of one's own.
-func (p *Price) Free() bool { return p.Input == 0 && p.Output == 0 }
+// Free reports whether text costs nothing and no other unit has a price, as at a server of one's own.
+func (p *Price) Free() bool { return p.Input == 0 && p.Output == 0 && p.Per == UnitPrices{} }
 
 // Cost prices u, of which some shares may be in other media than text. Each kind
 // of token is rounded up to a nano-dollar.

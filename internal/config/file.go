@@ -117,6 +117,11 @@ type Price struct {
 	Search      *money.USD  `json:"search,omitzero" jsonschema:"Dollars for one web search."`
 	Audio       *Rates      `json:"audio,omitzero" jsonschema:"The price of audio tokens, if it is not that of text."`
 	Image       *Rates      `json:"image,omitzero" jsonschema:"The price of image tokens, if it is not that of text."`
+
+	PerImage      money.USD `json:"per_image,omitzero" jsonschema:"Dollars for one image that is made."`
+	PerMinute     money.USD `json:"per_minute,omitzero" jsonschema:"Dollars for a minute of transcribed audio."`
+	PerCharacters money.USD `json:"per_million_characters,omitzero" jsonschema:"Dollars for so much speech."`
+	PerQuery      money.USD `json:"per_query,omitzero" jsonschema:"Dollars for reranking up to 100 documents."`
 }
 
 // LongRates apply above a length of prompt.

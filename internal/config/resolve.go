@@ -179,10 +179,15 @@ func (r Route) over(m llm.Model, d llm.Dialect) llm.Model {
 			}
 			price.Media[medium] = catalog.Quote(*rates).Rates()
 		}
+		units := llm.UnitPrices{
+			Image: r.Price.PerImage, Minute: r.Price.PerMinute,
+			MillionCharacters: r.Price.PerCharacters, Query: r.Price.PerQuery,
+		}
 		if m.Price == nil && !price.Free() {
 			m.Price = catalog.Usual(d)
 		}
 		m.Price, m.StatesCost = catalog.Reprice(m.Price, price), false
+		m.Price.Per = units
 		m.Price.Search = *cmp.Or(r.Price.Search, &m.Price.Search)
 	}
 	return m

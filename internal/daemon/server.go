@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/ui/api"
 	"github.com/finis/finis/internal/ui/web"
 )
@@ -144,7 +145,7 @@ func (d *daemon) handler() http.Handler {
 		http.Error(w, "finis has no such path. The gateway's begin with /v1/ or /v1beta/: check the base URL.", http.StatusNotFound)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/v1/") || strings.HasPrefix(r.URL.Path, "/v1beta/") {
+		if gateway.Serves(r.URL.Path) {
 			d.gateway.ServeHTTP(w, r)
 			return
 		}

@@ -27,7 +27,7 @@ type attempt struct {
 	count   *count     // for hidden input, in case the provider never says how large that was
 }
 
-// An answerer is one way of answering a request: [passThrough], [translation] or [localCount].
+// An answerer is one way of answering a request: [passThrough], [translation], [localCount] or [geminiEmbedding].
 type answerer interface {
 	// sentFacts describes the request as the provider gets it.
 	sentFacts() wire.Facts

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/finis/finis/end"
@@ -24,20 +23,21 @@ var stallTimeout = time.Minute // tests shorten it
 // readBody reads the caller's body into c.in.
 func (c *call) readBody() *wire.Failure {
 	r, limit := c.in.http, c.opts.MaxBody
-	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
-		return wire.Unsupported("Content-Encoding", "send the body uncompressed")
+	coding, failure := contentCoding(r.Header)
+	if failure != nil {
+		return failure
 	}
 	paced := &pacedBody{ctx: c.ctx, body: r.Body, control: &c.out.control, started: c.in.receivedAt}
 	var err error
 	c.in.body, err = bufpool.ReadAll(paced, r.ContentLength, int(limit), c.roomForBody)
-	refusal, refused := errors.AsType[*wire.Failure](err)
+	refusal := c.bodyRefusal(err)
 	switch {
+	case err == nil && coding != "":
+		return c.decompress(coding)
 	case err == nil:
 		return c.in.memory.resize(bodyPart, int64(cap(c.in.body.B)))
-	case refused:
+	case refusal != nil:
 		return refusal
-	case errors.Is(err, bufpool.ErrTooLarge):
-		return tooLarge(limit)
 	case c.ctx.Err() != nil && exchange.Cause(c.ctx).Reason == end.Shutdown:
 		return &wire.Failure{Ending: shuttingDown.Ending}
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -60,10 +60,15 @@ func (c *call) roomForBody(total int) error {
 	return nil
 }
 
-func tooLarge(limit int64) *wire.Failure {
-	f := wire.Refuse(end.RequestTooLarge, "", fmt.Sprintf("a body may have at most %d bytes", limit))
-	f.Ending.Limit = limit
-	return f
+// bodyRefusal returns the refusal behind an error of reading a body, or nil if the error is not one.
+func (c *call) bodyRefusal(err error) *wire.Failure {
+	if errors.Is(err, bufpool.ErrTooLarge) {
+		f := wire.Refuse(end.RequestTooLarge, "", fmt.Sprintf("a body may have at most %d bytes", c.opts.MaxBody))
+		f.Ending.Limit = c.opts.MaxBody
+		return f
+	}
+	refusal, _ := errors.AsType[*wire.Failure](err)
+	return refusal
 }
 
 // A pacedBody holds a caller's body to the limit on speed.

@@ -103,6 +103,9 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	if failure := c.in.scan(); failure != nil {
 		return nil, failure
 	}
+	if failure := c.findStoredModel(); failure != nil {
+		return nil, failure
+	}
 	c.in.describe(&c.record)
 	if failure := c.askObservers(); failure != nil {
 		return nil, failure

@@ -108,6 +108,7 @@ func (f fitter) exclusive(limit, unspent money.USD) grant {
 // Tools are capped first. Left is all that the budget has room for.
 func (f fitter) within(limit, left money.USD) grant {
 	asked, least := f.demand.Asked, f.least()
+	limit = max(limit, f.cost(least)) // which keeps all that costs nothing more
 	toolLimit := limit
 	if f.assumesToolUses() {
 		toolLimit = min(limit, left/toolShare)

@@ -63,6 +63,12 @@ func (f *footprint) resize(p part, size int64) *wire.Failure {
 // add makes a part larger.
 func (f *footprint) add(p part, more int64) *wire.Failure { return f.resize(p, f.parts[p]+more) }
 
+// move counts one part's memory as another's.
+func (f *footprint) move(from, to part) {
+	f.parts[to] += f.parts[from]
+	f.parts[from] = 0
+}
+
 // drop gives back the parts, to which nothing may refer any more.
 func (f *footprint) drop(parts ...part) {
 	var sum int64

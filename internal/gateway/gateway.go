@@ -2,11 +2,12 @@
 //
 // A call flows one way, and each step has a file:
 //
+//	path.go      which dialect and operation is it?
 //	auth.go      whose key is it?
 //	body.go      read the body, within the memory that footprint.go leases
 //	request.go   scan it
 //	failover.go  walk the model's routes; for each of them:
-//	prepare.go       choose a way of answering: passthrough.go, translation.go or count.go
+//	prepare.go       choose a way of answering: passthrough.go, translation.go, count.go or embedding.go
 //	hold.go          reserve the worst case, or as much as a budget allows
 //	attempt.go       get the answer, and price it
 //	mend.go          after a rejection of the request's form, try another
@@ -21,7 +22,6 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,10 +34,7 @@ import (
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/gateway/stored"
 	"github.com/finis/finis/internal/provider/exchange"
-	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
-	"github.com/finis/finis/internal/provider/wire/dialects"
-	"github.com/finis/finis/llm"
 )
 
 // DefaultMaxBody is the size of the largest request, unless configured.
@@ -68,7 +65,7 @@ type Observer interface {
 	Ended(c *ledger.Call)
 }
 
-// A Gateway is the handler of everything under /v1 and /v1beta.
+// A Gateway is the handler of every path that [Serves] accepts.
 type Gateway struct {
 	opts   Options
 	routes atomic.Pointer[route.Table]
@@ -173,38 +170,18 @@ func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (*call, error)
 		// After a refusal net/http reads what is left of the body, and would wait on a stalled one for ever.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(stallTimeout))
 	}
-	dialect, endpoint, pathErr := dialects.Match(r.URL.Path, r.URL.RawQuery)
-	isCall := dialect != nil && r.Method == http.MethodPost
-	if e, ok := operation.Match(r.Method, r.URL.Path); ok {
-		dialect = dialects.Named(llm.Chat)
-		endpoint = e
-		isCall = true
-	}
-	if dialect == nil {
-		dialect = guessDialect(r)
-	}
+	to := findDestination(r)
 	key, failure := g.authenticate(r.Context(), r.Header)
 	if failure != nil {
-		writeFailure(w, dialect, failure, false)
+		writeFailure(w, to.dialect, failure, false)
 		return nil, nil
 	}
 	id := g.opts.Ledger.NewID()
 	w.Header()[wire.HeaderCallID] = []string{id.String()}
-	if !isCall {
-		g.serveLookup(w, r, dialect, key)
+	if !to.isCall {
+		g.serveLookup(w, r, to, key)
 		return nil, nil
 	}
-	in := request{http: r, id: id, receivedAt: time.Now(), key: key, dialect: dialect, endpoint: endpoint}
-	return newCall(g, &in, w), pathErr
-}
-
-// guessDialect picks the form of an answer on a path that the dialects share.
-func guessDialect(r *http.Request) wire.Dialect {
-	switch {
-	case r.Header.Get("X-Goog-Api-Key") != "", strings.HasPrefix(r.URL.Path, "/v1beta"):
-		return dialects.Named(llm.Gemini)
-	case r.Header.Get("Anthropic-Version") != "", r.Header.Get("X-Api-Key") != "":
-		return dialects.Named(llm.Anthropic)
-	}
-	return dialects.Named(llm.Chat)
+	in := request{http: r, id: id, receivedAt: time.Now(), key: key, dialect: to.dialect, endpoint: to.endpoint}
+	return newCall(g, &in, w), to.err
 }

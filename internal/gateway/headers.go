@@ -29,6 +29,19 @@ func setBodyHeaders(h http.Header, size int) {
 	}
 }
 
+// setRawType passes on only types that a browser does not run, since the dashboard has the same origin.
+func setRawType(h http.Header, mediaType string) {
+	switch {
+	case strings.HasPrefix(mediaType, "audio/") && !strings.Contains(mediaType, "xml"):
+	case strings.HasPrefix(mediaType, "text/"), mediaType == "application/x-subrip":
+		mediaType = "text/plain; charset=utf-8"
+	default:
+		mediaType = "application/octet-stream"
+	}
+	h.Set("Content-Type", mediaType)
+	h.Set("X-Content-Type-Options", "nosniff")
+}
+
 func setStreamHeaders(h http.Header, withAccount bool) {
 	h["Content-Type"] = streamType
 	h["Cache-Control"] = noCache

@@ -18,13 +18,15 @@ import (
 )
 
 // serveLookup answers what is not a model call, and so leaves no record.
-func (g *Gateway) serveLookup(w http.ResponseWriter, r *http.Request, d wire.Dialect, key *keys.Key) {
-	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/v1beta"), "/v1")
+func (g *Gateway) serveLookup(w http.ResponseWriter, r *http.Request, to destination, key *keys.Key) {
+	d := to.dialect
+	path := strings.TrimPrefix(strings.TrimPrefix(to.path, "/v1beta"), "/v1")
 	collection, name, _ := strings.Cut(strings.Trim(path, "/"), "/")
 	var body []byte
-	var failure *wire.Failure
+	failure := refuseUnserved(to.path)
 	read := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch {
+	case failure != nil:
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"): // Codex falls back at once on this status alone
 		failure = wire.Refuse(end.UnknownPath, "", "finis takes no WebSocket: use POST")
 		failure.Status = http.StatusUpgradeRequired

@@ -11,6 +11,7 @@ import (
 
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
@@ -20,7 +21,7 @@ const countTimeout = 5 * time.Second
 // measure replaces the bound of a token for each byte with a closer one, where that can make a difference.
 func (c *call) measure(a *attempt, fit fitter, refusal *ledger.Refusal) {
 	sent := a.answerer.relayed()
-	if sent == nil || a.target.Op != wire.Generate {
+	if sent == nil || a.target.Op != wire.Generate && a.target.Op != operation.Compact {
 		return
 	}
 	withoutInput := a.demand

@@ -6,6 +6,7 @@ import (
 
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/exchange"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
@@ -35,7 +36,7 @@ func (f *failover) routeAt(place int, in *request) *route.Route {
 	}
 	f.mending = mending{}
 	caller := in.dialect.Name()
-	if in.endpoint.Op != wire.Generate {
+	if op := in.endpoint.Op; op != wire.Generate && operation.Dialect(op) != llm.Responses {
 		caller = ""
 	}
 	c := in.asCase()

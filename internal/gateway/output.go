@@ -30,6 +30,8 @@ type output struct {
 
 	// These belong to the call's goroutine.
 	buf *bufpool.Buffer // borrowed only between two flushes, so that an idle stream has none
+	// rawType is the media type of a buffered answer that is not JSON.
+	rawType string
 	// committed is set once a stream has content. Until then nothing but
 	// keep-alives is sent, and the call can still move to another route.
 	committed bool
@@ -179,6 +181,9 @@ func (o *output) writeAnswer(body []byte, r *ledger.Call) {
 	setNotes(o.w.Header(), r.Notes)
 	setOutcome(o.w.Header(), r.Ending, r, o.wantsAccount)
 	setBodyHeaders(o.w.Header(), len(body))
+	if o.rawType != "" {
+		setRawType(o.w.Header(), o.rawType)
+	}
 	_ = o.write(body) // a caller that has left needs no telling
 }
 

@@ -15,7 +15,7 @@ import (
 func (r *request) withParams(params route.Params, passes bool) (wire.Inbound, wire.Facts, *wire.Failure) {
 	inbound := r.inbound
 	facts := r.facts
-	if r.endpoint.Op == wire.Count {
+	if r.endpoint.Op.Free || facts.ContentType != "" {
 		return inbound, facts, nil
 	}
 	if passes && params.JSON != nil {

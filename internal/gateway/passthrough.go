@@ -51,6 +51,9 @@ func newPassThrough(
 	p.callIDs = findCallIDs(in, target.Model)
 	p.request.Forwarded = http.Header{}
 	in.dialect.Forward(p.request.Forwarded, in.http.Header)
+	if facts.ContentType != "" {
+		p.request.Forwarded.Set("Content-Type", facts.ContentType)
+	}
 	return p, nil
 }
 
@@ -111,6 +114,7 @@ func (p *passThrough) canSay(o *wire.Outcome) bool {
 
 func (p *passThrough) finish(res *exchange.Result, closing *wire.Closing) []byte {
 	closing.Stop = p.reading.Stop
+	p.out.rawType = p.reading.RawType
 	if res.Body != nil {
 		res.Body.B = p.callIDs.inBody(res.Body.B)
 	}

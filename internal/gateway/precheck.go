@@ -6,6 +6,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
@@ -37,7 +38,8 @@ func (c *call) precheck() *wire.Failure {
 // mayCallForFree reports whether the key may use any real model whose tokens are free.
 func (c *call) mayCallForFree() bool {
 	isFree := func(r route.Status) bool {
-		return r.Provider != simName && r.Model.Price != nil && r.Model.Price.Free()
+		serves := r.Model.Name != operation.ModerationModel || c.in.endpoint.Op == operation.Moderations
+		return serves && r.Provider != simName && r.Model.Price != nil && r.Model.Price.Free()
 	}
 	return slices.ContainsFunc(c.table.Models(), func(l route.Listing) bool {
 		return c.in.key.Allows(l.Name) && slices.ContainsFunc(l.Routes, isFree)

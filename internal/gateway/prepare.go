@@ -3,6 +3,7 @@ package gateway
 import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
@@ -49,8 +50,11 @@ func prepare(
 		a.answerer, err = newTranslation(in, out, r, &a.target)
 	case op == wire.Count:
 		a.answerer = newLocalCount(in, &a.target)
+	case op == operation.Embeddings && r.Upstream.Dialect == llm.Gemini:
+		a.answerer, err = newGeminiEmbedding(in, out, r, &a.target)
 	default:
-		err = wire.Unsupported("model", "embeddings are not translated: call this route in its own dialect")
+		err = wire.Unsupported("model",
+			"this endpoint is not translated, and the route speaks "+string(r.Upstream.Dialect))
 	}
 	if err != nil {
 		return nil, asFailure(err)
@@ -87,7 +91,7 @@ func (a *attempt) limitTo(g *grant, asked wire.Allowed, ceilingParam string) {
 
 // passesThrough reports whether the provider takes the caller's own form of an operation.
 func passesThrough(op wire.Operation, caller, provider llm.Dialect) bool {
-	if op.Codec != nil {
+	if op.Codec != nil && caller == llm.Chat {
 		return isOpenAI(provider)
 	}
 	return caller == provider

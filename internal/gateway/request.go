@@ -10,8 +10,10 @@ import (
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/translate"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 // A request is what a caller sent.
@@ -38,7 +40,35 @@ type request struct {
 var sessionHeaders = [...]string{"X-Claude-Code-Session-Id", "Session-Id", "X-Session-Id"}
 
 // scan validates the body and gathers its facts.
-func (r *request) scan() *wire.Failure { return r.scanJSON(r.json()) }
+func (r *request) scan() *wire.Failure {
+	if failure := r.useDeployment(); failure != nil {
+		return failure
+	}
+	return r.scanJSON(r.json())
+}
+
+// useDeployment puts the model that a path of Azure's names into a JSON body, which may name another or none.
+func (r *request) useDeployment() *wire.Failure {
+	name, body := r.endpoint.Model, r.json()
+	if name == "" || r.dialect.Name() == llm.Gemini || !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		return nil
+	}
+	old, wanted := jsonx.Member(body, "model"), jsonx.AppendString(nil, name)
+	if bytes.Equal(old, wanted) || jsonx.Check(body) != nil { // the scan says what is wrong with it
+		return nil
+	}
+	size := len(body) + len(`"model":,`) + len(wanted)
+	if failure := r.memory.add(bodyPart, int64(bufpool.Capacity(size))); failure != nil {
+		return failure
+	}
+	patch := jsonx.NewPatch(body)
+	patch.Set(body, "model", old, wanted)
+	renamed := bufpool.Get(size)
+	renamed.B = patch.Append(renamed.B)
+	r.body.Release()
+	r.body = renamed
+	return r.memory.resize(bodyPart, int64(cap(renamed.B)))
+}
 
 // json returns the body without the byte order mark that JSON's standard lets a reader ignore.
 func (r *request) json() []byte { return bytes.TrimPrefix(r.body.B, []byte("\ufeff")) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -13,6 +14,30 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 )
+
+// findStoredModel gives a request to read or delete a stored response the model that made it. It answers
+// alike for another key's response and for an unknown one, which may be anybody's at the provider.
+func (c *call) findStoredModel() *wire.Failure {
+	if method := c.in.endpoint.Op.Method; method != http.MethodGet && method != http.MethodDelete {
+		return nil
+	}
+	o, err := c.opts.Stored.Find(c.ctx, c.in.facts.Previous.ID)
+	switch {
+	case errors.Is(err, stored.ErrNotFound), err == nil && o.KeyID != c.in.key.ID:
+		return wire.Refuse(end.UnknownPath, "", noSuchResponse)
+	case err != nil:
+		return c.lookUpFailed(err)
+	}
+	c.in.facts.Model = o.Name
+	return nil
+}
+
+const noSuchResponse = "this key has no stored response with that id"
+
+func (c *call) lookUpFailed(err error) *wire.Failure {
+	c.opts.Log.Error("cannot look up a stored response", "call", c.record.ID, "error", err)
+	return ownFailure(end.Error, end.InternalAccounting, "")
+}
 
 // findPrevious looks up the stored response that a request goes on from, and
 // returns the routes that can serve it: only the account that made it has it.
@@ -26,10 +51,9 @@ func (c *call) findPrevious(routes []*route.Route) ([]*route.Route, *wire.Failur
 	case errors.Is(err, stored.ErrNotFound): // it was made without finis, so the provider decides
 		return routes, nil
 	case err != nil:
-		c.opts.Log.Error("cannot look up a stored response", "call", c.record.ID, "error", err)
-		return nil, ownFailure(end.Error, end.InternalAccounting, "")
+		return nil, c.lookUpFailed(err)
 	case o.KeyID != c.in.key.ID:
-		return nil, wire.Malformed("previous_response_id", "this key has no stored response with that id")
+		return nil, wire.Malformed("previous_response_id", noSuchResponse)
 	}
 	previous.Tokens = o.Tokens
 	elsewhere := func(r *route.Route) bool { return r.Provider != o.Provider }
@@ -87,7 +111,10 @@ func (c *call) payContainer(a *attempt, o *wire.Outcome, took time.Duration) (pa
 // large its hidden input was. Only Responses says that last, and can count it.
 func keepCount(a *attempt) *count {
 	sent := a.answerer.relayed()
-	if sent == nil || !a.facts.HidesInput() || sent.upstream.Dialect != llm.Responses || a.facts.Size > largeBody {
+	if sent == nil || a.target.Op != wire.Generate || !a.facts.HidesInput() {
+		return nil
+	}
+	if sent.upstream.Dialect != llm.Responses || a.facts.Size > largeBody {
 		return nil
 	}
 	return newCount(sent)

@@ -31,6 +31,10 @@ func operation(c *ledger.Call) string {
 		return "embeddings"
 	case c.Op == wire.Count.Name:
 		return "count_tokens"
+	case c.Op == "complete":
+		return "text_completion"
+	case c.Op != "":
+		return c.Op
 	case c.Dialect == llm.Gemini:
 		return "generate_content"
 	}

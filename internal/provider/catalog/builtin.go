@@ -90,6 +90,10 @@ func parseFact(fact string, p *llm.Price, t *llm.Traits) (err error) {
 		p.TierPercent[name], err = strconv.ParseInt(strings.TrimSuffix(value, "%"), 10, 64)
 	case name == "search":
 		p.Search, err = money.Parse(value)
+	case name == "minute":
+		p.Per.Minute, err = money.Parse(value)
+	case name == "characters":
+		p.Per.MillionCharacters, err = money.Parse(value)
 	case name == "once":
 		p.SearchOnce = true
 	case name == string(llm.Audio), name == string(llm.Image), name == string(llm.Video):

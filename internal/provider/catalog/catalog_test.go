@@ -24,6 +24,9 @@ func TestBuiltinIsSane(t *testing.T) {
 				continue
 			}
 			r := m.Price.Rates
+			if r == (llm.Rates{}) && (!m.Price.Free() || name == "omni-moderation-latest") {
+				continue // it is billed by another unit, or is known to be free
+			}
 			if r.CacheRead <= 0 || r.CacheRead > r.Input || r.CacheWrite < r.Input || r.CacheWriteLong < 2*r.Input {
 				t.Errorf("%s/%s: %+v", maker, name, r)
 			}

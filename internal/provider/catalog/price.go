@@ -36,6 +36,7 @@ func Reprice(old, newer *llm.Price) *llm.Price {
 	p := *newer
 	p.Search = cmp.Or(p.Search, old.Search)
 	p.SearchOnce = old.SearchOnce
+	p.Per = cmp.Or(p.Per, old.Per)
 	if len(old.TierPercent) > 0 {
 		p.TierPercent = maps.Clone(old.TierPercent)
 		maps.Copy(p.TierPercent, newer.TierPercent)

@@ -212,7 +212,10 @@ func (x *exchange) readBuffered(resp *http.Response) error {
 	if platform := x.upstream.Platform; platform != nil {
 		body.B = platform.Answer(x.target, body.B)
 	}
-	x.reading.Body(x.newDecoder(), body.B)
+	decoder := x.newDecoder()
+	if !x.reading.Raw(decoder, resp.Header.Get("Content-Type"), body.B) {
+		x.reading.Body(decoder, body.B)
+	}
 	return nil
 }
 

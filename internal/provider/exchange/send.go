@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -96,13 +97,17 @@ func (x *exchange) post(ctx context.Context, header http.Header) (*http.Response
 		return nil, err
 	}
 	u := x.upstream
-	unsent := http.Request{Method: http.MethodPost, URL: u.url(x.target), Header: header, ContentLength: x.body.size}
+	method := cmp.Or(x.target.Op.Method, http.MethodPost)
+	unsent := http.Request{Method: method, URL: u.url(x.target), Header: header, ContentLength: x.body.size}
 	req := unsent.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: x.gotConn}))
 	secret, err := u.sign(req, x.body.pieces)
 	if err != nil {
 		return nil, err
 	}
 	x.secret = secret
+	if method != http.MethodPost { // it has no body
+		return u.Transport.RoundTrip(req)
+	}
 	req.Body = x.body.reader()
 	req.GetBody = reportNotTaken
 	if u.pool == nil {

@@ -114,7 +114,9 @@ var (
 
 // addOwnHeaders adds the provider's own headers to those that a caller forwards.
 func (u *Upstream) addOwnHeaders(h http.Header) http.Header {
-	h["Content-Type"] = jsonType
+	if h["Content-Type"] == nil {
+		h["Content-Type"] = jsonType
+	}
 	h["User-Agent"] = userAgent
 	for name, values := range u.Header {
 		h[http.CanonicalHeaderKey(name)] = values

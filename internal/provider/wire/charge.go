@@ -23,6 +23,8 @@ type Extras struct {
 	Waived bool
 	// Runs, if several models ran, divide the usage's tokens among them.
 	Runs []Run
+	// Units are what the answer says that it used beside tokens.
+	Units Units
 	// FileSearches and Images count what OpenAI's tools did.
 	FileSearches, Images int64
 	// Drawing is what those images took, and Drawn its share of image tokens.
@@ -89,9 +91,12 @@ type Terms struct {
 	recorded  int64
 	speaks    bool
 	searches  bool
+	work      *Work
 }
 
-func (t *Terms) ordinary() bool { return t.tier == "" && t.container.Hourly == 0 && !t.searches }
+func (t *Terms) ordinary() bool {
+	return t.tier == "" && t.container.Hourly == 0 && !t.searches && t.work == nil
+}
 
 // Charge returns what the answer costs, or nil if that is unknown. Where part of
 // the cost is a guess, it marks the usage as estimated. It adds a note for each extra.
@@ -110,7 +115,12 @@ func (o *Outcome) Charge(t *Target, terms Terms) *money.USD {
 		return new(money.USD)
 	}
 	b := bill{Extras: cmp.Or(x, &Extras{}), Terms: terms, usage: o.Usage, target: t, notes: &o.Notes}
-	cost := b.tokens()
+	var cost money.USD
+	if b.work != nil {
+		b.estimateWork()
+		cost = b.unitFees()
+	}
+	cost = cost.Add(b.tokens())
 	cost = cost.Add(b.fees())
 	o.Usage = b.usage
 	return &cost

@@ -33,6 +33,8 @@ const (
 	AssumedToolUses = 10
 	// reasoningTokens is for a model whose reasoning the output ceiling does not cover.
 	reasoningTokens = 32_000
+	// summaryTokens is for the output of a compaction.
+	summaryTokens = 16_000
 	// assumedWindow is for hidden input to a model whose context window is unknown.
 	assumedWindow = 1 << 20
 )
@@ -85,7 +87,7 @@ func (f *Facts) Demand(t *Target) Demand {
 	d := Demand{Input: f.visibleTokens(m), choices: min(max(f.Choices, 1), 1<<16)}
 	d.base = llm.Bound{LongCache: f.LongCache, Tier: f.Tier, Region: f.Region}
 	d.base.Media = f.mediaTokens > 0 || f.HasHiddenInput || f.AudioOutput
-	if !t.Op.HasCeiling() {
+	if !t.Op.HasCeiling() && !f.OpenOutput {
 		d.boundOther(f, m)
 		return d
 	}
@@ -97,6 +99,11 @@ func (f *Facts) Demand(t *Target) Demand {
 	case hidden:
 		d.unknown = assumedWindow
 		d.Input += d.unknown
+	}
+	if f.OpenOutput {
+		d.extraOut = summaryTokens
+		d.openOutput = true
+		return d
 	}
 	for _, limit := range [...]int64{t.Ceiling, m.MaxOutputTokens, d.window} {
 		if limit > 0 && (d.Asked.Ceiling == 0 || limit < d.Asked.Ceiling) {
@@ -127,7 +134,18 @@ func (f *Facts) visibleTokens(m *llm.Model) int64 {
 
 // boundOther is for an operation without a ceiling. Each of its inputs has the model's window to itself.
 func (d *Demand) boundOther(f *Facts, m *llm.Model) {
-	d.Input += f.hiddenInputs * cmp.Or(m.ContextWindow, toolResultTokens)
+	if f.Work == nil {
+		d.Input += f.hiddenInputs * cmp.Or(m.ContextWindow, toolResultTokens)
+		return
+	}
+	d.Input = f.Work.Most.Input
+	d.extraOut = f.Work.Most.Output
+	d.openOutput = f.Work.OpenEnded
+	d.base.Media = true
+	if m.Price != nil {
+		d.base.Fees = f.Work.Most.cost(m.Price.Per)
+		d.certainFees = f.Work.Likely.cost(m.Price.Per)
+	}
 }
 
 func (d *Demand) setLoop(loop ToolLoop) {

@@ -40,7 +40,7 @@ func (r *Reading) usage(c *Circumstances, o *Outcome) llm.Usage {
 	refused := r.fault != nil && o.Ending.Code != end.MalformedResponse
 	switch {
 	case reported && ended:
-	case !r.HasContent() && (refused || c.Target.Op == Count):
+	case !r.HasContent() && (refused || c.Target.Op.Free):
 		// A refusal before any work costs what the provider says, or nothing.
 	default:
 		if u.Prompt() == 0 {

@@ -51,6 +51,12 @@ type Facts struct {
 	BuiltInTools int64
 	// PredictedBytes is the size of a predicted output. What the model rejects of that is billed beside the ceiling.
 	PredictedBytes int64
+	// Work is set for an operation whose cost does not follow from the request's size.
+	Work *Work
+	// OpenOutput is set if the model writes text, and the operation has no ceiling for it.
+	OpenOutput bool
+	// ContentType is that of a body that is not JSON.
+	ContentType string
 	// OtherModels names the member, if any, that has the provider run another model too.
 	OtherModels string
 	// Container is what the provider's sandboxes cost, if the request asks for any.
@@ -190,6 +196,9 @@ func Tokens(size int64) int64 { return (size + bytesPerToken - 1) / bytesPerToke
 
 // InputTokens is the best guess at the input, for when the provider gives no count.
 func (f *Facts) InputTokens() int64 {
+	if f.Work != nil {
+		return f.Work.Likely.Input
+	}
 	return Tokens(f.Size-f.mediaBytes) + f.mediaTokens + f.Previous.Tokens
 }
 
@@ -202,6 +211,7 @@ func (f *Facts) HidesInput() bool {
 func (f *Facts) Terms() Terms {
 	return Terms{
 		tier: f.Tier, container: f.Container, recorded: f.recordedTokens, speaks: f.AudioOutput, searches: f.Searches,
+		work: f.Work,
 	}
 }
 

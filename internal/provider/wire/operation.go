@@ -1,6 +1,12 @@
 package wire
 
-import "strings"
+import (
+	"cmp"
+	"mime"
+	"strings"
+
+	"github.com/finis/finis/end"
+)
 
 // An Operation is what a call asks for. The zero value is [Generate]. Operations can be compared.
 //
@@ -16,7 +22,8 @@ type Operation struct {
 	TakesCeiling bool
 
 	// Method and Path say where an operation with a codec is served, under a base
-	// URL such as OpenAI's. In the path, {id} stands for [Endpoint.Verb].
+	// URL such as OpenAI's. In the path, {id} stands for
+	// [Endpoint.Verb], which may end in a query.
 	Method, Path string
 	Codec        Codec
 }
@@ -56,4 +63,36 @@ func (e Endpoint) Scan(d Caller, contentType string, body []byte) (Inbound, erro
 }
 
 // Path returns the path of t's operation, which must have a codec.
-func (t *Target) Path() string { return strings.Replace(t.Op.Path, "{id}", t.Verb, 1) }
+func (t *Target) Path() string {
+	id, query, hasQuery := strings.Cut(t.Verb, "?")
+	path := strings.Replace(t.Op.Path, "{id}", id, 1)
+	if hasQuery {
+		return path + "?" + query
+	}
+	return path
+}
+
+// A RawDecoder is a [Decoder] of answers that need not be JSON, such as audio.
+type RawDecoder interface {
+	// Raw reads a whole buffered answer, or reports false if that is for [Decoder.Body].
+	Raw(mediaType string, body []byte) bool
+}
+
+// Raw gives a whole buffered answer to d, and reports whether d took it as one that is not JSON.
+func (r *Reading) Raw(d Decoder, contentType string, body []byte) bool {
+	raw, ok := d.(RawDecoder)
+	if !ok {
+		return false
+	}
+	mediaType, _, _ := mime.ParseMediaType(contentType) // the decoder can do without one
+	if !raw.Raw(mediaType, body) {
+		return false
+	}
+	r.frames = 1
+	r.done = true
+	r.RawType = cmp.Or(mediaType, "application/octet-stream")
+	return true
+}
+
+// Empty reports an answer that says that it is finished, and has no result.
+func (r *Reading) Empty() { r.reject(end.EmptyAnswer) }

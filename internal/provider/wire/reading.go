@@ -19,6 +19,8 @@ type Reading struct {
 	Stop string
 	// StoredID is the id under which the provider may have stored the answer.
 	StoredID string
+	// RawType is the media type of an answer that is not JSON.
+	RawType string
 	// Summed is set if Usage adds up several runs of the model, as with several choices or tools that the provider
 	// ran. It then says nothing about ceilings.
 	Summed bool
