@@ -154,6 +154,7 @@ var rules = []rule{
 	{"retryDeliveries", `{}`, noOther},
 	{"clearDeliveries", `{}`, noOther},
 	{"listModels", `{}`, noOther},
+	{"ownUsage", `{}`, noOther},
 	{"updateModels", `{}`, noOther},
 	{"createLink", `{}`, anyToken},
 	{"reload", `{}`, noOther},

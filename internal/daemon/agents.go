@@ -20,6 +20,7 @@ import (
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/usage"
 	"github.com/finis/finis/internal/config"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 )
 
@@ -72,6 +73,7 @@ func (d *daemon) supervision(db *sqldb.DB, store *keys.Store, url string) superv
 		return append(d.first.config.KeyVariables(), d.current.Load().config.KeyVariables()...)
 	}
 	c.Secrets = func() []string { return append(d.secrets(d.first.config), d.secrets(d.current.Load().config)...) }
+	c.Catalog = func() catalog.Catalog { return d.current.Load().models }
 	c.Route = func(model string) (llm.Dialect, llm.Model) {
 		if routes := d.current.Load().routes.Resolve(model, ""); len(routes) > 0 {
 			return routes[0].Upstream.Dialect, routes[0].Model

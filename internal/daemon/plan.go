@@ -14,6 +14,7 @@ import (
 	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/observe/hooks"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/internal/provider/exchange"
 )
 
@@ -22,6 +23,7 @@ import (
 type plan struct {
 	config  *config.Config
 	routes  *route.Table
+	models  catalog.Catalog
 	cert    *tls.Certificate // nil without TLS
 	hooks   []hooks.Hook
 	setup   control.Setup
@@ -41,7 +43,7 @@ func (b backend) plan(h home.Home, c *config.Config, sim bool) (*plan, error) {
 		return nil, err
 	}
 	spec := resolved.Spec
-	p := &plan{config: c, starter: c.Starter(spec), leftOut: resolved.LeftOut}
+	p := &plan{config: c, models: models, starter: c.Starter(spec), leftOut: resolved.LeftOut}
 	p.setup = control.Setup{Config: c.Path, Models: slices.Sorted(maps.Keys(c.Models))}
 	if needsSim(spec, sim) {
 		addSim(&spec)

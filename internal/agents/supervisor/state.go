@@ -262,6 +262,7 @@ func (a *actor) writeRows(tx *sqldb.Tx, next *state, w *write) error {
 
 // writeEnding adds all that others must hear of a turn's ending.
 func (a *actor) writeEnding(tx *sqldb.Tx, rec *agentRecord, t *turnRecord) error {
+	a.s.putOwnTurn(tx, rec, t)
 	if outbox := a.s.cfg.Outbox; outbox != nil {
 		if err := outbox(tx, a.s.agentView(rec), a.s.turnView(rec, t)); err != nil {
 			return err

@@ -32,6 +32,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/usage"
+	"github.com/finis/finis/internal/provider/catalog"
 	"github.com/finis/finis/llm"
 )
 
@@ -78,6 +79,8 @@ type Config struct {
 	Route func(model string) (llm.Dialect, llm.Model)
 	// Unroutable says why the gateway could not serve an agent that runs as spec says, or nothing if it may.
 	Unroutable func(k Kind, spec Spec) string
+	// Catalog returns the list prices for turns on own logins. The default is the built-in one.
+	Catalog func() catalog.Catalog
 	// MCP returns the servers for an agent that takes them. env reaches the API as that agent.
 	MCP func(env []string) []agent.MCPServer
 	// Outbox adds rows to the transaction that ends a turn. If that fails it is

@@ -8,6 +8,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
 	"github.com/finis/finis/internal/agents/turn"
+	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
@@ -127,6 +128,9 @@ func (a *actor) ownUsage(e agent.Usage) {
 		return
 	}
 	t := a.current
+	if e.Model != "" && e.Tokens.Total() > t.Usage.Total()/2 { // a title's small model does not name the turn
+		t.Model = head(e.Model, keys.MaxName)
+	}
 	t.Unpriced = t.Unpriced || e.Cost == nil && e.Tokens.Total() > 0
 	a.charge(t, e.Tokens, e.Cost)
 }

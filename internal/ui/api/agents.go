@@ -20,6 +20,7 @@ var (
 	GetTurn      = op("GET /turns/{id}", control.GetTurn)
 	Why          = op("GET /why/{id}", control.Why)
 	ListPlans    = op("GET /plans", control.ListPlans)
+	OwnUsage     = op("GET /usage/own", control.OwnUsage)
 
 	Logs   = stream("/agents/{id}/logs", control.Logs)
 	Events = stream("/events", control.Events)

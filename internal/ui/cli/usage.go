@@ -49,16 +49,23 @@ func (s *session) usage() *cobra.Command {
 			return err
 		}
 		rows, err := api.Usage.Call(ctx, c, q)
+		var own []control.UsageLine
+		if err == nil && !asCSV {
+			own, err = api.OwnUsage.Call(ctx, c, q)
+			if err != nil && control.AsError(err).Kind == control.Forbidden { // only the owner sees agents
+				err = nil
+			}
+		}
 		switch {
 		case err != nil:
 			return err
 		case asCSV:
 			return s.usageCSV(by, rows)
-		case len(rows) == 0 && !s.asJSON:
+		case len(rows)+len(own) == 0 && !s.asJSON:
 			s.sayNoCalls(ctx, c, q.Filter)
 			return nil
 		}
-		return present(s, rows, func(rows []usage.Row) { s.usageTable(by, rows) })
+		return s.showUsage(by, rows, own)
 	}))
 	filterFlags(cmd, &q.Filter)
 	cmd.Flags().StringSliceVar(&q.By, "by", []string{"model"}, "group by these `fields`: model, provider, key, team, "+
