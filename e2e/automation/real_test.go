@@ -3,7 +3,6 @@ package automation
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/sim"
 )
 
@@ -32,13 +32,12 @@ models:
 
 // limited is a provider whose plan is used up until some seconds after the first call.
 func limited(t *testing.T, reply sim.Reply, reset *atomic.Int64) string {
-	server := httptest.NewServer(&sim.Provider{Script: func(context.Context, *sim.Call) sim.Reply {
+	server := tlstest.Start(t, &sim.Provider{Script: func(context.Context, *sim.Call) sim.Reply {
 		if reset.CompareAndSwap(0, time.Now().Unix()+8); time.Now().Unix() >= reset.Load() {
 			return reply
 		}
 		return sim.Reply{Reason: end.UsageLimit, ResetsAt: time.Unix(reset.Load(), 0)}
 	}})
-	t.Cleanup(server.Close)
 	return server.URL
 }
 

@@ -3,7 +3,6 @@ package browser
 import (
 	"context"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/sim"
 )
 
@@ -54,8 +54,7 @@ func TestClaudeCodeOnPostgres(t *testing.T) {
 	if !offline(t) {
 		return
 	}
-	provider := httptest.NewServer(&sim.Provider{Script: takeNotes})
-	t.Cleanup(provider.Close)
+	provider := tlstest.Start(t, &sim.Provider{Script: takeNotes})
 	claude := agenttest.Claude(t, nil, "", 0)
 	d := daemon.Start(t, fmt.Sprintf(realConfig, dbtest.Postgres(t), provider.URL, claude.Model), append(claude.Env,
 		"PATH="+filepath.Dir(claude.Command[0])+":"+proc.Getenv(claude.Env, "PATH"), "PROVIDER_KEY="+agenttest.Key)...)

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/finis/finis/internal/provider/catalog"
@@ -39,6 +40,9 @@ type Upstream struct {
 	header http.Header     // complete, for a request that forwards none; never changed
 
 	claude *Upstream // nil unless the provider has ForClaude
+
+	// lacksProps is set once the server has shown that it is not llama.cpp.
+	lacksProps atomic.Bool
 
 	mu   sync.Mutex
 	urls map[endpoint]*url.URL

@@ -3,12 +3,14 @@ package exchange
 import (
 	"context"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
+	"github.com/finis/finis/llm"
 )
 
 const (
@@ -25,7 +27,16 @@ func (x *exchange) mayHaveFilledWindow() bool {
 	}
 	total := x.reading.Usage.Total() + 1
 	nearStep := total >= llamaWindowStep && total%llamaWindowStep <= 2
-	return nearStep && x.result.Header.Get("Server") == "llama.cpp"
+	return nearStep && x.mayBeLlama()
+}
+
+// mayBeLlama allows for a proxy that replaces the Server header: a server may be llama.cpp until it shows otherwise.
+func (x *exchange) mayBeLlama() bool {
+	if x.result.Header.Get("Server") == "llama.cpp" {
+		return true
+	}
+	u := x.upstream
+	return u.pool != nil && u.Platform == nil && u.Dialect != llm.Gemini && !u.lacksProps.Load()
 }
 
 // askWindow returns the size of llama.cpp's window, or zero if it does not say.
@@ -42,5 +53,8 @@ func (x *exchange) askWindow(ctx context.Context) int64 {
 	defer resp.Body.Close()
 	props, _ := io.ReadAll(io.LimitReader(resp.Body, maxProps)) // what breaks off has no window in it
 	settings := jsonx.Member(props, "default_generation_settings")
-	return jsonx.Read(jsonx.Member(settings, "n_ctx")).Int()
+	window := jsonx.Read(jsonx.Member(settings, "n_ctx")).Int()
+	mayPass := resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests
+	x.upstream.lacksProps.Store(window == 0 && !mayPass)
+	return window
 }
