@@ -22,13 +22,14 @@ func TestThePhoneNotice(t *testing.T) {
 		notices <- n
 	}))
 	defer ntfy.Close()
-	hook := fmt.Sprintf("hooks: [{on: turn_ended, command: [%q, %q]}]", example("ntfy.sh"), ntfy.URL+"/night")
+	hook := fmt.Sprintf("public_url: https://finis.example/\nhooks: [{on: turn_ended, command: [%q, %q]}]",
+		example("ntfy.sh"), ntfy.URL+"/night")
 	r := newRig(t, hook, "PATH=/usr/bin:/bin", "NTFY_TOKEN=made-up")
 	q := r.run(r.owner(), "exit 1")
 	r.settle()
 	got := <-notices
 	// The name that was made from the prompt stays out of it.
-	want := notice{"night", q.Agent, got.Message, r.URL + "/agents/" + q.Agent, "Bearer made-up"}
+	want := notice{"night", q.Agent, got.Message, "https://finis.example/agents/" + q.Agent, "Bearer made-up"}
 	if got != want || !strings.Contains(got.Message, "resend") {
 		t.Errorf("the phone got %+v", got)
 	}

@@ -28,7 +28,8 @@ func (c *Config) check() error {
 	}
 	for i, host := range c.Hosts {
 		if !hostPattern.MatchString(host) {
-			return c.errorf(root.at("hosts").item(i), "must be a name alone, like finis.example.com, with no https://, port or comma")
+			return c.errorf(root.at("hosts").item(i),
+				"must be a name alone, like finis.example.com, with no https://, port or comma")
 		}
 	}
 	return cmp.Or(
@@ -79,7 +80,8 @@ func (c *Config) checkProvider(at path, name string, p Provider) error {
 	preset, known := presetOf(name, p)
 	switch {
 	case p.Preset != "" && !known:
-		return c.errorf(at.at("preset"), "cannot be %s%s", quoted(p.Preset), suggest.Hint(p.Preset, catalog.PresetNames()))
+		return c.errorf(at.at("preset"), "cannot be %s%s", quoted(p.Preset),
+			suggest.Hint(p.Preset, catalog.PresetNames()))
 	case p.Dialect == "" && !known:
 		return c.errorf(at, "needs a dialect (chat, responses, anthropic or gemini) or a preset")
 	case p.BaseURL == "" && !known:
@@ -120,14 +122,16 @@ func (c *Config) checkModel(at path, name string, m Model) error {
 	}
 	for i, r := range m.Routes {
 		if strings.Count(r.Model, route.Wildcard) > wildcards {
-			return c.errorf(at.at("routes").item(i).at("model"), "may have one *, and only if the name that callers use has one")
+			return c.errorf(at.at("routes").item(i).at("model"),
+				"may have one *, and only if the name that callers use has one")
 		}
 		if r.Price == nil {
 			continue
 		}
 		for j, long := range r.Price.LongContext {
 			if j > 0 && long.Above <= r.Price.LongContext[j-1].Above {
-				return c.errorf(at.at("routes").item(i).at("price").at("long_context").item(j), "must begin above the one before it")
+				return c.errorf(at.at("routes").item(i).at("price").at("long_context").item(j),
+					"must begin above the one before it")
 			}
 		}
 	}

@@ -15,6 +15,7 @@ type File struct {
 	Database         Template            `json:"database,omitzero" jsonschema:"A postgres:// URL, in which ${NAME} is a variable. The default is SQLite in FINIS_HOME."`
 	Retention        Days                `json:"retention,omitzero" jsonschema:"How long the records of calls are kept, like 90d. Their totals stay. The default is for ever."`
 	TLS              *TLS                `json:"tls,omitzero" jsonschema:"Serve HTTPS with this certificate."`
+	PublicURL        URL                 `json:"public_url,omitzero" jsonschema:"Where people reach the dashboard, for the links in hooks' events. The default is the daemon's own address."`
 	Hosts            []string            `json:"hosts,omitzero" jsonschema:"Host names under which the API is reached, beside localhost, addresses and the names in the certificate."`
 	Drain            time.Duration       `json:"drain,omitzero" jsonschema:"How long a shutdown waits for calls in flight. The default is 25s."`
 	Limits           Limits              `json:"limits,omitzero"`

@@ -36,7 +36,8 @@ func (c *Config) Resolve(getenv func(string) string, models catalog.Catalog) (Re
 	}
 	dir, ambiguities := newDirectory(models, providers.all)
 	r := Resolved{LeftOut: providers.leftOut, Spec: route.Spec{
-		Models: map[string][]route.Entry{}, Directory: dir, OnlyListed: c.OnlyListedModels, Attempts: int(c.Retry.Attempts),
+		Models: map[string][]route.Entry{}, Directory: dir, OnlyListed: c.OnlyListedModels,
+		Attempts: int(c.Retry.Attempts),
 	}}
 	for _, p := range providers.all {
 		r.Providers = append(r.Providers, p.Provider)
@@ -135,7 +136,8 @@ func (c *Config) findProvider(at path, name string, providers providerSet) (stri
 		return "", c.errorf(at, "names %s, which cannot be used: %v", name, err)
 	}
 	if preset.Name == vendor && len(preset.KeyEnv) > 0 && !slices.Contains(known, vendor) {
-		return "", c.errorf(at, "names %s, which needs %s to be set, or an entry under providers", name, preset.KeyEnv[0])
+		return "", c.errorf(at, "names %s, which needs %s to be set, or an entry under providers", name,
+			preset.KeyEnv[0])
 	}
 	known = slices.DeleteFunc(known, secretLike().MatchString)
 	slices.Sort(known)
@@ -168,7 +170,8 @@ func (r Route) over(m llm.Model, d llm.Dialect) llm.Model {
 	if r.Price != nil {
 		price := &llm.Price{Rates: catalog.Quote(r.Price.Rates).Rates()}
 		for _, long := range r.Price.LongContext {
-			price.Long = append(price.Long, llm.LongRates{Above: int64(long.Above), Rates: catalog.Quote(long.Rates).Rates()})
+			price.Long = append(price.Long,
+				llm.LongRates{Above: int64(long.Above), Rates: catalog.Quote(long.Rates).Rates()})
 		}
 		for medium, rates := range map[llm.Medium]*Rates{llm.Audio: r.Price.Audio, llm.Image: r.Price.Image} {
 			if rates == nil {

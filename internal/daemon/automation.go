@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,7 +25,8 @@ const secretFile = "webhook.secret"
 // address is the daemon's own, if one runs.
 func automate(c *supervisor.Config, file *config.Config, list []hooks.Hook, address string) *hooks.Outbox {
 	o := hooks.New(hooks.Config{
-		DB: c.DB, Keys: c.Keys, Host: c.Host, Hooks: list, Log: c.Log, Dashboard: address,
+		DB: c.DB, Keys: c.Keys, Host: c.Host, Hooks: list, Log: c.Log,
+		Dashboard: cmp.Or(string(file.PublicURL), address),
 	})
 	c.Outbox, c.Committed = o.TurnEnded, o.Committed
 	c.Asked, c.ToolSlow = o.Asked, o.ToolSlow

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -47,7 +48,8 @@ type ports struct {
 
 func (d *daemon) listen() (p ports, err error) {
 	address := string(d.first.config.Listen)
-	if p.plain, err = net.Listen("tcp", address); err != nil {
+	p.plain, err = net.Listen("tcp", address)
+	if err != nil {
 		if e, ok := errors.AsType[*net.OpError](err); ok {
 			err = e.Err
 		}
@@ -56,7 +58,8 @@ func (d *daemon) listen() (p ports, err error) {
 	p.url = "http://" + p.plain.Addr().String()
 	if d.first.cert != nil {
 		p.secure, p.url = p.plain, "https://"+p.plain.Addr().String()
-		if p.plain, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		p.plain, err = net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
 			return p, errors.Join(err, p.secure.Close())
 		}
 	}
@@ -142,7 +145,8 @@ func (d *daemon) handler() http.Handler {
 	mux.Handle(api.Prefix+"/", api.Guard(d.hosts(), api.Handler(d.service)))
 	web.Register(mux, d.service, web.Options{Hosts: d.hosts(), Demo: d.demo != nil, Stopping: d.draining.Done()})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "finis has no such path. The gateway's begin with /v1/ or /v1beta/: check the base URL.", http.StatusNotFound)
+		http.Error(w, "finis has no such path. The gateway's begin with /v1/ or /v1beta/: check the base URL.",
+			http.StatusNotFound)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if gateway.Serves(r.URL.Path) {
@@ -161,6 +165,9 @@ func (d *daemon) handler() http.Handler {
 func (d *daemon) hosts() []string {
 	listen, _, _ := net.SplitHostPort(string(d.first.config.Listen))
 	hosts := slices.Concat(d.first.config.Hosts, []string{listen})
+	if public, err := url.Parse(string(d.first.config.PublicURL)); err == nil && public.Host != "" {
+		hosts = append(hosts, public.Hostname())
+	}
 	if cert := d.first.cert; cert != nil {
 		hosts = append(hosts, cert.Leaf.DNSNames...)
 	}

@@ -109,7 +109,7 @@ func BenchmarkThousandAgents(b *testing.B) {
 			b.ReportMetric(ls/version, "times")
 		})
 	}
-	time.Sleep(25 * time.Second) // for the daemon to find itself idle
+	time.Sleep(25 * time.Second) // for the runtime to give back what it can
 	b.Run("idle", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(resident(b, d), "MB")

@@ -23,7 +23,10 @@ import (
 // in its Spec. A made one is content, so like the transcript it stays on the
 // agent's own host, and out of the database, of hooks and of its branch's name.
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_-]*(\.[\pL\pN_-]+)*$`)
+// validName takes milliseconds to compile, which commands that name no agent must not pay.
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\pL\pN][\pL\pN_-]*(\.[\pL\pN_-]+)*$`)
+})
 
 // maxName is the length of the longest name, in bytes.
 const maxName = 64
@@ -35,7 +38,7 @@ func checkName(name string) error {
 	})
 	switch {
 	case name == "":
-	case !validName.MatchString(name) || len(name) > maxName || strings.HasSuffix(lower, ".lock"):
+	case !validName().MatchString(name) || len(name) > maxName || strings.HasSuffix(lower, ".lock"):
 		return fmt.Errorf("%w: a name has up to %d letters, digits, hyphens, underscores and dots, like fix-login",
 			ErrInvalid, maxName)
 	case isLikeID:

@@ -84,7 +84,8 @@ func (r runner) withoutLocalPrograms(ctx context.Context) (runner, error) {
 		if strings.HasSuffix(key, ".driver") { // an empty one would report every merge as clean
 			value = "false"
 		}
-		r = r.withEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+		r = r.withEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key),
+			fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
 	}
 	// A partial clone would fetch a missing object, by a command that the settings choose.

@@ -135,6 +135,27 @@ var priceNames = map[string]string{
 	"cache_creation_input_token_cost": "cache_write",
 }
 
+// unitPrices returns the prices that are not for tokens, in finis's units.
+func unitPrices(places ...*section) map[string]amount {
+	prices := map[string]amount{}
+	for _, unit := range []struct {
+		theirs, ours string
+		factor       float64
+	}{
+		{"input_cost_per_second", "per_minute", 60},
+		{"input_cost_per_character", "per_million_characters", 1e6},
+		{"input_cost_per_query", "per_query", 1},
+		{"output_cost_per_image", "per_image", 1},
+	} {
+		for _, s := range places {
+			if dollars, ok := s.number(unit.theirs); ok && prices[unit.ours] == 0 {
+				prices[unit.ours] = amount(math.Round(min(dollars*unit.factor, 1e6) * float64(money.Dollar)))
+			}
+		}
+	}
+	return prices
+}
+
 // price turns dollars for one token into dollars for a million.
 func price(params, info *section, known llm.Model, t target) map[string]amount {
 	rates := map[string]amount{}
@@ -148,6 +169,11 @@ func price(params, info *section, known llm.Model, t target) map[string]amount {
 			}
 		}
 	}
+	var units map[string]amount
+	if t.byUnit { // for a chat model, a second is one of the call's own time, which finis does not charge for
+		units = unitPrices(params, info)
+	}
+	maps.Copy(rates, units)
 	isFree := t.preset.Name == "ollama" && t.provider.APIKeyEnv == "" // as it is to LiteLLM
 	if len(rates) == 0 && !isFree {
 		return nil
@@ -156,7 +182,7 @@ func price(params, info *section, known llm.Model, t target) map[string]amount {
 	rest := map[string]amount{}
 	if listed := known.Price; listed != nil && t.preset.Kind != catalog.Local {
 		rest = map[string]amount{"input": amount(listed.Input), "output": amount(listed.Output)}
-	} else if isFree || t.inputOnly {
+	} else if isFree || t.inputOnly || len(units) > 0 {
 		rest = map[string]amount{"input": 0, "output": 0}
 	}
 	maps.Copy(rest, rates)

@@ -26,6 +26,8 @@ type target struct {
 	dialect llm.Dialect
 	// inputOnly is set for a model that writes no tokens.
 	inputOnly bool
+	// byUnit is set for a model that may be priced by the image, the minute, the character or the query.
+	byUnit bool
 }
 
 // modes are the values of model_info.mode that finis has an endpoint for.
@@ -52,6 +54,7 @@ func (im *importer) target(written string, params *section, mode string) (target
 		return target{}, fmt.Errorf("finis has no endpoint for the mode %s", shown(mode))
 	}
 	t := target{name: cmp.Or(v.preset, prefix), inputOnly: mode == "embedding" || mode == "rerank"}
+	t.byUnit = mode == "rerank" || mode == "image_generation" || strings.HasPrefix(mode, "audio_")
 	model, isResponses := strings.CutPrefix(model, "responses/")
 	t.model = model
 	t.preset, _ = catalog.FindPreset(v.preset)

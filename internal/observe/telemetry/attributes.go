@@ -73,7 +73,8 @@ func callAttributes(c *ledger.Call) []attribute.KeyValue {
 		"gen_ai.operation.name", operation(c), "gen_ai.provider.name", provider,
 		"gen_ai.request.model", requested(c), "gen_ai.response.model", served, "gen_ai.conversation.id", c.Agent,
 		"finis.call.id", c.ID.String(), "finis.key", c.Key, "finis.dialect", string(c.Dialect), "finis.turn.id", c.Turn,
-	), attribute.Bool("gen_ai.request.stream", c.Stream), attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(c.Ending.Reason)}))
+	), attribute.Bool("gen_ai.request.stream", c.Stream),
+		attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(c.Ending.Reason)}))
 	if c.FirstTokenMS > 0 {
 		all = append(all, attribute.Float64("gen_ai.response.time_to_first_chunk", float64(c.FirstTokenMS)/1000))
 	}
@@ -91,8 +92,9 @@ func attemptAttributes(a *ledger.Attempt) []attribute.KeyValue {
 
 func turnAttributes(a supervisor.Agent, t supervisor.Turn) []attribute.KeyValue {
 	all := texts(
-		"gen_ai.operation.name", invokeAgent, "gen_ai.provider.name", "finis", "gen_ai.agent.name", a.Kind, "gen_ai.agent.id", a.ID,
-		"gen_ai.conversation.id", a.ID, "gen_ai.request.model", a.Model, "finis.turn.id", t.ID, "finis.agent.parent", a.Parent,
+		"gen_ai.operation.name", invokeAgent, "gen_ai.provider.name", "finis", "gen_ai.agent.name", a.Kind,
+		"gen_ai.agent.id", a.ID, "gen_ai.conversation.id", a.ID, "gen_ai.request.model", a.Model,
+		"finis.turn.id", t.ID, "finis.agent.parent", a.Parent,
 	)
 	if a.Gateway { // its calls have the tokens and the cost
 		return all
