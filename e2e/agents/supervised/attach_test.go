@@ -2,6 +2,7 @@ package supervised
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -106,6 +107,8 @@ func (s *stage) trust(t *testing.T) {
 	case "claude":
 		user.HomeFile(t, ".claude.json", fmt.Sprintf(
 			`{"hasCompletedOnboarding":true,"projects":{%q:{"hasTrustDialogAccepted":true}}}`, s.dir))
+	case "gemini":
+		s.Env = append(s.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
 	case "codex":
 		const name = ".codex/config.toml"
 		settings, _ := os.ReadFile(proc.Getenv(user.Env, "HOME") + "/" + name) // behind the gateway it has none
@@ -133,11 +136,15 @@ func TestAttachKeepsTheWholeHistory(t *testing.T) {
 	if !daemon.Offline(t) {
 		return
 	}
-	for _, name := range []string{"claude", "codex"} {
+	for _, p := range programs {
 		for _, gateway := range []bool{false, true} {
+			if quick := p.name == "claude" || p.name == "codex" && gateway; !quick && os.Getenv(allVar) == "" {
+				continue
+			}
+			name := p.name
 			t.Run(name+","+tableName(gateway), func(t *testing.T) {
 				t.Parallel()
-				s := newStage(t, programNamed(name), gateway)
+				s := newStage(t, p, gateway)
 				s.trust(t)
 				s.say(t, "alpha")
 				var before, during struct {
@@ -155,7 +162,7 @@ func TestAttachKeepsTheWholeHistory(t *testing.T) {
 				if !during.Attached || during.State != "waiting" {
 					t.Errorf("a prompt does not wait for the terminal: %+v", during)
 				}
-				c.enter("/exit", c.hasExited)
+				c.enter(cmp.Or(map[string]string{"pi": "/quit"}[name], "/exit"), c.hasExited)
 
 				s.finishes(t, queued)
 				s.expectSent(t, "answeralpha", "promptbravo", "answerbravo", "promptcharlie")

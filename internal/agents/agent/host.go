@@ -178,6 +178,9 @@ func (r *Running) Deny(ctx context.Context, id, reason string) error {
 	return errors.Join(r.Permit(ctx, id, Deny), told)
 }
 
+// Approval is what an agent is told of a plan that was approved, if it has no word for that.
+const Approval = "The plan is approved. Carry it out."
+
 // Denial is what an agent is told of a request that was denied, for a reason or for none.
 func Denial(reason string) string {
 	if reason == "" {

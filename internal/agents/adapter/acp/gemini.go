@@ -29,25 +29,39 @@ func (Gemini) Info() agent.Info {
 
 // Start implements [agent.Adapter].
 func (Gemini) Start(ctx context.Context, h *agent.Host) (agent.Session, error) {
-	args, env := []string{"--acp"}, []string{"GEMINI_CLI_NO_RELAUNCH=true"}
-	if h.Model != "" {
-		args = append(args, "--model="+h.Model)
+	args, env, err := geminiLaunch(h)
+	if err != nil {
+		return nil, err
 	}
 	s := &session{host: h, gemini: true}
-	if g := h.Gateway; g != nil {
-		if err := privateHome(h); err != nil {
-			return nil, err
-		}
-		env = append(env, "GEMINI_CLI_HOME="+h.StateDir, "GOOGLE_GEMINI_BASE_URL="+g.URL, "GEMINI_API_KEY="+g.Key)
-		// A project's settings may still choose Vertex, which must fail and not go round.
-		env = append(env, "GOOGLE_VERTEX_BASE_URL="+g.URL)
-	} else {
+	if h.Gateway == nil {
 		var logging []string
 		s.log, logging = newCallLog(h)
 		env = append(env, logging...)
 	}
-	_, err := s.start(ctx, args, env)
+	_, err = s.start(ctx, append(args, "--acp"), env)
 	return s, err
+}
+
+// Terminal implements [agent.Attacher].
+func (Gemini) Terminal(h *agent.Host) (args, env []string, err error) {
+	args, env, err = geminiLaunch(h)
+	return append(args, "--resume="+h.Resume), env, err
+}
+
+func geminiLaunch(h *agent.Host) (args, env []string, err error) {
+	env = []string{"GEMINI_CLI_NO_RELAUNCH=true"}
+	if h.Model != "" {
+		args = append(args, "--model="+h.Model)
+	}
+	g := h.Gateway
+	if g == nil {
+		return args, env, nil
+	}
+	env = append(env, "GEMINI_CLI_HOME="+h.StateDir, "GOOGLE_GEMINI_BASE_URL="+g.URL, "GEMINI_API_KEY="+g.Key)
+	// A project's settings may still choose Vertex, which must fail and not go round.
+	env = append(env, "GOOGLE_VERTEX_BASE_URL="+g.URL)
+	return args, env, privateHome(h)
 }
 
 // geminiUpdate takes the updates in which Gemini CLI means more than ACP does.

@@ -29,7 +29,7 @@ var interrupted = agent.Ended{Ending: end.Ending{Reason: end.Provider, Native: "
 
 func (s *session) approvePlan() error {
 	s.planning.Store(false)
-	return s.goOn("The plan is approved. Carry it out.")
+	return s.goOn(agent.Approval)
 }
 
 // rejectPlan has Codex plan again if there is a reason to go by, and otherwise ends the turn.

@@ -37,22 +37,34 @@ func (Adapter) Info() agent.Info {
 
 // Start implements [agent.Adapter].
 func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) {
+	l, err := launch(h)
+	if err != nil {
+		return nil, err
+	}
+	return pirpc.Start(ctx, h, l)
+}
+
+// Terminal implements [agent.Attacher].
+func (Adapter) Terminal(h *agent.Host) (args, env []string, err error) {
+	l, err := launch(h)
+	return l.TerminalArgs(h), l.Env, err
+}
+
+func launch(h *agent.Host) (l pirpc.Launch, err error) {
 	// Left to itself OMP asks for nothing, and its mode "write" lets it write anywhere.
 	approval := "always-ask"
 	if h.Mode == agent.ModeFull {
 		approval = "yolo"
 	}
-	l := pirpc.Launch{
+	l = pirpc.Launch{
 		Describe: func(a pirpc.Approval) agent.Permission { return describe(h, a) },
 		Args:     []string{"--approval-mode", approval, "--no-title", "--allow-home"},
 		Resume:   "--resume", Fork: "branch", Settled: "agent_end",
 	}
 	if h.Gateway != nil {
-		if err := useGateway(h, &l); err != nil {
-			return nil, err
-		}
+		err = useGateway(h, &l)
 	}
-	return pirpc.Start(ctx, h, l)
+	return l, err
 }
 
 // Find implements [agent.Finder].

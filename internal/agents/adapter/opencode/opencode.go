@@ -12,11 +12,16 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/finis/finis/internal/agents/adapter/jsonrpc"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/base/proc"
 )
 
 // Adapter drives whichever version of OpenCode its command names.
@@ -30,7 +35,7 @@ func (Adapter) Info() agent.Info {
 		SignIn:      "run `opencode auth login`",
 		Credentials: []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT", "OPENCODE_CONSOLE_TOKEN"},
 		Rewind:      true, Compact: true, MCP: true, Gateway: true,
-		Images: true, Steer: true, Reasons: true, Asks: true,
+		Plan: true, Images: true, Steer: true, Reasons: true, Asks: true,
 		NeedsModel: true,
 	}
 }
@@ -47,6 +52,7 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 		return nil, err
 	}
 	s := &session{conversation: c, host: h, protocol: p}
+	s.planning.Store(h.Mode == agent.ModePlan)
 	if err := s.listen(ctx); err != nil {
 		return nil, err
 	}
@@ -61,6 +67,33 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 	}
 	return s, nil
 }
+
+// Terminal implements [agent.Attacher]. Without --standalone, version 2 would
+// use a shared server, which lacks these settings and outlives the terminal.
+func (Adapter) Terminal(h *agent.Host) (args, env []string, err error) {
+	config, err := settings(h.Options, h.Getenv(configVar))
+	if err != nil {
+		return nil, nil, err
+	}
+	program, err := proc.Spec{Command: h.Command, Env: h.Env}.Find()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), versionTimeout)
+	defer cancel()
+	ask := exec.CommandContext(ctx, program, slices.Concat(h.Command[1:], []string{"--version"})...)
+	ask.Env = h.Env
+	version, err := ask.Output()
+	args = []string{"--session", h.Resume}
+	if !isVersion1.Match(version) {
+		args = append(args, "--standalone")
+	}
+	return args, []string{configVar + "=" + config, "OPENCODE_DISABLE_AUTOUPDATE=1"}, err
+}
+
+const versionTimeout = 20 * time.Second
+
+var isVersion1 = regexp.MustCompile(`^\D*1\.`)
 
 // launch starts the server for c, and returns the protocol that it speaks.
 func launch(ctx context.Context, h *agent.Host, c *conversation) (protocol, error) {

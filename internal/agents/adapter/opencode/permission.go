@@ -94,11 +94,12 @@ func (s *session) ruling(ctx context.Context, r request) string {
 	}
 	effect := allow
 	for session := range map[string]bool{s.id: true, r.session: true} {
-		rules, err := s.protocol.rules(ctx, session)
-		if err != nil {
+		current, all, err := s.protocol.describe(ctx, session)
+		i := slices.IndexFunc(all, func(a described) bool { return a.ID == current || current == "" })
+		if err != nil || i < 0 {
 			return ""
 		}
-		effect = stricter(effect, r.effect(rules, s.unguarded(r.action)))
+		effect = stricter(effect, r.effect(all[i].Rules, s.unguarded(r.action)))
 	}
 	return effect
 }
@@ -198,13 +199,24 @@ func (s *session) Permit(ctx context.Context, id string, d agent.Decision) error
 	if d == agent.Deny {
 		return s.Deny(ctx, id, "")
 	}
+	if id == planID {
+		s.decidePlan(true, agent.Approval)
+		return nil
+	}
 	s.decide(id, consent)
 	return nil
 }
 
 // Deny implements [agent.Denier].
 func (s *session) Deny(_ context.Context, id, reason string) error {
-	s.decide(id, denial(reason))
+	switch {
+	case id != planID:
+		s.decide(id, denial(reason))
+	case reason == "":
+		s.decidePlan(false, "")
+	default:
+		s.decidePlan(false, agent.Denial(reason))
+	}
 	return nil
 }
 

@@ -73,7 +73,7 @@ var (
 
 func play(version int, events ...string) (all []agent.Event) {
 	c := &conversation{id: "s"}
-	r := map[int]protocol{1: v1{c}, 2: v2{c}}[version].reader(&agent.Turn{ID: "t"})
+	r := map[int]protocol{1: v1{c}, 2: v2{c}}[version].reader(run{id: "t"})
 	for _, e := range events {
 		all = append(all, r.read([]byte(e)).events...)
 	}
@@ -206,7 +206,7 @@ func FuzzReaders(f *testing.F) {
 func BenchmarkRead(b *testing.B) {
 	for _, size := range []int{10, 1 << 20} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			r, event := newV2Reader("s", &agent.Turn{}), []byte(event2("text.delta", `"delta":"`+strings.Repeat("x", size)+`"`))
+			r, event := newV2Reader("s", run{}), []byte(event2("text.delta", `"delta":"`+strings.Repeat("x", size)+`"`))
 			r.read([]byte(enqueued2))
 			b.SetBytes(int64(len(event)))
 			for b.Loop() {

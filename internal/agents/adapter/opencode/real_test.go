@@ -309,3 +309,39 @@ func TestNothingRunsUnasked(t *testing.T) {
 		}
 	})
 }
+
+func TestPlanMode(t *testing.T) {
+	both(t, func(t *testing.T, version int) {
+		stage, s := agenttest.NewStage(t), agenttest.OpenCode(t, Adapter{}, version, "")
+		o := s.Behind(t, stage)
+		o.Mode = agent.ModePlan
+		list := filepath.Join(o.Dir, "list.txt")
+		if err := os.WriteFile(list, []byte(agenttest.ThreeLines), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		d := s.Start(t, o)
+		stage.Play(agenttest.Saying("Wait."))
+		d.Send("plan it")
+		agenttest.Await[agent.Permission](d)
+		d.Stop()
+		d.Ends(end.Provider)
+
+		plans := []sim.Reply{agenttest.Saying("Cut a line."), agenttest.Saying("Cut the second line.")}
+		stage.Play(slices.Concat(s.RemoveLine(list), plans, s.RemoveLine(list), []sim.Reply{agenttest.Saying("Done.")})...)
+		d.Send("plan it again")
+		first := agenttest.Await[agent.Permission](d) // the edit before it is denied unasked
+		if err := d.Deny(t.Context(), first.ID, "say which"); err != nil {
+			t.Fatal(err)
+		}
+		second := d.Answer(agent.Allow)
+		edit := d.Answer(agent.Allow)
+		d.Ends(end.EndTurn)
+		text, _ := os.ReadFile(list)
+		if !first.Plan || second.Detail != "Cut the second line." || edit.Tool != "edit" || string(text) != "one\nthree\n" {
+			t.Errorf("the list is %q, after %+v", text, d.Events)
+		}
+		if !strings.Contains(stage.Sent(), "say which") || len(agenttest.All[agent.Mark](d)) != 1 {
+			t.Errorf("got %+v", d.Events)
+		}
+	})
+}

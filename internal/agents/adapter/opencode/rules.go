@@ -1,7 +1,6 @@
 package opencode
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +24,11 @@ type rule struct {
 	Effect   string `json:"effect"`
 }
 
-var errNoAgent = errors.New("the session has an agent that OpenCode does not list")
+// described is one of OpenCode's agents.
+type described struct {
+	ID    string `json:"id"`
+	Rules []rule `json:"permissions"`
+}
 
 // The effects of a rule, from strict to loose.
 const (

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,6 +27,15 @@ type conversation struct {
 // title spares the model call that would invent one.
 const title = "finis agent"
 
+// A run is a prompt or a compaction, and all that OpenCode does about it. A turn is one run, but for [planAgent]'s.
+type run struct {
+	id, text string
+	images   []agent.Image
+	compact  bool
+	// agent is empty to keep the conversation's.
+	agent string
+}
+
 // A protocol is the requests of one version.
 type protocol interface {
 	// events is the path of the event stream.
@@ -33,15 +44,15 @@ type protocol interface {
 	open(ctx context.Context) error
 	// forget drops the message with that id and all after it, but no file.
 	forget(ctx context.Context, message string) error
-	// reader returns the reader for a turn, before that is prompted.
-	reader(t *agent.Turn) reader
+	// reader returns the reader for a run, before that is prompted.
+	reader(r run) reader
 	// prompt may return as late as the turn's end.
-	prompt(ctx context.Context, t *agent.Turn, images []agent.Image) error
+	prompt(ctx context.Context, r run) error
 	// steer adds a prompt to the running turn.
 	steer(ctx context.Context, text string) error
 	interrupt(ctx context.Context) error
-	// rules returns those of the agent that works in a session.
-	rules(ctx context.Context, session string) ([]rule, error)
+	// describe returns the agent that works in a session, if that is known, and all agents. The default is first.
+	describe(ctx context.Context, session string) (current string, all []described, err error)
 	reply(ctx context.Context, r request, a answer) error
 	// answer gives one answer for each of a question's items.
 	answer(ctx context.Context, q question, answers []string) error
@@ -55,14 +66,17 @@ type session struct {
 	protocol protocol
 	// hangUp ends the event stream, and with that the process.
 	hangUp context.CancelFunc
+	// planning is set in plan mode, until a plan is approved.
+	planning atomic.Bool
 
 	mu   sync.Mutex // guards turn and all that it holds
 	turn *progress
 }
 
-// A progress is the state of the latest turn.
+// A progress is the state of the latest run.
 type progress struct {
 	*agent.Turn
+	runID  string
 	reader reader
 	// The open requests and questions, and the inputs of the running tool calls, are by id.
 	asks      map[string]request
@@ -72,6 +86,9 @@ type progress struct {
 	steers []string
 	// OpenCode ignores an interrupt before it is running, so one is held until then.
 	running, interrupted bool
+	// plan is the last answer in plan mode, and heldBack its ending while it awaits approval.
+	plan     strings.Builder
+	heldBack *agent.Ended
 	// requests counts those under way, which must not reach into the next turn.
 	requests sync.WaitGroup
 }
@@ -115,7 +132,7 @@ func (s *session) hear(event []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.turn
-	if p == nil || !p.Open() {
+	if p == nil || !p.Open() || p.heldBack != nil {
 		return
 	}
 	n := p.reader.read(event)
@@ -136,8 +153,12 @@ func (s *session) hear(event []byte) {
 			p.inputs[e.ID] = jsontext.Value(e.Input)
 		case agent.ToolResult:
 			delete(p.inputs, e.ID)
+		case agent.Mark:
+			if p.runID != p.ID { // a rewind goes back to before the turn's first run
+				continue
+			}
 		}
-		p.Emit(e)
+		s.emit(p, e)
 	}
 }
 
@@ -192,22 +213,32 @@ func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.begin(t, run{id: t.ID, text: t.Prompt, images: images, compact: t.Compact})
+	return nil
+}
+
+// begin starts a run of t.
+func (s *session) begin(t *agent.Turn, r run) {
 	p := &progress{
 		Turn:      t,
-		reader:    s.protocol.reader(t),
+		runID:     r.id,
+		reader:    s.protocol.reader(r),
 		asks:      map[string]request{},
 		questions: map[string]question{},
 		inputs:    map[string]jsontext.Value{},
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	last := s.turn
 	s.turn = p
-	s.send(p, func(ctx context.Context) error {
+	s.send(p, func(ctx context.Context) (err error) {
 		if last != nil {
 			last.requests.Wait()
 		}
-		err := s.protocol.prompt(ctx, t, images)
+		r.agent, err = s.agentName(ctx)
+		if err == nil {
+			err = s.protocol.prompt(ctx, r)
+		}
 		if r, ok := errors.AsType[*refusal](err); ok {
 			t.Emit(agent.Ended{Ending: end.Ending{Reason: end.Error, Native: strconv.Itoa(r.status)}, Detail: r.body})
 		} else if err != nil {
@@ -215,7 +246,6 @@ func (s *session) Prompt(_ context.Context, t *agent.Turn) error {
 		}
 		return err
 	})
-	return nil
 }
 
 func (s *session) Interrupt(context.Context) error {
@@ -223,6 +253,10 @@ func (s *session) Interrupt(context.Context) error {
 	defer s.mu.Unlock()
 	p := s.turn
 	if p == nil || !p.Open() {
+		return nil
+	}
+	if p.heldBack != nil { // nothing runs
+		p.Emit(agent.Ended{Ending: end.Ending{Reason: end.Provider}})
 		return nil
 	}
 	for id := range p.asks {
@@ -241,7 +275,7 @@ func (s *session) Steer(_ context.Context, text string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.turn
-	if p == nil || !p.Open() || p.Compact || p.interrupted {
+	if p == nil || !p.Open() || p.Compact || p.interrupted || p.heldBack != nil {
 		return agent.ErrTurnOver
 	}
 	p.steers = append(p.steers, text)

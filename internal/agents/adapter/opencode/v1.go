@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-
-	"github.com/finis/finis/internal/agents/agent"
 )
 
 // v1 makes the requests of OpenCode 1.
@@ -42,6 +40,7 @@ type v1Model struct {
 // A v1Prompt is a user's message. With NoReply it joins the loop that is running, and starts none.
 type v1Prompt struct {
 	Model   v1Model        `json:"model,omitzero"`
+	Agent   string         `json:"agent,omitzero"`
 	NoReply bool           `json:"noReply,omitzero"`
 	Parts   []v1PromptPart `json:"parts"`
 }
@@ -57,7 +56,7 @@ func (v v1) path(rest ...string) string { return route("session", v.id) + route(
 
 func (v1) events() string { return "/event" }
 
-func (v v1) reader(t *agent.Turn) reader { return newV1Reader(v.id, t) }
+func (v v1) reader(r run) reader { return newV1Reader(v.id, r) }
 
 func (v v1) open(ctx context.Context) error {
 	if v.id != "" {
@@ -97,29 +96,33 @@ func (v v1) forget(ctx context.Context, message string) error {
 // prompt runs the turn, and then puts its end into the event stream by changing
 // the session. The stream has no end of its own: it says "idle" once or twice,
 // and before or after the last message.
-func (v v1) prompt(ctx context.Context, t *agent.Turn, images []agent.Image) (err error) {
-	if t.Compact {
+func (v v1) prompt(ctx context.Context, r run) (err error) {
+	if r.compact {
 		err = v.compact(ctx)
 	} else {
-		err = v.post(ctx, v.path("message"), v.message(t.Prompt, images))
+		err = v.post(ctx, v.path("message"), v.message(r))
 	}
 	_, refused := errors.AsType[*refusal](err)
 	if err != nil && !refused {
 		return err
 	}
-	return v.call(ctx, http.MethodPatch, v.path(), v1Session{Metadata: v1Metadata{t.ID, refused}}, nil)
+	return v.call(ctx, http.MethodPatch, v.path(), v1Session{Metadata: v1Metadata{r.id, refused}}, nil)
 }
 
-func (v v1) message(text string, images []agent.Image) v1Prompt {
-	m := v1Prompt{Model: v1Model(v.model), Parts: []v1PromptPart{{Type: "text", Text: text}}}
-	for _, image := range images {
+func (v v1) message(r run) v1Prompt {
+	m := v1Prompt{Model: v1Model(v.model), Agent: r.agent, Parts: []v1PromptPart{{Type: "text", Text: r.text}}}
+	for _, image := range r.images {
 		m.Parts = append(m.Parts, v1PromptPart{Type: "file", MediaType: image.MediaType, URL: image.DataURL()})
 	}
 	return m
 }
 
 func (v v1) steer(ctx context.Context, text string) error {
-	m := v.message(text, nil)
+	current, _, err := v.describe(ctx, v.id) // a message that names none would change to the default
+	if err != nil {
+		return err
+	}
+	m := v.message(run{text: text, agent: current})
 	m.NoReply = true
 	return v.post(ctx, v.path("message"), m)
 }
@@ -136,24 +139,21 @@ func (v v1) compact(ctx context.Context) error {
 
 func (v v1) interrupt(ctx context.Context) error { return v.post(ctx, v.path("abort"), nil) }
 
-func (v v1) rules(ctx context.Context, session string) (rules []rule, err error) {
-	type described struct {
+func (v v1) describe(ctx context.Context, session string) (current string, all []described, err error) {
+	var s v1Session
+	var agents []struct {
 		Name  string   `json:"name"`
 		Rules []v1Rule `json:"permission"`
 	}
-	var s v1Session
-	var agents []described
-	if err := errors.Join(v.get(ctx, route("session", session), &s), v.get(ctx, "/agent", &agents)); err != nil {
-		return nil, err
+	err = errors.Join(v.get(ctx, route("session", session), &s), v.get(ctx, "/agent", &agents))
+	for _, a := range agents {
+		d := described{ID: a.Name}
+		for _, r := range a.Rules {
+			d.Rules = append(d.Rules, rule{r.Permission, r.Pattern, r.Action})
+		}
+		all = append(all, d)
 	}
-	i := slices.IndexFunc(agents, func(a described) bool { return a.Name == s.Agent || s.Agent == "" }) // the default is first
-	if i < 0 {
-		return nil, errNoAgent
-	}
-	for _, r := range agents[i].Rules {
-		rules = append(rules, rule{r.Permission, r.Pattern, r.Action})
-	}
-	return rules, nil
+	return s.Agent, all, err
 }
 
 func (v v1) reply(ctx context.Context, r request, a answer) error {

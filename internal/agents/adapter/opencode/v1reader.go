@@ -135,9 +135,9 @@ type v1Reader struct {
 	calls map[string]bool
 }
 
-func newV1Reader(session string, t *agent.Turn) *v1Reader {
+func newV1Reader(session string, r run) *v1Reader {
 	return &v1Reader{
-		session: session, turn: t.ID, compact: t.Compact,
+		session: session, turn: r.id, compact: r.compact,
 		seen: map[string]bool{}, kinds: map[string]string{}, calls: map[string]bool{},
 	}
 }

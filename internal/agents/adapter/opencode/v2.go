@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/finis/finis/internal/agents/agent"
 )
@@ -50,7 +49,7 @@ func (v v2) here(list string) string {
 
 func (v2) events() string { return "/api/event" }
 
-func (v v2) reader(t *agent.Turn) reader { return newV2Reader(v.id, t) }
+func (v v2) reader(r run) reader { return newV2Reader(v.id, r) }
 
 func (v v2) open(ctx context.Context) error {
 	if v.model.Provider == gatewayID {
@@ -106,15 +105,20 @@ func (v v2) forget(ctx context.Context, message string) error {
 	return v.post(ctx, v.path("revert", "commit"), nil)
 }
 
-func (v v2) prompt(ctx context.Context, t *agent.Turn, images []agent.Image) error {
+func (v v2) prompt(ctx context.Context, r run) error {
 	if err := v.clearInbox(ctx); err != nil {
 		return err
 	}
-	if t.Compact {
+	if r.compact {
 		return v.post(ctx, v.path("compact"), struct{}{})
 	}
-	prompt := v2Prompt{Text: t.Prompt}
-	for _, image := range images {
+	if r.agent != "" {
+		if err := v.post(ctx, v.path("agent"), v2Session{Agent: r.agent}); err != nil {
+			return err
+		}
+	}
+	prompt := v2Prompt{Text: r.text}
+	for _, image := range r.images {
 		prompt.Files = append(prompt.Files, v2File{image.DataURL()})
 	}
 	return v.post(ctx, v.path("prompt"), prompt)
@@ -141,27 +145,15 @@ func (v v2) clearInbox(ctx context.Context) error {
 
 func (v v2) interrupt(ctx context.Context) error { return v.post(ctx, v.path("interrupt"), nil) }
 
-func (v v2) rules(ctx context.Context, session string) ([]rule, error) {
-	type described struct {
-		ID    string `json:"id"`
-		Rules []rule `json:"permissions"`
-	}
+func (v v2) describe(ctx context.Context, session string) (current string, all []described, err error) {
 	var s struct {
 		Data v2Session `json:"data"`
 	}
 	var agents struct {
 		Data []described `json:"data"`
 	}
-	err := errors.Join(v.get(ctx, route("api", "session", session), &s), v.get(ctx, v.here("agent"), &agents))
-	if err != nil {
-		return nil, err
-	}
-	name := s.Data.Agent
-	i := slices.IndexFunc(agents.Data, func(a described) bool { return a.ID == name || name == "" }) // the default is first
-	if i < 0 {
-		return nil, errNoAgent
-	}
-	return agents.Data[i].Rules, nil
+	err = errors.Join(v.get(ctx, route("api", "session", session), &s), v.get(ctx, v.here("agent"), &agents))
+	return s.Data.Agent, agents.Data, err
 }
 
 func (v v2) reply(ctx context.Context, r request, a answer) error {

@@ -108,9 +108,9 @@ type v2Reader struct {
 	models map[string]string
 }
 
-func newV2Reader(session string, t *agent.Turn) *v2Reader {
+func newV2Reader(session string, r run) *v2Reader {
 	return &v2Reader{
-		session: session, compact: t.Compact, outcome: finished("", ""),
+		session: session, compact: r.compact, outcome: finished("", ""),
 		tools: map[string]string{}, models: map[string]string{},
 	}
 }

@@ -37,20 +37,33 @@ func (Adapter) Info() agent.Info {
 	}
 }
 
-// Start implements [agent.Adapter].
-func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) {
+func launch(h *agent.Host) (pirpc.Launch, error) {
 	l := pirpc.Launch{Resume: "--session", Fork: "fork", Settled: "agent_settled"}
 	if h.Gateway != nil {
 		home, err := pirpc.NewHome(h, ".pi", func(name string) bool { return !private.MatchString(name) })
 		if err != nil {
-			return nil, err
+			return l, err
 		}
-		if err := errors.Join(writeSettings(home, h.Gateway.Retries), home.WriteModels("models.json", pirpc.Login{APIKey: "$" + pirpc.KeyVar})); err != nil {
-			return nil, err
+		models := home.WriteModels("models.json", pirpc.Login{APIKey: "$" + pirpc.KeyVar})
+		if err := errors.Join(models, writeSettings(home, h.Gateway.Retries)); err != nil {
+			return l, err
 		}
 		l.Args, l.Env = []string{"--provider", pirpc.Provider}, home.Env
 	}
-	if err := useGate(h, &l); err != nil {
+	err := useGate(h, &l)
+	return l, err
+}
+
+// Terminal implements [agent.Attacher].
+func (Adapter) Terminal(h *agent.Host) (args, env []string, err error) {
+	l, err := launch(h)
+	return l.TerminalArgs(h), l.Env, err
+}
+
+// Start implements [agent.Adapter].
+func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) {
+	l, err := launch(h)
+	if err != nil {
 		return nil, err
 	}
 	s, err := pirpc.Start(ctx, h, l)
@@ -58,7 +71,8 @@ func (Adapter) Start(ctx context.Context, h *agent.Host) (agent.Session, error) 
 		return nil, err
 	}
 	// A Pi that lacks this command may also lack agent_settled, and no turn would end.
-	if err = s.Try(ctx, "clear_queue"); errors.Is(err, pirpc.ErrRefused) {
+	err = s.Try(ctx, "clear_queue")
+	if errors.Is(err, pirpc.ErrRefused) {
 		err = errors.New("this version is too old: " + install)
 	}
 	return s, err

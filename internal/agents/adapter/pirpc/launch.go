@@ -41,13 +41,7 @@ func Start(ctx context.Context, h *agent.Host, l Launch) (*Session, error) {
 	if err := writeExtension(dir, h.MCP); err != nil {
 		return nil, err
 	}
-	args := []string{"--mode", "rpc", "--session-dir", filepath.Join(h.StateDir, "sessions"), "--extension", dir}
-	if h.Model != "" {
-		args = append(args, "--model", h.Model)
-	}
-	if h.Effort != "" {
-		args = append(args, "--thinking", h.Effort)
-	}
+	args := append([]string{"--mode", "rpc", "--extension", dir}, commonArgs(h)...)
 	// The file is first written with an answer, which the agent may not have lived to see.
 	_, err := os.Stat(h.Resume)
 	resumed := !errors.Is(err, fs.ErrNotExist)
@@ -78,6 +72,22 @@ func Start(ctx context.Context, h *agent.Host, l Launch) (*Session, error) {
 		}
 	}
 	return s, err
+}
+
+func commonArgs(h *agent.Host) []string {
+	args := []string{"--session-dir", filepath.Join(h.StateDir, "sessions")}
+	if h.Model != "" {
+		args = append(args, "--model", h.Model)
+	}
+	if h.Effort != "" {
+		args = append(args, "--thinking", h.Effort)
+	}
+	return args
+}
+
+// TerminalArgs are those for [agent.Attacher].
+func (l Launch) TerminalArgs(h *agent.Host) []string {
+	return slices.Concat(commonArgs(h), []string{l.Resume, h.Resume}, l.Args)
 }
 
 func (s *Session) rewind(ctx context.Context, fork string) error {
