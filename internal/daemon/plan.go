@@ -121,11 +121,12 @@ func fillFromSim(entries []route.Entry, directory route.Directory) []route.Entry
 // needsRestart lists the settings that differ and are read only at the start.
 func needsRestart(old, c *config.Config) []string {
 	changed := map[string]bool{
-		"listen":   old.Listen != c.Listen,
-		"database": old.DatabaseURL != c.DatabaseURL,
-		"tls":      (old.TLS == nil) != (c.TLS == nil),
-		"hosts":    !slices.Equal(old.Hosts, c.Hosts),
-		"limits":   old.Limits != c.Limits,
+		"listen":     old.Listen != c.Listen,
+		"database":   old.DatabaseURL != c.DatabaseURL,
+		"tls":        (old.TLS == nil) != (c.TLS == nil),
+		"public_url": old.PublicURL != c.PublicURL,
+		"hosts":      !slices.Equal(old.Hosts, c.Hosts),
+		"limits":     old.Limits != c.Limits,
 	}
 	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
 	return slices.Sorted(maps.Keys(changed))
