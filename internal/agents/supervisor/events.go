@@ -210,7 +210,7 @@ func (a *actor) toolBegan(e agent.ToolCall) {
 	}
 	if len(live.tools) < maxOpenTools {
 		live.tools = append(live.tools, openTool{
-			Activity: Activity{Tool: head(e.Name, activityBytes), Input: head(e.Input, activityBytes), Since: a.now.UTC()},
+			Activity: Activity{head(e.Name, activityBytes), head(e.Input, activityBytes), a.now.UTC()},
 			id:       e.ID,
 			digest:   maphash.Comparable(toolSeed, [2]string{e.Name, e.Input}),
 		})

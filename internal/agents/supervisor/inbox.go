@@ -224,7 +224,8 @@ func (a *actor) writeNews(t *turnRecord) bool {
 func (a *actor) countNoticeTurn() bool {
 	limit := a.s.cfg.Limits.NoticeTurns
 	if a.rec.NoticeTurns >= limit && !a.current.automatic() {
-		a.fail(end.Ending{Reason: end.MaxTurns, Source: end.FromFinis, Param: turn.NoticeLimit, Limit: int64(limit)}, "")
+		e := end.Ending{Reason: end.MaxTurns, Source: end.FromFinis, Param: turn.NoticeLimit, Limit: int64(limit)}
+		a.fail(e, "")
 		return false
 	}
 	a.rec.NoticeTurns++

@@ -90,7 +90,7 @@ func (p *plans) report(kind string, reported agent.Plan, now time.Time) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at, found := slices.BinarySearchFunc(p.known, kind, func(p Plan, kind string) int { return cmp.Compare(p.Kind, kind) })
+	at, found := slices.BinarySearchFunc(p.known, plan, func(a, b Plan) int { return cmp.Compare(a.Kind, b.Kind) })
 	if !found {
 		p.known = slices.Insert(p.known, at, Plan{})
 	}

@@ -18,8 +18,11 @@ type Listed struct {
 // Roster returns limit agents in the order of [Supervisor.List], either the
 // archived or the others, and the agent with, if that is set. Their ancestors
 // are added, and each family stands where its neediest member would.
-func (s *Supervisor) Roster(ctx context.Context, archived bool, skip, limit int, with string) (list []Listed, more bool, err error) {
-	page, err := s.store.agents(ctx, `archived = ? ORDER BY attention, updated_at DESC, id LIMIT ? OFFSET ?`, flag(archived), limit+1, skip)
+func (s *Supervisor) Roster(ctx context.Context, archived bool, skip, limit int, with string) (
+	list []Listed, more bool, err error,
+) {
+	page, err := s.store.agents(ctx, `archived = ? ORDER BY attention, updated_at DESC, id LIMIT ? OFFSET ?`,
+		flag(archived), limit+1, skip)
 	if err != nil {
 		return nil, false, err
 	}

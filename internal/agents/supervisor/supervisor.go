@@ -153,7 +153,8 @@ func build(cfg Config) (*Supervisor, error) {
 	}
 	cfg.Dir = dir
 	s := &Supervisor{
-		cfg: cfg, store: store{db: cfg.DB, write: cfg.DB.Write}, lock: flock.New(filepath.Join(cfg.Dir, "supervisor.lock")),
+		cfg: cfg, store: store{db: cfg.DB, write: cfg.DB.Write},
+		lock:   flock.New(filepath.Join(cfg.Dir, "supervisor.lock")),
 		actors: map[string]*actor{}, subscribers: map[chan Event]struct{}{},
 		shells:  shells{dir: filepath.Join(cfg.Dir, "agents"), envs: map[string]unique.Handle[string]{}},
 		limiter: newTurnLimiter(cfg.Limits.Running),

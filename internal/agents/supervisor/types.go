@@ -37,7 +37,8 @@ const (
 
 // A Spec says how an agent is run, for all its turns.
 type Spec struct {
-	// Name serves wherever the id does. In a list or an inspection, an agent that was given none has one from its prompt.
+	// Name serves wherever the id does. In a list or an inspection, an agent that was given none
+	// has one from its prompt.
 	Name string `json:"name,omitzero"`
 	// Kind is the agent that has the task. Given as "a,b", it is split into Kinds:
 	// the agents that take the task over from one another at a usage limit.
