@@ -82,7 +82,7 @@ func BenchmarkCallWithAMillionStored(b *testing.B) {
 		l := start(b, db, calm(time.Now))
 		turns[i] = func() {
 			before := cpuTime()
-			drive(b, l, all, 32, 10*flushEvery)
+			drive(b, l, all, 32, 3*flushEvery)
 			used[i] += cpuTime() - before
 		}
 	}
@@ -90,7 +90,7 @@ func BenchmarkCallWithAMillionStored(b *testing.B) {
 		turns[0]()
 		turns[1]()
 	}
-	b.ReportMetric(float64(used[0].Microseconds())/float64(b.N*10*flushEvery), "µs-empty")
+	b.ReportMetric(float64(used[0].Microseconds())/float64(b.N*3*flushEvery), "µs-empty")
 	b.ReportMetric(float64(used[1])/float64(used[0]), "x-empty")
 }
 

@@ -22,9 +22,12 @@ const never = 1 << 30
 func TestCrash(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		k := newKey(t, db, keys.Key{Name: "ci", Budget: new(money.Dollar), Concurrent: 3})
-		dead := start(t, db, calm(time.Now))
+		const flushAfter = 64
+		timing := calm(time.Now)
+		timing.flushAfter = flushAfter
+		dead := start(t, db, timing)
 		answered, open, failedOver := held(t, dead, k, 30*cent), held(t, dead, k, 30*cent), held(t, dead, k, 20*cent)
-		for range flushEvery / 2 { // the open holds live through a filing
+		for range flushAfter / 2 { // the open holds live through a flush
 			finish(t, dead, answered, 0)
 			answered = held(t, dead, k, 30*cent)
 		}
@@ -39,7 +42,7 @@ func TestCrash(t *testing.T) {
 			eventually(t, "recovery", func() bool { return budget(t, l, k).Held == 0 })
 		}
 		wantMoney(t, l, k, 43*cent, 0)
-		if sum := total(t, l); sum.Calls != flushEvery/2+3 || sum.Cost != 43*cent {
+		if sum := total(t, l); sum.Calls != flushAfter/2+3 || sum.Cost != 43*cent {
 			t.Errorf("got %+v", sum)
 		}
 		if got := record(t, l, answered.ID); !got.Ending.Finished() {
@@ -164,7 +167,9 @@ func TestDatabaseDownAndBack(t *testing.T) {
 				t.Parallel()
 				source := dbtest.Postgres(t)
 				proxy := dbtest.NewProxy(t, source)
-				l := start(t, dbtest.Open(t, proxy.URL), timing{now: time.Now, tick: 500 * time.Millisecond, deadAfter: never})
+				timing := brisk(never)
+				timing.tick = 500 * time.Millisecond
+				l := start(t, dbtest.Open(t, proxy.URL), timing)
 				survive(t, l, observer(dbtest.Open(t, source)), duringHold, func() { proxy.Set(fault) }, func() { proxy.Set(dbtest.Healthy) })
 			})
 		}

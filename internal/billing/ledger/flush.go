@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// flushEvery bounds the journal, which every reader has to go through.
-	flushEvery = 1024
+	// flushEvery bounds the journal, which every reader has to go through. A flush writes
+	// a page of an index and rows of totals for each key in it, so the more calls share one, the better.
+	flushEvery = 4096
 	// catchUpBytes is how much of the journal is flushed at a time after a failure. A
 	// flush that ran out of time would otherwise come back longer, and never succeed.
 	catchUpBytes = 16 << 10
@@ -18,7 +19,7 @@ const (
 
 func (w *writer) flushIfLong() {
 	// A flush writes every open hold again, so it waits until that is the smaller part.
-	if w.unflushed >= max(flushEvery, len(w.journal.open)) {
+	if w.unflushed >= max(w.flushAfter, len(w.journal.open)) {
 		w.flushJournal()
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/finis/finis/internal/billing/keys"
 )
 
-func TestFilingGoesOnInPartsAfterAFailure(t *testing.T) {
+func TestFlushingGoesOnInPartsAfterAFailure(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		const calls = 250
 		k, l := newKey(t, db, keys.Key{Name: "ci"}), start(t, db, calm(time.Now))

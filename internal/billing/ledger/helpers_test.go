@@ -54,12 +54,14 @@ func must(t failer, err error) {
 	}
 }
 
-// calm never ticks, so it files only when the journal is long, and never beats.
-func calm(now func() time.Time) timing { return timing{now: now, tick: time.Hour, deadAfter: 10} }
+// calm never ticks, so it flushes only when the journal is long, and never beats.
+func calm(now func() time.Time) timing {
+	return timing{now: now, tick: time.Hour, flushAfter: flushEvery, deadAfter: 10}
+}
 
 // brisk ticks often, and takes a replica for dead after so many ticks.
 func brisk(deadAfter int) timing {
-	return timing{now: time.Now, tick: 10 * time.Millisecond, deadAfter: deadAfter}
+	return timing{now: time.Now, tick: 10 * time.Millisecond, flushAfter: flushEvery, deadAfter: deadAfter}
 }
 
 func start(t testing.TB, db *sqldb.DB, timing timing) *Ledger {

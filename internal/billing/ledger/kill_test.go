@@ -62,7 +62,7 @@ func TestKilledUnderLoad(t *testing.T) {
 		self, err := os.Executable()
 		must(t, err)
 		seen := map[string]int{}
-		for _, lines := range []int{100, 2050, 3000} { // the second dies near its first filing
+		for _, lines := range []int{100, 2*flushEvery - 400, 3000} { // the second dies near its first flush
 			victim := exec.CommandContext(t.Context(), self)
 			victim.Env, victim.Stderr = append(testenv.Env(t), victimEnv+"="+source), os.Stderr
 			out, err := victim.StdoutPipe()

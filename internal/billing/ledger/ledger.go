@@ -46,9 +46,10 @@ type Ledger struct {
 
 // timing is what tests change.
 type timing struct {
-	now       func() time.Time
-	tick      time.Duration // between two flushes, and two heartbeats
-	deadAfter int           // ticks without a heartbeat
+	now        func() time.Time
+	tick       time.Duration // between two flushes, and two heartbeats
+	flushAfter int           // commits and finished calls, if those come sooner than a tick
+	deadAfter  int           // ticks without a heartbeat
 	// followServer makes PostgreSQL's clock the judge of periods, so that all replicas agree on the day.
 	followServer bool
 }
@@ -56,7 +57,8 @@ type timing struct {
 // Open joins the ledger in db as a writer. On SQLite, where the caller must
 // be the only one, it first closes the calls that an earlier process left open.
 func Open(ctx context.Context, db *sqldb.DB) (*Ledger, error) {
-	return open(ctx, db, timing{now: time.Now, tick: time.Second, deadAfter: 10, followServer: true})
+	t := timing{now: time.Now, tick: time.Second, flushAfter: flushEvery, deadAfter: 10, followServer: true}
+	return open(ctx, db, t)
 }
 
 func open(ctx context.Context, db *sqldb.DB, t timing) (*Ledger, error) {

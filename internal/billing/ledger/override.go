@@ -17,7 +17,7 @@ func (l *Ledger) overrideEndings(records map[ID][]byte) error {
 	if w.isUnsure {
 		return errStalled
 	}
-	for ids := range slices.Chunk(sortedIDs(records), flushEvery) {
+	for ids := range slices.Chunk(sortedIDs(records), backlogAtOnce) {
 		if err := w.writeFenced(nil, func(tx *sqldb.Tx) error { return replaceEndings(tx, ids, records) }); err != nil {
 			return err
 		}

@@ -18,6 +18,8 @@ const (
 	commitTimeout = 5 * time.Second
 	// maxBacklog bounds the records that wait out an outage. Past it, only calls that may have cost something are kept.
 	maxBacklog = 100_000
+	// backlogAtOnce is how many of those one transaction takes.
+	backlogAtOnce = 1024
 )
 
 type requestKind uint8

@@ -52,7 +52,7 @@ func (l *Ledger) commitBacklog() error {
 		return err
 	}
 	for {
-		requests := l.queue.peekBacklog(flushEvery)
+		requests := l.queue.peekBacklog(backlogAtOnce)
 		if len(requests) == 0 {
 			return nil
 		}
