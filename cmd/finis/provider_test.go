@@ -32,6 +32,10 @@ func newProvider(t *testing.T) *provider {
 			w.WriteHeader(http.StatusTooManyRequests)
 			fmt.Fprint(w, `{"error": {"type": "insufficient_quota", "code": "insufficient_quota", "message": "canary"}}`)
 			return
+		case strings.Contains(asked, `"store"`):
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, `{"error": {"message": "Unknown parameter: 'store'."}}`)
+			return
 		case strings.Contains(asked, `"slow"`):
 			p.waiting.Add(1)
 			select {

@@ -131,6 +131,7 @@ var rules = []rule{
 	{"listCalls", `{}`, anyToken},
 	{"listCalls", `{"key": "outer-key"}`, anyToken},
 	{"listCalls", `{"team": "pay"}`, payTokens},
+	{"getSaid", `{"id": "$call"}`, noOther},
 	{"getCall", `{"id": "$call"}`, family + " " + payTokens},
 	{"getCall", `{"id": "$outside"}`, allTeams + " ops-admin ops-viewer"},
 	{"why", `{"id": "$call"}`, family + " " + payTokens},

@@ -19,6 +19,7 @@ import (
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/billing/usage"
+	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/observe/hooks"
 )
@@ -48,6 +49,8 @@ type Service struct {
 	Agents    *supervisor.Supervisor
 	Schedules *schedule.Scheduler
 	Hooks     *hooks.Outbox
+	// Said has the providers' recent error messages. It is nil in the mode Offline.
+	Said *gateway.SaidLog
 	// Routes returns the present routing table.
 	Routes func() (*route.Table, error)
 	// Hosts reaches the other daemons on the database. It is [SoleHost] where there can be none.

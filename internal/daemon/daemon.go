@@ -114,14 +114,16 @@ func (b backend) Serve(ctx context.Context, o cli.ServeOptions) (err error) {
 	defer d.agents.Close()
 	objects := stored.New(db, b.log)
 	defer objects.Close()
+	said := new(gateway.SaidLog)
 	d.gateway = gateway.New(gateway.Options{
+		Said:   said,
 		Memory: memory.ForProcess(), Stored: objects,
 		Keys: store, Ledger: d.ledger, Records: usage.NewReader(db), Routes: d.first.routes,
 		MaxBody: int64(d.first.config.Limits.MaxBody), Log: b.log, Observers: d.watchers.observers(d.observers(hooks)),
 	})
 	d.service = &control.Service{
 		Home: d.home, Token: d.claim.Token, Keys: store, Records: usage.NewReader(db), Agents: d.agents, Hooks: hooks,
-		Daemon: d,
+		Daemon: d, Said: said,
 		Routes: func() (*route.Table, error) { return d.current.Load().routes, nil },
 		Mode:   d.mode(), DB: db, Hosts: control.SoleHost{},
 	}

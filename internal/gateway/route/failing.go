@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Failing lists the routes whose last attempt failed, and that are not in listed. They are
-// those that callers reach by a dated name, through a pattern, or by a name that no catalog has.
+// Failing lists the routes whose last attempt failed or that have learnt something, and that are not in listed.
+// They are those that callers reach by a dated name, through a pattern, or by a name that no catalog has.
 func (t *Table) Failing(listed []Listing) []Listing {
 	known := map[string]bool{}
 	for _, model := range listed {
@@ -26,7 +26,8 @@ func (t *Table) Failing(listed []Listing) []Listing {
 		status := Status{Provider: provider, Dialect: u.Dialect, Model: t.Describe(provider, model).Model}
 		h, _ := t.memory.health.Peek(id)
 		status.CoolingUntil, status.Last = h.status(now)
-		if status.Last.Reason != "" {
+		status.Learnt = h.learnt(u.Dialect, now)
+		if status.Last.Reason != "" || len(status.Learnt) > 0 {
 			known[id.name] = true
 			failing = append(failing, Listing{Name: id.name, Routes: []Status{status}})
 		}

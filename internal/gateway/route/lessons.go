@@ -114,14 +114,14 @@ type Learnt struct {
 	Traits          llm.Traits  `json:"traits,omitzero"`
 	MaxOutputTokens int64       `json:"max_output_tokens,omitzero"`
 	Dialect         llm.Dialect `json:"dialect,omitzero"`
-	Until           time.Time   `json:"until"`
+	Until           time.Time   `json:"until,omitzero"`
 }
 
-func (r *Route) learnt(now time.Time) (all []Learnt) {
-	if r.health == nil {
+func (h *health) learnt(usual llm.Dialect, now time.Time) (all []Learnt) {
+	if h == nil {
 		return nil
 	}
-	for _, l := range r.health.lessons.all() {
+	for _, l := range h.lessons.all() {
 		if !now.Before(l.expires) {
 			continue
 		}
@@ -136,7 +136,7 @@ func (r *Route) learnt(now time.Time) (all []Learnt) {
 		sum.MaxOutputTokens = model.MaxOutputTokens
 		sum.Until = l.expires
 		if l.remedy.UsualDialect {
-			sum.Dialect = r.Upstream.Dialect
+			sum.Dialect = usual
 		}
 	}
 	return all

@@ -238,7 +238,7 @@ func (t *Table) Models() []Listing {
 		for _, r := range routes {
 			s := Status{Provider: r.Provider, Dialect: r.Upstream.Dialect, Model: r.Model, Weight: r.Weight}
 			s.CoolingUntil, s.Last = r.health.status(now)
-			s.Learnt = r.learnt(now)
+			s.Learnt = r.health.learnt(r.Upstream.Dialect, now)
 			l.Routes = append(l.Routes, s)
 		}
 		all = append(all, l)

@@ -6,6 +6,7 @@ import "github.com/finis/finis/internal/control"
 var (
 	ListCalls = op("GET /calls", control.ListCalls)
 	GetCall   = op("GET /calls/{id}", control.GetCall)
+	GetSaid   = op("GET /calls/{id}/said", control.GetSaid)
 	Usage     = op("GET /usage", control.Usage)
 )
 

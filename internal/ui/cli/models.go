@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/finis/finis/internal/base/textfile"
@@ -61,7 +62,42 @@ func (s *session) showModels(models []route.Listing) {
 		s.out.table(t)
 		s.out.line()
 	}
+	s.showLearnt(models)
 	s.out.line(dim.of("Prices are for a million tokens. Any other model can be named as PROVIDER/MODEL."))
+}
+
+// showLearnt names each route once, however many models have it.
+func (s *session) showLearnt(models []route.Listing) {
+	shown := map[string]bool{}
+	for _, m := range models {
+		for _, r := range m.Routes {
+			name := r.Provider + "/" + r.Model.Name
+			if shown[name] || len(r.Learnt) == 0 {
+				continue
+			}
+			shown[name] = true
+			for _, l := range r.Learnt {
+				whom := "every key"
+				if l.Key != "" {
+					whom = "the key " + l.Key
+				}
+				s.out.say("%s has learnt, for %s, until %s: %s", name, whom, when(l.Until, time.Now()), asSettings(l))
+			}
+		}
+	}
+	if len(shown) > 0 {
+		s.out.line()
+	}
+}
+
+var jsonToYAML = strings.NewReplacer(`"`, "", ":", ": ", ",", ", ")
+
+// asSettings writes what was learnt as it would stand in the configuration. It holds only finis's own plain words.
+func asSettings(l route.Learnt) string {
+	l.Key = ""
+	l.Until = time.Time{}
+	text, _ := json.Marshal(l) // it is made of words, numbers and flags
+	return jsonToYAML.Replace(string(text))
 }
 
 func (s *session) modelsUpdate() *cobra.Command {

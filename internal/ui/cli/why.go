@@ -12,12 +12,14 @@ import (
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/billing/ledger"
 	"github.com/finis/finis/internal/control"
+	"github.com/finis/finis/internal/gateway"
 	"github.com/finis/finis/internal/ui/api"
 	"github.com/finis/finis/internal/ui/format"
 )
 
 func (s *session) why() *cobra.Command {
-	return s.withJSON(s.command(&cobra.Command{
+	var said bool
+	cmd := s.withJSON(s.command(&cobra.Command{
 		Use:   "why ID",
 		Short: "Say why a call or a turn ended, who said so, what it cost and what to do",
 		Long: `Say why a call or a turn ended, who said so, what it cost and what to do.
@@ -25,6 +27,9 @@ ID is an answer's Finis-Call-Id header, a turn, or an agent for its last turn to
 A beginning that only one id has will do.`,
 		Example: "  finis why call_066e1b2c3d400001\n  finis why agent_k3x",
 	}, func(ctx context.Context, args []string) error {
+		if said {
+			return show(ctx, s, api.GetSaid, control.Ref{ID: args[0]}, s.showSaid)
+		}
 		e, err := call(ctx, s, api.Why, control.Ref{ID: args[0]})
 		switch {
 		case err != nil:
@@ -34,6 +39,18 @@ A beginning that only one id has will do.`,
 		}
 		return present(s, e.Turn, func(r *supervisor.Result) { s.explainTurn(e.Agent, r) })
 	}))
+	cmd.Flags().BoolVar(&said, "said", false, "show the provider's own error message for a recent call")
+	return cmd
+}
+
+func (s *session) showSaid(all []gateway.Said) {
+	for _, said := range all {
+		s.out.line(dim.f("%d. %s: ", said.Attempt, said.Provider), plain.of(said.Message))
+	}
+	if len(all) == 0 {
+		s.out.say("No message is kept for this call. Only the daemon that served a call has its providers' errors, "+
+			"for %.0f minutes.", gateway.SaidLife.Minutes())
+	}
 }
 
 func (s *session) explainCall(c *ledger.Call) {
