@@ -59,6 +59,16 @@ type Traits struct {
 	NoSystemRole bool `json:"no_system_role,omitzero"`
 	// AlternatingRoles is set if, after that message, the user's and the assistant's must alternate.
 	AlternatingRoles bool `json:"alternating_roles,omitzero"`
+	// TextContent is set if a Chat message's content must be a string, not null or a list of texts.
+	TextContent bool `json:"text_content,omitzero"`
+	// SignedCalls is set if every earlier tool call needs a signature, as at Gemini.
+	SignedCalls bool `json:"signed_calls,omitzero"`
+	// NoPastReasoning is set if the reasoning of earlier answers must not be sent back.
+	NoPastReasoning bool `json:"no_past_reasoning,omitzero"`
+	// NoNamedTool is set if a call can be required, but not of a tool by name.
+	NoNamedTool bool `json:"no_named_tool,omitzero"`
+	// ForcedToolStopsReasoning is set if reasoning must be off while a call is required.
+	ForcedToolStopsReasoning bool `json:"forced_tool_stops_reasoning,omitzero"`
 	// RejectedFields are left out of every request. Each is a path, such as "store" or "messages.name".
 	RejectedFields []string `json:"rejected_fields,omitzero"`
 }
@@ -88,6 +98,11 @@ func (t Traits) Over(base Traits) Traits {
 	t.SystemFirst = t.SystemFirst || base.SystemFirst
 	t.NoSystemRole = t.NoSystemRole || base.NoSystemRole
 	t.AlternatingRoles = t.AlternatingRoles || base.AlternatingRoles
+	t.TextContent = t.TextContent || base.TextContent
+	t.SignedCalls = t.SignedCalls || base.SignedCalls
+	t.NoPastReasoning = t.NoPastReasoning || base.NoPastReasoning
+	t.NoNamedTool = t.NoNamedTool || base.NoNamedTool
+	t.ForcedToolStopsReasoning = t.ForcedToolStopsReasoning || base.ForcedToolStopsReasoning
 	t.RejectedFields = slices.Concat(t.RejectedFields, base.RejectedFields)
 	slices.Sort(t.RejectedFields)
 	t.RejectedFields = slices.Compact(t.RejectedFields)

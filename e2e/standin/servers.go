@@ -201,10 +201,14 @@ var noReasoningContent = anyMessage(
 		"'reasoning_content' is unsupported)]",
 	func(_ int, m Message) bool { return m.ReasoningContent != nil })
 
-var signatureBack = anyMessage("Expected `thinking` or `redacted_thinking`, but found `tool_use`",
-	func(_ int, m Message) bool {
+// signatureBack is Claude's rule, which holds only while it is asked to think.
+func signatureBack(r *Request) *rejection {
+	unsigned := func(m Message) bool {
 		return len(m.ToolCalls) > 0 && !strings.Contains(encode(m.ReasoningDetails), signature)
-	})
+	}
+	broken := r.has("reasoning_effort") && slices.ContainsFunc(r.Messages, unsigned)
+	return rejectIf(broken, "Expected `thinking` or `redacted_thinking`, but found `tool_use`")
+}
 
 // alternating counts as Mistral's templates do: tool calls and their results are no turns.
 func alternating(message string) rule {

@@ -133,23 +133,28 @@ type LongRates struct {
 
 // Traits override [llm.Traits] one by one.
 type Traits struct {
-	Reasoning           llm.ReasoningStyle `json:"reasoning,omitzero"`
-	Efforts             []llm.Effort       `json:"efforts,omitzero"`
-	FixedSampling       *bool              `json:"fixed_sampling,omitzero"`
-	NoForcedTool        *bool              `json:"no_forced_tool,omitzero"`
-	NoPrefill           *bool              `json:"no_prefill,omitzero"`
-	MaxCompletionTokens *bool              `json:"max_completion_tokens,omitzero"`
-	NoStreamOptions     *bool              `json:"no_stream_options,omitzero"`
-	ShortCallIDs        *bool              `json:"short_call_ids,omitzero"`
-	ReasoningContent    *bool              `json:"reasoning_content,omitzero"`
-	AlsoByBudget        *bool              `json:"also_by_budget,omitzero"`
-	LegacyMaxTokens     *bool              `json:"legacy_max_tokens,omitzero"`
-	PrefillPrefix       *bool              `json:"prefill_prefix,omitzero"`
-	NoDeveloperRole     *bool              `json:"no_developer_role,omitzero"`
-	SystemFirst         *bool              `json:"system_first,omitzero"`
-	NoSystemRole        *bool              `json:"no_system_role,omitzero"`
-	AlternatingRoles    *bool              `json:"alternating_roles,omitzero"`
-	RejectedFields      []string           `json:"rejected_fields,omitzero"`
+	Reasoning                llm.ReasoningStyle `json:"reasoning,omitzero"`
+	Efforts                  []llm.Effort       `json:"efforts,omitzero"`
+	FixedSampling            *bool              `json:"fixed_sampling,omitzero"`
+	NoForcedTool             *bool              `json:"no_forced_tool,omitzero"`
+	NoPrefill                *bool              `json:"no_prefill,omitzero"`
+	MaxCompletionTokens      *bool              `json:"max_completion_tokens,omitzero"`
+	NoStreamOptions          *bool              `json:"no_stream_options,omitzero"`
+	ShortCallIDs             *bool              `json:"short_call_ids,omitzero"`
+	ReasoningContent         *bool              `json:"reasoning_content,omitzero"`
+	AlsoByBudget             *bool              `json:"also_by_budget,omitzero"`
+	LegacyMaxTokens          *bool              `json:"legacy_max_tokens,omitzero"`
+	PrefillPrefix            *bool              `json:"prefill_prefix,omitzero"`
+	NoDeveloperRole          *bool              `json:"no_developer_role,omitzero"`
+	SystemFirst              *bool              `json:"system_first,omitzero"`
+	NoSystemRole             *bool              `json:"no_system_role,omitzero"`
+	AlternatingRoles         *bool              `json:"alternating_roles,omitzero"`
+	TextContent              *bool              `json:"text_content,omitzero"`
+	SignedCalls              *bool              `json:"signed_calls,omitzero"`
+	NoPastReasoning          *bool              `json:"no_past_reasoning,omitzero"`
+	NoNamedTool              *bool              `json:"no_named_tool,omitzero"`
+	ForcedToolStopsReasoning *bool              `json:"forced_tool_stops_reasoning,omitzero"`
+	RejectedFields           []string           `json:"rejected_fields,omitzero"`
 }
 
 // An Agent is a program that finis can supervise.

@@ -26,6 +26,7 @@ func TestReportedRejectionsAreMended(t *testing.T) {
 		system     = `{"role":"system","content":"s"}`
 		called     = `{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]}`
 		result     = `{"role":"tool","tool_call_id":"c","content":"r"}`
+		forced     = `,"tools":[{"type":"function","function":{"name":"f"}}],"tool_choice":"required"`
 		twoSystems = `"system".*"system"`
 		bigCeiling = `tokens":64000`
 	)
@@ -119,6 +120,35 @@ func TestReportedRejectionsAreMended(t *testing.T) {
 			&picky{
 				rejects: "strict", says: "The compiled grammar is too large, which would cause performance issues.",
 			}},
+		{"securo-finance/securo 884", chatAsk(user+","+called+","+result, ""), llm.Chat,
+			&picky{
+				rejects: `"\{\}"\}\}\]`, says: "Function call is missing a thought_signature in functionCall parts.",
+			}},
+		{"MayDay-wpf/snow-cli 104", ask{dialect: llm.Gemini, model: "m", body: `{"contents":[{"role":"model","parts":` +
+			`[{"functionCall":{"name":"f"}}]},{"parts":[{"functionResponse":{"name":"f","response":{}}}]}]}`},
+			llm.Gemini,
+			&picky{rejects: `"f"\}\}`, says: "Function call is missing a thought_signature in functionCall parts."}},
+		{"SAIL-Research-Lab/cheetahclaws 72", chatAsk(user+","+called+","+result, ""), llm.Chat,
+			&picky{rejects: `\}\]\},`, says: "invalid message content type: <nil>"}},
+		{"lmstudio-ai/lmstudio-bug-tracker 261", chatAsk(user+","+called+","+result, ""), llm.Chat, &picky{
+			rejects: `\}\]\},`, says: `{"error":"Invalid 'content': 'content' field must be a string or an array."}`}},
+		{"openai/codex 8138", ask{dialect: llm.Responses, body: `{"model":"m","input":[` + user +
+			`,{"type":"reasoning","summary":[],"encrypted_content":"gAAA"},` + user + `]}`}, llm.Responses,
+			&picky{rejects: "gAAA", says: "The encrypted content gAAA...6KFQ could not be verified."}},
+		{"cloudwego/eino 994", chatAsk(user, forced+`,"enable_thinking":true`), llm.Chat, &picky{
+			rejects: `"enable_thinking":true`,
+			says:    "The tool_choice parameter does not support being set to required or object in thinking mode"}},
+		{"can1357/oh-my-pi 827", chatAsk(user, forced), llm.Chat,
+			&picky{rejects: `"required"\}$`, says: "tool_choice 'specified' is incompatible with thinking enabled"}},
+		{"tickernelz/opencode-mem 253", chatAsk(user, forced), llm.Chat,
+			&picky{rejects: `"required"\}$`, says: "Thinking mode does not support this tool_choice"}},
+		{"mastra-ai/mastra 7507", ask{dialect: llm.Anthropic, model: "m", ceiling: 9000,
+			extra: `,"thinking":{"type":"adaptive"},"tools":[{"name":"f"}],"tool_choice":{"type":"any"}`},
+			llm.Anthropic,
+			&picky{rejects: "thinking", says: "Thinking may not be enabled when tool_choice forces tool use."}},
+		{"sigoden/llm-functions 222", chatAsk(user+","+called+","+result, `,"max_tokens":99,"reasoning_effort":"low"`),
+			llm.Anthropic, &picky{rejects: "thinking",
+				says: "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `text`."}},
 		{"CherryHQ/cherry-studio 18179", strictTool, llm.Anthropic,
 			&picky{rejects: "strict", says: "Schema is too complex for compilation."}},
 	} {

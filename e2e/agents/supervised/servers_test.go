@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +59,9 @@ func TestEachAgentWorksOnEachServer(t *testing.T) {
 							t.Errorf("the server's usage was not read: %+v", call)
 						}
 					}
+					if server.Name == "openrouter" && p.name == "claude" && len(rejections) > 0 {
+						t.Errorf("a signature did not go back: %q", rejections)
+					}
 					t.Logf("%d requests were rejected and sent again", len(rejections))
 				})
 			}
@@ -92,6 +96,7 @@ func threeReads(t *testing.T, p program, dir string) func(*standin.Request) stan
 			return standin.Answer{Calls: calls[2:]}
 		default:
 			words := regexp.MustCompile(`word\d`).FindAllString(strings.Join(results, " "), -1)
+			slices.Sort(words) // an agent may send results as they finish
 			return standin.Answer{Text: "Found " + strings.Join(words, " ")}
 		}
 	}

@@ -105,7 +105,8 @@ func (b *Back) Finish(o *wire.Outcome) (stop string) {
 		}
 	} else if o.Ending.Reason.Group() != end.Stopped && o.Ending.Code != end.SlowCaller {
 		o.Ending = end.Ending{Reason: end.StopSequence, Source: end.FromFinis, Native: o.Ending.Native}.Fill()
-		o.Answered, o.Cut = true, nil
+		o.Answered = true
+		o.Cut = nil
 	}
 	return b.stops.matched
 }

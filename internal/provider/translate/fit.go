@@ -99,10 +99,13 @@ func (f *fitter) fitMessages() error {
 
 func checkPart(p llm.Part) error {
 	switch {
-	case p.Kind == llm.TextPart, p.Kind == llm.ReasoningPart, p.Kind == llm.MediaPart && p.Media != nil, p.Kind == llm.CallPart && p.Call != nil:
+	case p.Kind == llm.TextPart, p.Kind == llm.ReasoningPart, p.Kind == llm.MediaPart && p.Media != nil,
+		p.Kind == llm.CallPart && p.Call != nil:
 		return nil
 	case p.Kind == llm.ResultPart && p.Result != nil:
-		if !slices.ContainsFunc(p.Result.Parts, func(p llm.Part) bool { return p.Kind != llm.TextPart && (p.Kind != llm.MediaPart || p.Media == nil) }) {
+		if !slices.ContainsFunc(p.Result.Parts, func(p llm.Part) bool {
+			return p.Kind != llm.TextPart && (p.Kind != llm.MediaPart || p.Media == nil)
+		}) {
 			return nil
 		}
 	}
@@ -112,6 +115,7 @@ func checkPart(p llm.Part) error {
 // fitPart reports whether the part stays.
 func (f *fitter) fitPart(p *llm.Part) bool {
 	own := p.State != nil && p.State.Provider == f.target.Provider && p.State.Dialect == f.dialect
+	own = own && !f.target.Model.Traits.NoPastReasoning
 	if !own && (p.State != nil || p.Kind == llm.ReasoningPart) {
 		f.note(llm.StateDropped, "")
 		p.State = nil
@@ -148,7 +152,9 @@ func (f *fitter) fitSampling() error {
 	if f.TopK != nil {
 		f.note(llm.Dropped, "top_k")
 	}
-	f.Temperature, f.TopP, f.TopK = nil, nil, nil
+	f.Temperature = nil
+	f.TopP = nil
+	f.TopK = nil
 	return nil
 }
 
@@ -199,10 +205,13 @@ func (f *fitter) fitStops() error {
 	if !f.limits.NoStops || len(f.Stop) == 0 {
 		return nil
 	}
-	if len(f.Stop) > maxEmulatedStops || slices.ContainsFunc(f.Stop, func(s string) bool { return len(s) > maxEmulatedStop }) {
-		return wire.Unsupported("stop", "on this route finis matches stop sequences itself: at most 64, of 1024 bytes each")
+	if len(f.Stop) > maxEmulatedStops ||
+		slices.ContainsFunc(f.Stop, func(s string) bool { return len(s) > maxEmulatedStop }) {
+		return wire.Unsupported("stop",
+			"on this route finis matches stop sequences itself: at most 64, of 1024 bytes each")
 	}
 	f.note(llm.Emulated, "stop")
-	f.stops, f.Stop = f.Stop, nil
+	f.stops = f.Stop
+	f.Stop = nil
 	return nil
 }

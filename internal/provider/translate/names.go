@@ -51,7 +51,8 @@ func (f *fitter) newCallID(id string) string {
 		f.ids = make(map[string]callID, len(f.Messages)/2)
 	}
 	c := f.ids[id]
-	if c.uses++; c.uses == 1 {
+	c.uses++
+	if c.uses == 1 {
 		c.sent = f.fitID(id)
 	} else {
 		c.sent = f.fitID(id + "#" + strconv.Itoa(c.uses))

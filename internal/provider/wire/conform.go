@@ -80,13 +80,16 @@ func (s *Settings) clashWith(t *llm.Traits) bool {
 
 // editsAnyRequest reports whether a model has traits that the writers of requests leave to a [Conformer].
 func editsAnyRequest(t *llm.Traits) bool {
-	return len(t.RejectedFields) > 0 || t.NoDeveloperRole || t.PrefillPrefix || WantsSystemFirst(t)
+	ofMessages := t.NoDeveloperRole || t.PrefillPrefix || t.TextContent || t.SignedCalls || WantsSystemFirst(t)
+	ofToolChoice := t.NoNamedTool || t.ForcedToolStopsReasoning
+	return ofMessages || ofToolChoice || len(t.RejectedFields) > 0
 }
 
 // ConformSpliced makes a request that passes through obey t's traits.
 func ConformSpliced(c Conformer, pieces [][]byte, asked *Settings, t *Target) [][]byte {
 	traits := &t.Model.Traits
-	writerKnows := traits.ReasoningContent || traits.ShortCallIDs || traits.LegacyMaxTokens || traits.NoStreamOptions
+	writerKnows := traits.ReasoningContent || traits.ShortCallIDs || traits.LegacyMaxTokens ||
+		traits.NoStreamOptions || traits.NoPastReasoning
 	needsEdits := writerKnows || editsAnyRequest(traits) || asked.clashWith(traits)
 	if !needsEdits || t.Op == Embed {
 		return pieces
@@ -202,6 +205,23 @@ func AlwaysReasons(t *llm.Traits) bool { return NearestEffort(llm.EffortNone, t)
 func WantsSystemFirst(t *llm.Traits) bool {
 	return t.SystemFirst || t.AlternatingRoles || t.NoSystemRole
 }
+
+// TextOf returns the text of a message's content in either of OpenAI's dialects, and whether it has nothing else.
+func TextOf(content []byte) (text string, onlyText bool) {
+	if content == nil || jsonx.KindOf(content) == jx.String {
+		return jsonx.Read(content).String(), true
+	}
+	parts, onlyText := jsonx.Objects(content)
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		onlyText = onlyText && part.Get("text") != nil
+		texts[i] = part.Text("text")
+	}
+	return strings.Join(texts, "\n\n"), onlyText
+}
+
+// SkipValidator is the signature that Google documents for a call that Gemini did not make.
+const SkipValidator = "skip_thought_signature_validator"
 
 // Digest returns so many hexadecimal digits that depend only on s.
 func Digest(s string, length int) string {

@@ -62,6 +62,12 @@ const (
 	rolesMustAlternate
 	wantsPrefix
 	wantsShortCallIDs
+	wantsTextContent
+	wantsSignedCalls
+	wantsThinkingBlock
+	staleReasoning
+	noNamedTool
+	forcedToolWhileReasoning
 	strictToolsTooComplex
 	unknownBeta
 )
@@ -123,6 +129,12 @@ var meanings = [...]meaning{
 	rolesMustAlternate:       invalid("the model wants the user's and the assistant's messages to alternate"),
 	wantsPrefix:              invalid("the provider wants a last assistant message marked as a prefix"),
 	wantsShortCallIDs:        invalid("the provider wants tool call ids of nine letters or digits"),
+	wantsTextContent:         invalid("the provider wants each message's content as a string"),
+	wantsSignedCalls:         invalid("the model wants a signature on each earlier tool call"),
+	wantsThinkingBlock:       invalid("the model wants its thinking back, or turned off"),
+	staleReasoning:           invalid("the provider cannot verify the reasoning of an earlier answer"),
+	noNamedTool:              invalid("the provider cannot be made to call one tool by name"),
+	forcedToolWhileReasoning: invalid("the model cannot be made to call a tool while it reasons"),
 	strictToolsTooComplex:    invalid("the strict tools are too many or too complex for the provider to enforce"),
 	unknownBeta:              invalid("the provider does not know a beta that the request names"),
 }

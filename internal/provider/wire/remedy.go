@@ -85,6 +85,12 @@ var formRemedies = map[Problem]Remedy{
 	cannotReason:             {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.NoReasoning}},
 	noAdaptiveThinking:       {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.ByBudget}},
 	noThinkingBudget:         {Scope: SameSettings, Traits: llm.Traits{Reasoning: llm.ByEffort}},
+	wantsTextContent:         {Scope: AnyRequest, Traits: llm.Traits{TextContent: true}},
+	wantsSignedCalls:         {Scope: AnyRequest, Traits: llm.Traits{SignedCalls: true}},
+	wantsThinkingBlock:       {Scope: ThisCall, Traits: llm.Traits{Reasoning: llm.NoReasoning}},
+	staleReasoning:           {Scope: ThisCall, Traits: llm.Traits{NoPastReasoning: true}},
+	noNamedTool:              {Scope: AnyRequest, Traits: llm.Traits{NoNamedTool: true}},
+	forcedToolWhileReasoning: {Scope: AnyRequest, Traits: llm.Traits{ForcedToolStopsReasoning: true}},
 	strictToolsTooComplex: {
 		Scope: ThisCall, Traits: llm.Traits{RejectedFields: []string{"tools.strict", "tools.function.strict"}},
 	},

@@ -70,23 +70,26 @@ var signs = []sign{
 		unsupported_image_media_type empty_image_file failed_to_download_image image_file_not_found
 		previous_response_not_found`},
 
-	{problem: promptTooLong, codes: `context_length_exceeded exceed_context_size_error model_context_window_exceeded 1261`,
+	{problem: promptTooLong,
+		codes: `context_length_exceeded exceed_context_size_error model_context_window_exceeded 1261`,
 		pattern: either(
-			`exceeds? (the )?context (window|limit)`,                                       // OpenAI, Anthropic
-			`(prompt|input) (is )?too long`,                                                // Anthropic, Bedrock, Ollama, Z.ai
-			`maximum (context|prompt) length|context length is only`,                       // vLLM, DeepSeek, OpenRouter, xAI
-			`longer than the (model's context|maximum model) length`,                       // Together, vLLM
-			`reduce the length of the messages`,                                            // Groq
-			`input tokens exceeds maximum length`,                                          // Nova
-			`too large for model`,                                                          // Mistral
-			`exceeds the available context size|context size has been exceeded`,            // llama.cpp
-			`greater than the context length|context length of only`,                       // LM Studio
-			`input length.* exceeds.* context length`,                                      // Ollama, Hugging Face
-			`exceeded model token limit`,                                                   // Kimi
-			`prompt exceeds max length|tokens in request more than max tokens allowed`,     // Z.ai
-			`range of input length should be`,                                              // Qwen
-			`context window exceed|context[_ ]length[_ ]exceeded`,                          // MiniMax, LiteLLM
-			`input token count.* exceeds the maximum|exceeds the maximum number of tokens`, // Google
+			`exceeds? (the )?context (window|limit)`,                            // OpenAI, Anthropic
+			`(prompt|input) (is )?too long`,                                     // Anthropic, Bedrock, Ollama, Z.ai
+			`maximum (context|prompt) length|context length is only`,            // vLLM, DeepSeek, OpenRouter, xAI
+			`longer than the (model's context|maximum model) length`,            // Together, vLLM
+			`reduce the length of the messages`,                                 // Groq
+			`input tokens exceeds maximum length`,                               // Nova
+			`too large for model`,                                               // Mistral
+			`exceeds the available context size|context size has been exceeded`, // llama.cpp
+			`greater than the context length|context length of only`,            // LM Studio
+			`input length.* exceeds.* context length`,                           // Ollama, Hugging Face
+			`exceeded model token limit`,                                        // Kimi
+			`prompt exceeds max length`,                                         // Z.ai
+			`tokens in request more than max tokens allowed`,                    // Z.ai
+			`range of input length should be`,                                   // Qwen
+			`context window exceed|context[_ ]length[_ ]exceeded`,               // MiniMax, LiteLLM
+			`exceeds the maximum number of tokens`,                              // Google
+			`input token count.* exceeds the maximum`,                           // Google
 			`exceeds (the )?maximum allowed input length|but the configured context size is`,
 			`prompt token count of \d+ exceeds the limit`, // GitHub Copilot
 			`messages have \d+ tokens, which exceeds`,     // Perplexity
@@ -137,6 +140,21 @@ var signs = []sign{
 		`maximum tokens you requested exceeds the model limit|tokens=\d+ cannot be greater than max_model_len`,
 	)},
 	{problem: wantsMaxCompletionTokens, pattern: `use \W?max_completion_tokens\W? instead`},
+	{problem: forcedToolWhileReasoning, pattern: either(
+		`tool_choice.{0,80}(in thinking mode|incompatible with thinking)`, // Qwen, Kimi
+		`thinking mode does not support this tool_choice|thinking may not be enabled when tool_choice`,
+	)},
+	{problem: noNamedTool, pattern: `invalid tool_choice type`}, // LM Studio
+	{problem: wantsSignedCalls, pattern: `missing a thought_signature`},
+	{problem: wantsThinkingBlock, pattern: `expected \Wthinking\W or \Wredacted_thinking`},
+	{problem: staleReasoning, codes: `invalid_encrypted_content`, pattern: either(
+		`encrypted content.{0,80} could not be verified|(corrupted|invalid) thought signature`,
+		`invalid \W?(signature|data)\W? in \W?(redacted_)?thinking`,
+	)},
+	{problem: wantsTextContent, pattern: either(
+		`content\W? (field )?must be a string|invalid message content type|content\W+expected a string`,
+		`content\W+(str\W+)?input should be a valid string|content: invalid type: (sequence|null), expected a string`,
+	)},
 	{problem: noAdaptiveThinking, pattern: either(
 		`adaptive thinking is not supported|thinking.type.adaptive\W* is not supported`,
 		`thinking\S*: input (tag \Wadaptive|should be \Wenabled\W or \Wdisabled)`,
@@ -145,9 +163,13 @@ var signs = []sign{
 	{problem: alwaysReasons, pattern: either(
 		`thinking.type.disabled\W* is not supported|reasoning is mandatory|only works in thinking mode`,
 	)},
-	{problem: cannotReason, pattern: `does not support (thinking|reasoning)\b|thinking is not (supported|enabled) (by|for)`},
+	{problem: cannotReason, pattern: either(
+		`does not support (thinking|reasoning)\b|thinking is not (supported|enabled) (by|for)`,
+	)},
 	{problem: noEncryptedReasoning, pattern: `encrypted.content\W* is not supported`},
-	{problem: wantsReasoningBack, pattern: `reasoning_content.{0,40}(must be passed back|is missing)|missing \W?reasoning_content`},
+	{problem: wantsReasoningBack, pattern: either(
+		`reasoning_content.{0,40}(must be passed back|is missing)|missing \W?reasoning_content`,
+	)},
 	{problem: noDeveloperRole, pattern: either(
 		`(role|variant|tag)\W{1,4}developer|developer\W{0,2} is not one of|does not support \Wdeveloper`,
 		`unexpected message role|incorrect role information`, // Qwen's template, Z.ai
@@ -167,7 +189,9 @@ var signs = []sign{
 		`unexpected role \Wsystem|role \Wsystem\W is not supported|role\W+input should be \Wuser\W or \Wassistant`,
 	)},
 	{problem: wantsPrefix, pattern: `assistant with prefix true|prefix mode on`},
-	{problem: wantsShortCallIDs, pattern: `tool call id.* length of 9|call ids should be alphanumeric strings with length 9`},
+	{problem: wantsShortCallIDs, pattern: either(
+		`tool call id.* length of 9|call ids should be alphanumeric strings with length 9`,
+	)},
 	{problem: strictToolsTooComplex, pattern: either(
 		`compiled grammar is too large|too complex for compilation|too many strict tools`,
 		`too many (optional parameters|parameters with union types)`,
@@ -175,7 +199,8 @@ var signs = []sign{
 	{problem: unknownBeta, pattern: `for the \Wanthropic.beta\W header`},
 	{problem: badEffort, pattern: either(
 		`(effort|think value|thinking.level).{0,160}(supported (values|levels)|must be|should be|one of)`,
-		`does not support effort level|invalid (reasoning.)?effort|invalid reasoning value|thinking level \w+ is not supported`,
+		`does not support effort level|invalid (reasoning.)?effort|invalid reasoning value`,
+		`thinking level \w+ is not supported`,
 		`effort\W? does not support \W\w+\W with|\W(none|minimal|xhigh|max)\W is not supported with`,
 	)},
 	{problem: unknownField, pattern: either(
@@ -206,7 +231,7 @@ var sizePatterns = compileLazily(
 	`length is (?P<limit>\d+) tokens.*\((?P<input>\d+) in (the messages|your prompt)[,;] (?P<output>\d+) (in|for) the`,
 	`length is (?P<limit>\d+) tokens.*about (?P<total>\d+) tokens \(.*?(?P<output>\d+) in the output`,
 	`too large: (?P<output>\d+)\..*length is (?P<limit>\d+) tokens and your request has (?P<input>\d+)`,
-	`length is (?P<limit>\d+) tokens.*requested (?P<output>\d+) output tokens and your prompt contains (?P<input>\d+) input`,
+	`length is (?P<limit>\d+) tokens.*requested (?P<output>\d+) output .* contains (?P<input>\d+) input`,
 	`length is (?P<limit>\d+) tokens.*requested (?P<output>\d+) output tokens`,
 	`length of (?P<limit>\d+) tokens.*: (?P<input>\d+) tokens from the input messages and (?P<output>\d+) tokens`,
 	`(context|prompt) length is (?P<limit>\d+).*?(resulted in|request has|request contains) (?P<input>\d+)`,

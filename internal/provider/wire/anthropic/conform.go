@@ -32,6 +32,9 @@ func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
 		t.Drop(request, "thinking")
 		defaultEffort(request, llm.EffortLow)
 	}
+	if traits.ForcedToolStopsReasoning && forcesTool(request) {
+		t.Drop(request, "thinking")
+	}
 	config := jsonx.Split(request.Get("output_config"))
 	if t.FitEffort(&config, "effort", "output_config.effort") {
 		request.SetObject("output_config", config)
@@ -55,8 +58,7 @@ func thinkByBudget(request *jsonx.Fields, t *wire.Target) {
 
 	ceiling := jsonx.Read(request.Get("max_tokens")).Int()
 	budget := fitBudget(llm.Reasoning{Effort: cmp.Or(effort, llm.EffortMedium)}.Budget(), ceiling, &t.Notes)
-	choice := jsonx.Split(request.Get("tool_choice")).Text("type")
-	if forced := choice == "any" || choice == "tool"; forced || budget == 0 {
+	if forcesTool(request) || budget == 0 {
 		t.Drop(request, "thinking")
 		return
 	}
@@ -64,6 +66,11 @@ func thinkByBudget(request *jsonx.Fields, t *wire.Target) {
 	thinking.SetText("type", "enabled")
 	thinking.Set("budget_tokens", strconv.AppendInt(nil, budget, 10))
 	request.SetObject("thinking", thinking)
+}
+
+func forcesTool(request *jsonx.Fields) bool {
+	choice := jsonx.Split(request.Get("tool_choice")).Text("type")
+	return choice == "any" || choice == "tool"
 }
 
 func defaultEffort(request *jsonx.Fields, effort llm.Effort) {

@@ -23,6 +23,7 @@ func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
 		t.Drop(request, "reasoning")
 	}
 	t.FitEffort(request, "reasoning_effort", "reasoning_effort")
+	conformToolChoice(request, t)
 
 	messages, ok := jsonx.Objects(request.Get("messages"))
 	if !ok || len(messages) == 0 {
@@ -53,6 +54,28 @@ func respellCeiling(request *jsonx.Fields, t *wire.Target) {
 	t.Drop(request, other)
 }
 
+// conformToolChoice keeps a required call required, on a server that takes that only in some forms.
+func conformToolChoice(request *jsonx.Fields, t *wire.Target) {
+	name := jsonx.Split(jsonx.Member(request.Get("tool_choice"), "function")).Text("name")
+	if name == "" && request.Text("tool_choice") != "required" {
+		return
+	}
+	if t.Model.Traits.ForcedToolStopsReasoning {
+		request.Delete("reasoning_effort")
+		request.Set("thinking", []byte(`{"type":"disabled"}`)) // DeepSeek, Kimi, GLM
+		request.Set("enable_thinking", []byte("false"))        // Qwen
+		t.Notes.Add(llm.Dropped, "thinking")
+	}
+	if t.Model.Traits.NoNamedTool && name != "" {
+		tools := slices.DeleteFunc(jsonx.Elements(request.Get("tools")), func(tool []byte) bool {
+			return jsonx.Split(jsonx.Member(tool, "function")).Text("name") != name
+		})
+		request.Set("tools", jsonx.JoinArray(tools))
+		request.SetText("tool_choice", "required")
+		t.Notes.Add(llm.Emulated, "tool_choice")
+	}
+}
+
 // A conversation is a request's messages, as they are being edited.
 type conversation struct {
 	messages []jsonx.Fields
@@ -81,6 +104,12 @@ func (c *conversation) conform() {
 	}
 	if traits.ShortCallIDs {
 		c.shortenCallIDs()
+	}
+	if traits.TextContent {
+		c.flattenContent()
+	}
+	if traits.SignedCalls {
+		c.signCalls()
 	}
 	last := &c.messages[len(c.messages)-1]
 	if traits.PrefillPrefix && last.Text("role") == "assistant" && last.Get("prefix") == nil {
@@ -185,6 +214,32 @@ func (c *conversation) addReasoningContent() {
 		if reasoning != "" || m.Get("reasoning_content") == nil {
 			m.SetText("reasoning_content", reasoning)
 			c.note(llm.Emulated, "messages.reasoning_content")
+		}
+	}
+}
+
+// flattenContent writes as a string each content that is absent, or a list of nothing but texts.
+func (c *conversation) flattenContent() {
+	for i := range c.messages {
+		m := &c.messages[i]
+		if content := m.Get("content"); jsonx.KindOf(content) != jx.String {
+			if text, onlyText := wire.TextOf(content); onlyText {
+				m.SetText("content", text)
+				c.note(llm.Emulated, "messages.content")
+			}
+		}
+	}
+}
+
+// signCalls serves a caller that does not keep Google's signatures. Only a message's first call needs one.
+func (c *conversation) signCalls() {
+	for i := range c.messages {
+		m := &c.messages[i]
+		calls, _ := jsonx.Objects(m.Get("tool_calls"))
+		if len(calls) > 0 && calls[0].Get("extra_content") == nil && m.Get("reasoning_details") == nil {
+			calls[0].Set("extra_content", []byte(`{"google":{"thought_signature":"`+wire.SkipValidator+`"}}`))
+			m.Set("tool_calls", jsonx.JoinObjects(calls))
+			c.note(llm.Emulated, "thought_signature")
 		}
 	}
 }

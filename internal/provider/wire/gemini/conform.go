@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/finis/finis/internal/provider/jsonx"
@@ -12,6 +13,9 @@ import (
 func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
 	const param = "generationConfig.thinkingConfig"
 	t.DropSampling(request, "generationConfig.temperature", "generationConfig.topP", "generationConfig.topK")
+	if t.Model.Traits.SignedCalls || t.Model.Traits.NoPastReasoning {
+		signCalls(request, t)
+	}
 	if t.Model.Traits.Reasoning == llm.NoReasoning {
 		t.Drop(request, param)
 		return
@@ -29,4 +33,28 @@ func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
 	}
 	config.SetObject("thinkingConfig", thinking)
 	request.SetObject("generationConfig", config)
+}
+
+// signCalls puts Google's stand-in for a signature on the first call of each turn that lacks one, or whose own the
+// model cannot verify.
+func signCalls(request *jsonx.Fields, t *wire.Target) {
+	contents, _ := jsonx.Objects(request.Get("contents"))
+	changed := false
+	for i := range contents {
+		parts, _ := jsonx.Objects(contents[i].Get("parts"))
+		first := slices.IndexFunc(parts, func(part jsonx.Fields) bool { return part.Get("functionCall") != nil })
+		if first < 0 || parts[first].Get("thought_signature") != nil {
+			continue
+		}
+		signature := parts[first].Text("thoughtSignature")
+		if signature == "" || t.Model.Traits.NoPastReasoning && signature != skipValidator {
+			parts[first].SetText("thoughtSignature", skipValidator)
+			contents[i].Set("parts", jsonx.JoinObjects(parts))
+			changed = true
+		}
+	}
+	if changed {
+		request.Set("contents", jsonx.JoinObjects(contents))
+		t.Notes.Add(llm.Emulated, "thoughtSignature")
+	}
 }

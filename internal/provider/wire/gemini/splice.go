@@ -8,8 +8,7 @@ import (
 	"github.com/finis/finis/llm"
 )
 
-// skipValidator is the signature that Google documents for a call that Gemini did not make.
-const skipValidator = "skip_thought_signature_validator"
+const skipValidator = wire.SkipValidator
 
 // Splice implements [wire.Inbound].
 func (in *inbound) Splice(t *wire.Target) ([][]byte, error) {

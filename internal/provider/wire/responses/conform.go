@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"github.com/finis/finis/internal/provider/jsonx"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
@@ -24,6 +22,9 @@ func (Dialect) Conform(request *jsonx.Fields, t *wire.Target) {
 	reasoning := jsonx.Split(request.Get("reasoning"))
 	if t.FitEffort(&reasoning, "effort", "reasoning.effort") {
 		request.SetObject("reasoning", reasoning)
+	}
+	if traits.NoPastReasoning {
+		dropPastReasoning(request, t)
 	}
 	if traits.NoDeveloperRole || wire.WantsSystemFirst(traits) {
 		conformRoles(request, t)
@@ -50,11 +51,11 @@ func conformRoles(request *jsonx.Fields, t *wire.Target) {
 	for i, item := range items {
 		role := item.Text("role")
 		isSystem := item.Get("content") != nil && (role == "developer" || role == "system")
-		text, onlyText := textOf(item.Get("content"), isSystem)
-		switch {
-		case !isSystem, role == "system" && !wire.WantsSystemFirst(&t.Model.Traits):
+		if !isSystem || role == "system" && !wire.WantsSystemFirst(&t.Model.Traits) {
 			kept = append(kept, item)
 			continue
+		}
+		switch text, onlyText := wire.TextOf(item.Get("content")); {
 		case !wire.WantsSystemFirst(&t.Model.Traits):
 			item.SetText("role", "system")
 			kept = append(kept, item)
@@ -73,19 +74,19 @@ func conformRoles(request *jsonx.Fields, t *wire.Target) {
 	}
 }
 
-// textOf returns a message's text, if it is wanted and the message has nothing else.
-func textOf(content []byte, wanted bool) (text string, ok bool) {
-	if !wanted {
-		return "", false
+// dropPastReasoning also takes the ids off the other items, since the API rejects one whose reasoning is missing.
+func dropPastReasoning(request *jsonx.Fields, t *wire.Target) {
+	items, _ := jsonx.Objects(request.Get("input"))
+	before := len(items)
+	items = slices.DeleteFunc(items, func(item jsonx.Fields) bool { return item.Text("type") == "reasoning" })
+	if len(items) == before {
+		return
 	}
-	if jsonx.KindOf(content) == jx.String {
-		return jsonx.Read(content).String(), true
+	for i := range items {
+		if kind := items[i].Text("type"); kind == "message" || kind == "function_call" || kind == "custom_tool_call" {
+			items[i].Delete("id")
+		}
 	}
-	parts, ok := jsonx.Objects(content)
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		ok = ok && part.Get("text") != nil
-		texts[i] = part.Text("text")
-	}
-	return strings.Join(texts, paragraph), ok
+	request.Set("input", jsonx.JoinObjects(items))
+	t.Notes.Add(llm.StateDropped, "input.reasoning")
 }
