@@ -22,12 +22,12 @@ func (e *Endpoint) Do(ctx context.Context, call *Call) (*Result, error) {
 	a.target = &wire.Target{Provider: e.upstream.Name, Model: e.model(call.Model), Stream: true}
 	body := bufpool.Get(int(a.facts.Size + a.facts.Size/4))
 	defer body.Release()
-	back, failure := a.write(body)
+	mapper, failure := a.write(body)
 	if failure != nil {
 		res := &Result{Ending: failure.Ending, Cost: new(money.USD)}
 		return res, res.failure(errors.New(failure.Detail))
 	}
-	return a.send(ctx, body.B, back)
+	return a.send(ctx, body.B, mapper)
 }
 
 // An attempt is one call on its way to one provider.
@@ -39,7 +39,7 @@ type attempt struct {
 }
 
 // write puts the request into body, and returns what maps the answer back to it.
-func (a *attempt) write(body *bufpool.Buffer) (*translate.Back, *wire.Failure) {
+func (a *attempt) write(body *bufpool.Buffer) (*translate.ResponseMapper, *wire.Failure) {
 	switch {
 	case a.call.Model == "":
 		return nil, wire.Malformed("model", "the request names no model")
@@ -51,25 +51,25 @@ func (a *attempt) write(body *bufpool.Buffer) (*translate.Back, *wire.Failure) {
 	if failure := a.facts.Preflight(a.target, a.upstream.Wire.Limits().NeedsCeiling); failure != nil {
 		return nil, failure
 	}
-	written, back, err := translate.Request(body.B, &a.call.Request, a.upstream.Wire, a.target)
+	written, mapper, err := translate.Request(body.B, &a.call.Request, a.upstream.Wire, a.target)
 	body.B = written
 	if err != nil {
 		failure, _ := errors.AsType[*wire.Failure](err)
 		return nil, cmp.Or(failure, wire.Malformed("", "the request cannot be written"))
 	}
-	return back, nil
+	return mapper, nil
 }
 
-func (a *attempt) send(ctx context.Context, body []byte, back *translate.Back) (*Result, error) {
+func (a *attempt) send(ctx context.Context, body []byte, mapper *translate.ResponseMapper) (*Result, error) {
 	answer := &collector{emit: a.call.Emit}
 	answer.Origin = llm.State{Provider: a.target.Provider, Dialect: a.upstream.Dialect}
 	reading := &wire.Reading{}
-	back.Listen(reading, answer)
+	mapper.Listen(reading, answer)
 	req := &exchange.Request{Target: a.target, Body: [][]byte{body}, InputTokens: a.facts.InputTokens()}
 
 	started := time.Now()
 	got := a.upstream.Do(ctx, req, reading, answer)
-	back.Finish(&got.Outcome)
+	mapper.Finish(&got.Outcome)
 	gateway := readGatewayReport(got)
 	gateway.correct(&got.Outcome)
 

@@ -22,7 +22,7 @@ type gatewayReport struct {
 
 func readGatewayReport(got *exchange.Result) gatewayReport {
 	late := func(name string) string { return cmp.Or(got.Trailer.Get(name), got.Header.Get(name)) }
-	r := gatewayReport{callID: wire.Word([]byte(got.Header.Get(wire.HeaderCallID)))}
+	r := gatewayReport{callID: wire.SafeToken([]byte(got.Header.Get(wire.HeaderCallID)))}
 	if account, ok := wire.ReadAccount(cmp.Or(late(wire.HeaderAccount), got.Account)); ok {
 		r.account = &account
 		r.cost = account.Cost
@@ -35,7 +35,7 @@ func readGatewayReport(got *exchange.Result) gatewayReport {
 	}
 	for note := range strings.SplitSeq(got.Header.Get(wire.HeaderNotes), ", ") {
 		if code, param, _ := strings.Cut(note, "="); code != "" {
-			r.notes.Add(llm.NoteCode(wire.Word([]byte(code))), wire.Word([]byte(param)))
+			r.notes.Add(llm.NoteCode(wire.SafeToken([]byte(code))), wire.SafeToken([]byte(param)))
 		}
 	}
 	return r

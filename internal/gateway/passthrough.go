@@ -75,7 +75,7 @@ func (p *passThrough) Unstreamed() {
 		p.reading.Foreign()
 		return
 	}
-	p.restream = newRewriter(&p.relay, parsed.Replier, &translate.Back{})
+	p.restream = newRewriter(&p.relay, parsed.Replier, &translate.ResponseMapper{})
 }
 
 // Frame implements [exchange.Sink].

@@ -33,14 +33,14 @@ func newTranslation(in *request, out *output, r *route.Route, target *wire.Targe
 	}
 	t := &translation{relay: newRelay(in, out, r.Upstream, target)}
 	t.written = bufpool.Get(int(in.facts.Size + in.facts.Size/8))
-	body, back, err := translate.Request(t.written.B, &parsed.Request, r.Upstream.Wire, target)
+	body, mapper, err := translate.Request(t.written.B, &parsed.Request, r.Upstream.Wire, target)
 	if err != nil {
 		t.release()
 		return nil, err
 	}
 	t.written.B = body
 	t.request.Body = [][]byte{body}
-	t.rewriter = newRewriter(&t.relay, parsed.Replier, back)
+	t.rewriter = newRewriter(&t.relay, parsed.Replier, mapper)
 	t.facts = in.facts.Translated()
 	// The decoded request is garbage from here on.
 	if failure := in.memory.resize(attemptPart, int64(cap(body))); failure != nil {
@@ -77,21 +77,21 @@ func (t *translation) finish(_ *exchange.Result, closing *wire.Closing) []byte {
 
 // A rewriter writes an answer in the caller's dialect as it is read.
 type rewriter struct {
-	back   *translate.Back
+	mapper *translate.ResponseMapper
 	writer translate.Writer
 	// stop is the stop sequence that finis matched itself, if any.
 	stop string
 }
 
 // newRewriter makes the rewriter the listener of r's reading.
-func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter {
+func newRewriter(r *relay, replier wire.Replier, mapper *translate.ResponseMapper) *rewriter {
 	target := r.request.Target
 	head := wire.Head{
 		ID:      strings.TrimPrefix(r.in.id.String(), ledger.IDPrefix),
 		Model:   r.in.facts.Model,
 		Created: r.in.receivedAt.Unix(),
 	}
-	w := &rewriter{back: back}
+	w := &rewriter{mapper: mapper}
 	w.writer = translate.Writer{
 		Encoder: translate.NewEncoder(replier, head, target.Stream),
 		Carrier: r.in.dialect.Carrier(),
@@ -100,13 +100,13 @@ func newRewriter(r *relay, replier wire.Replier, back *translate.Back) *rewriter
 		Usage:   r.usageSoFar,
 	}
 	r.rewritten = true
-	back.Listen(&r.reading, &w.writer)
+	mapper.Listen(&r.reading, &w.writer)
 	return w
 }
 
 // conclude writes the text that was held back in case it began a stop sequence.
 func (w *rewriter) conclude(o *wire.Outcome) {
-	w.stop = w.back.Finish(o)
+	w.stop = w.mapper.Finish(o)
 	if len(o.Cut) > 0 {
 		o.Notes.Add(llm.ToolCallWithheld, "")
 	}

@@ -270,7 +270,7 @@ func (e *claudeEnvelope) takeBetas() (known []string) {
 		undated, _, _ := strings.Cut(beta, "-20")
 		switch {
 		case !slices.Contains(e.host.betas, undated):
-			e.dropped("beta." + wire.Word([]byte(undated)))
+			e.dropped("beta." + wire.SafeToken([]byte(undated)))
 		case !slices.Contains(known, beta):
 			known = append(known, beta)
 		}

@@ -128,7 +128,7 @@ func (r *reframer) translate(dst []byte, message eventstream.Message) ([]byte, e
 
 // appendError spells an exception's name as Bedrock does outside a stream, with a capital.
 func appendError(dst []byte, name, message string) []byte {
-	name = wire.Word([]byte(name))
+	name = wire.SafeToken([]byte(name))
 	if name != "" {
 		name = strings.ToUpper(name[:1]) + name[1:]
 	}
@@ -146,7 +146,7 @@ func passEvent(dst []byte, name string, payload []byte) ([]byte, error) {
 	if jsonx.Check(payload) != nil {
 		return dst, errMalformed
 	}
-	dst = sse.Open(dst, wire.Word([]byte(name)))
+	dst = sse.Open(dst, wire.SafeToken([]byte(name)))
 	for _, c := range payload {
 		if c == '\n' || c == '\r' { // in valid JSON these are only white space, and they would end the line
 			c = ' '

@@ -99,7 +99,7 @@ var requestIDHeaders = [...]string{
 func (r *Result) RequestID() string {
 	for _, name := range requestIDHeaders {
 		if values := r.Header[name]; len(values) > 0 {
-			return wire.Word([]byte(values[0]))
+			return wire.SafeToken([]byte(values[0]))
 		}
 	}
 	return ""

@@ -12,8 +12,8 @@ import (
 )
 
 // Request fits req to t and appends it to dst in p's dialect. It leaves req
-// unchanged. The answer must be read through the [Back]. An error is a [*wire.Failure].
-func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]byte, *Back, error) {
+// unchanged. The answer must be read through the [ResponseMapper]. An error is a [*wire.Failure].
+func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]byte, *ResponseMapper, error) {
 	f := fitter{Request: *req, target: t, limits: p.Limits(), dialect: p.Name()}
 	steps := [...]func() error{f.fitTools, f.fitMessages, f.fitJSONMode, f.fitSampling, f.fitReasoning, f.fitStops}
 	for _, step := range steps {
@@ -31,7 +31,7 @@ func Request(dst []byte, req *llm.Request, p wire.Provider, t *wire.Target) ([]b
 		out = append(out[:len(dst)], edited...)
 	}
 	t.Reasons = wire.SwitchOf(f.Reasoning.Level())
-	return out, &Back{names: f.names, ids: f.ids, stops: stopper{stops: f.stops}}, nil
+	return out, &ResponseMapper{names: f.names, ids: f.ids, stops: stopper{stops: f.stops}}, nil
 }
 
 // A fitter holds a shallow copy of a request, and copies what it changes.

@@ -101,7 +101,7 @@ func (w *Writer) Call(c *wire.Call) {
 	w.visible = true
 }
 
-// Other implements [wire.Listener]. A [Back] has noted it already.
+// Other implements [wire.Listener]. A [ResponseMapper] has noted it already.
 func (w *Writer) Other(string) {}
 
 // Close ends the answer.

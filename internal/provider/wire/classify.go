@@ -55,7 +55,7 @@ func AboutOneRequest(e end.Ending) bool {
 // amazonErrorType reads a header such as "com.amazon#ThrottlingException:http://internal".
 func amazonErrorType(h http.Header) string {
 	name, _, _ := strings.Cut(h.Get("X-Amzn-Errortype"), ":")
-	return Word([]byte(name[strings.LastIndexByte(name, '#')+1:]))
+	return SafeToken([]byte(name[strings.LastIndexByte(name, '#')+1:]))
 }
 
 // EffectiveStatus is status if that is an error, or else the one that the body gives or implies, or zero.

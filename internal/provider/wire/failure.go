@@ -129,7 +129,7 @@ func readEnding(raw []byte) (e end.Ending) {
 		e.Reason = end.Unknown
 	}
 	for _, text := range [...]*string{&e.Native, &e.Param, &e.By, (*string)(&e.Code), (*string)(&e.Source)} {
-		*text = Word([]byte(*text))
+		*text = SafeToken([]byte(*text))
 	}
 	return e.Fill()
 }

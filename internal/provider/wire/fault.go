@@ -101,7 +101,7 @@ func (f *Fault) addLocation(r *jsonx.Reader) {
 	}
 	path := strings.TrimPrefix(strings.Join(steps, "."), "body.")
 	if len(f.Locations) < most {
-		f.Locations = append(f.Locations, Word([]byte(path)))
+		f.Locations = append(f.Locations, SafeToken([]byte(path)))
 	}
 }
 
@@ -111,7 +111,7 @@ func (f *Fault) member(r *jsonx.Reader, name []byte, depth int) {
 		"base_resp", "status_msg":
 		f.read(r, depth+1)
 	case "type":
-		if t := Word(r.Word()); t != "error" && t != "response.failed" { // those name the envelope
+		if t := SafeToken(r.Word()); t != "error" && t != "response.failed" { // those name the envelope
 			f.Type = cmp.Or(f.Type, t)
 		}
 	case "code":
@@ -119,15 +119,15 @@ func (f *Fault) member(r *jsonx.Reader, name []byte, depth int) {
 	case "status", "status_code":
 		f.codeOrStatus(r, &f.State)
 	case "error_code", "reason":
-		f.Detail = cmp.Or(f.Detail, Word(r.Word()))
+		f.Detail = cmp.Or(f.Detail, SafeToken(r.Word()))
 	case "param", "field":
-		f.Param = cmp.Or(f.Param, Word(r.Word()))
+		f.Param = cmp.Or(f.Param, SafeToken(r.Word()))
 	case "fieldViolations":
 		for range r.Array() {
-			f.Param = cmp.Or(f.Param, Word(jsonx.Read(jsonx.Member(r.Raw(), "field")).Word()))
+			f.Param = cmp.Or(f.Param, SafeToken(jsonx.Read(jsonx.Member(r.Raw(), "field")).Word()))
 		}
 	case "quotaId", "limit_source":
-		f.Quota += Word(r.Word()) + " "
+		f.Quota += SafeToken(r.Word()) + " "
 	case "reasons", "flagged_input":
 		f.Moderated = true
 	case "retryDelay":
@@ -152,7 +152,7 @@ func (f *Fault) codeOrStatus(r *jsonx.Reader, code *string) {
 	if n := jsonx.Read(raw).Int(); n >= 400 && n < 600 {
 		f.Status = int(n)
 	} else if string(raw) != "null" {
-		*code = cmp.Or(*code, Word(raw))
+		*code = cmp.Or(*code, SafeToken(raw))
 	}
 }
 
@@ -167,7 +167,7 @@ var leadingPath = sync.OnceValue(func() *regexp.Regexp {
 
 func (f *Fault) param() string {
 	if m := leadingPath().FindStringSubmatch(f.Message); f.Param == "" && m != nil {
-		return Word([]byte(m[1]))
+		return SafeToken([]byte(m[1]))
 	}
 	if f.Param == "" && len(f.Locations) > 0 {
 		return f.Locations[0]

@@ -57,6 +57,6 @@ func ReadAccount(value string) (a Account, ok bool) {
 		return Account{}, false
 	}
 	a.Ending = readEnding(EndingJSON(a.Ending))
-	a.Usage.Tier = Word([]byte(a.Usage.Tier))
+	a.Usage.Tier = SafeToken([]byte(a.Usage.Tier))
 	return a, a.Ending.Reason != ""
 }

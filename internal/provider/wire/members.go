@@ -32,7 +32,7 @@ func members(r *jsonx.Reader, priced []string, failure *error, yield func([]byte
 	for name := range r.Object() {
 		for _, earlier := range seen {
 			if sameName(earlier, name) {
-				*failure = Malformed(Word(name), "this member appears twice")
+				*failure = Malformed(SafeToken(name), "this member appears twice")
 				return
 			}
 		}
@@ -93,7 +93,7 @@ func Strict(r *jsonx.Reader) error {
 		return err
 	}
 	if name, found := r.Mismatch(); found {
-		return Malformed(Word([]byte(name)), "this member has the wrong type")
+		return Malformed(SafeToken([]byte(name)), "this member has the wrong type")
 	}
 	return nil
 }

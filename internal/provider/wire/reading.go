@@ -139,7 +139,7 @@ func (r *Reading) Label(label string) {
 	r.reasoningOpen = false
 }
 
-// Other reports content that has no neutral form, by its [Word]: an image, or a tool that the provider ran.
+// Other reports content that has no neutral form, by its [SafeToken]: an image, or a tool that the provider ran.
 func (r *Reading) Other(kind string) {
 	r.pieces++
 	r.hasOther = true
@@ -193,7 +193,7 @@ func (r *Reading) FinishChoice(index int64, reason end.Reason, native []byte) {
 	r.choices.advance(index, choiceFinished)
 	if r.finish == "" || r.finish.Group() == end.Finished {
 		r.finish = reason
-		r.native = Word(native)
+		r.native = SafeToken(native)
 	}
 }
 
@@ -209,7 +209,7 @@ func (r *Reading) Done() { r.done = true }
 //go:noinline
 func (r *Reading) Abort(reason end.Reason, native []byte) {
 	if r.fault == nil {
-		e := end.Ending{Reason: reason, Source: end.FromProvider, Native: Word(native)}
+		e := end.Ending{Reason: reason, Source: end.FromProvider, Native: SafeToken(native)}
 		r.fault = &Fault{Stated: e.Fill()}
 	}
 }

@@ -205,7 +205,7 @@ func (d *decoder) usage() (output bool) {
 func (d *decoder) container() {
 	for name := range d.r.Object() {
 		if string(name) == "id" {
-			d.out.Extras().Container = wire.Word(d.r.Word())
+			d.out.Extras().Container = wire.SafeToken(d.r.Word())
 		}
 	}
 }
@@ -313,7 +313,7 @@ func (d *decoder) block(index int64) {
 	case "tool_use":
 		d.startCall(index, id, tool, input)
 	default: // the provider ran a tool, or compacted
-		d.out.Other(cmp.Or(wire.Word(kind), "content"))
+		d.out.Other(cmp.Or(wire.SafeToken(kind), "content"))
 		d.out.Summed = true
 		if string(kind) == "web_search_tool_result" && hasResults {
 			d.out.Searches++

@@ -63,7 +63,7 @@ func (p *parser) refuse(f *wire.Failure) {
 // drop notes a member of the object at path, which is empty or ends in a dot.
 func (p *parser) drop(path string, name []byte) {
 	if !p.r.Null() {
-		p.notes.Add(llm.Dropped, path+wire.Word(name))
+		p.notes.Add(llm.Dropped, path+wire.SafeToken(name))
 	}
 }
 

@@ -160,7 +160,7 @@ func (p *parser) appendBlock(parts []llm.Part, b *block) []llm.Part {
 		return parts
 	}
 	for _, name := range b.unknown {
-		p.notes.Add(llm.Dropped, "messages.content."+wire.Word(name))
+		p.notes.Add(llm.Dropped, "messages.content."+wire.SafeToken(name))
 	}
 	if b.cache != llm.NoCache && len(parts) > 0 {
 		parts[len(parts)-1].Cache = b.cache
@@ -173,12 +173,12 @@ func thought(text, state string) llm.Part {
 }
 
 func (p *parser) noteBlock(code llm.NoteCode, b *block) {
-	p.notes.Add(code, "messages.content."+wire.Word(b.kind))
+	p.notes.Add(code, "messages.content."+wire.SafeToken(b.kind))
 }
 
 // untranslatable drops the record of what the provider itself did, and refuses the rest.
 func (p *parser) untranslatable(b *block) {
-	switch kind := wire.Word(b.kind); {
+	switch kind := wire.SafeToken(b.kind); {
 	case kind == "":
 		p.refuse(wire.Malformed("messages.content.type", "a content block needs a type"))
 	case strings.HasSuffix(kind, "_tool_use"), strings.HasSuffix(kind, "_tool_result"), kind == "mcp_tool_listing",

@@ -57,10 +57,10 @@ func (p *parser) appendTool(tools []llm.Tool) []llm.Tool {
 	}
 	switch runnerOf(kind) {
 	case byProvider:
-		p.hosted.Drop("tools."+wire.Word(kind), &p.notes)
+		p.hosted.Drop("tools."+wire.SafeToken(kind), &p.notes)
 		return tools
 	case byBuiltIn:
-		p.refuse(wire.Unsupported("tools."+wire.Word(kind), "only Claude knows this tool's schema"))
+		p.refuse(wire.Unsupported("tools."+wire.SafeToken(kind), "only Claude knows this tool's schema"))
 	}
 	if tool.Name == "" {
 		p.refuse(wire.Malformed("tools.name", "a tool needs a name"))

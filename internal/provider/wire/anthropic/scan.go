@@ -95,9 +95,9 @@ func (s *scanner) member(name []byte) {
 			f.Stops++
 		}
 	case "speed":
-		f.Tier = wire.Word(r.Word())
+		f.Tier = wire.SafeToken(r.Word())
 	case "inference_geo":
-		f.Region = wire.Word(bytes.ToLower(r.Word()))
+		f.Region = wire.SafeToken(bytes.ToLower(r.Word()))
 	case "metadata":
 		for name := range r.Object() {
 			if string(name) == "user_id" && !r.Null() { // Claude Code puts its session here
@@ -128,7 +128,7 @@ func (s *scanner) member(name []byte) {
 			f.BuiltInTools++ // its skills add to the prompt
 			id = jsonx.Member(id, "id")
 		}
-		f.Container.ID = wire.Word(jsonx.Read(id).Word())
+		f.Container.ID = wire.SafeToken(jsonx.Read(id).Word())
 	case "context_management":
 		// A compaction is one more run of the model over the whole input, beside the ceiling.
 		f.ToolLoop.Uncapped = f.ToolLoop.Uncapped || bytes.Contains(r.Raw(), []byte(`"compact_`))

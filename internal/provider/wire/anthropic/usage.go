@@ -49,9 +49,9 @@ func (m *meter) read(r *jsonx.Reader) (output bool) {
 		}
 		switch string(name) {
 		case "service_tier":
-			m.tier = wire.Word(r.Word())
+			m.tier = wire.SafeToken(r.Word())
 		case "speed":
-			m.speed = wire.Word(r.Word())
+			m.speed = wire.SafeToken(r.Word())
 		case "inference_geo":
 			m.inUS = string(r.Word()) == "us"
 		case "iterations":
@@ -164,7 +164,7 @@ func (m *meter) runs(tier string) []wire.Run {
 	hop, begun := 0, false
 	for i := range m.mixed {
 		it := &m.mixed[i]
-		run := wire.Run{Model: wire.Word(it.model), Usage: it.Usage}
+		run := wire.Run{Model: wire.SafeToken(it.model), Usage: it.Usage}
 		if it.answers() {
 			if last != nil && !bytes.Equal(it.model, last.model) {
 				hop++

@@ -103,7 +103,7 @@ func (d *decoder) read(doc []byte) error {
 			}
 		case "service_tier":
 			if tier := r.Word(); len(tier) > 0 && string(tier) != d.to.Usage.Tier {
-				d.to.Usage.Tier = wire.Word(tier)
+				d.to.Usage.Tier = wire.SafeToken(tier)
 			}
 		case "error":
 			failed = failed || !isBlank(r.Raw())

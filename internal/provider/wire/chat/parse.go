@@ -58,7 +58,7 @@ func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(param, why)
 // drop notes a member that has no neutral form, unless it says nothing.
 func (p *parser) drop(parent string, name []byte) {
 	if !isBlank(p.r.Raw()) {
-		p.notes.Add(llm.Dropped, parent+wire.Word(name))
+		p.notes.Add(llm.Dropped, parent+wire.SafeToken(name))
 	}
 }
 
@@ -66,7 +66,7 @@ func (p *parser) drop(parent string, name []byte) {
 func (p *parser) only(parent string, object []byte, known ...string) []byte {
 	for name := range jsonx.Read(object).Object() {
 		if !slices.Contains(known, string(name)) {
-			p.notes.Add(llm.Dropped, parent+wire.Word(name))
+			p.notes.Add(llm.Dropped, parent+wire.SafeToken(name))
 		}
 	}
 	return object
@@ -153,7 +153,7 @@ func (p *parser) setting(name []byte) {
 		return
 	}
 	if why, ok := refused[string(name)]; !ok {
-		p.notes.Add(llm.Dropped, wire.Word(name))
+		p.notes.Add(llm.Dropped, wire.SafeToken(name))
 	} else if !isBlank(raw) {
 		p.refuse(string(name), why)
 	}

@@ -177,7 +177,7 @@ func (p *parser) call() llm.Part {
 			call.Name = string(f.name)
 			call.Args = f.args
 			if f.unknown != nil {
-				p.notes.Add(llm.Dropped, "messages.tool_calls.function."+wire.Word(f.unknown))
+				p.notes.Add(llm.Dropped, "messages.tool_calls.function."+wire.SafeToken(f.unknown))
 			}
 		case "extra_content":
 			part.State = newState(readSignature(r))
@@ -240,7 +240,7 @@ func (p *parser) part(parts []llm.Part) []llm.Part {
 			p.fail(wire.Malformed("messages.content."+string(kind), "media must be a URL or base64"))
 		}
 	default:
-		p.refuse("messages.content."+cmp.Or(wire.Word(kind), "type"), "this kind of content cannot be translated")
+		p.refuse("messages.content."+cmp.Or(wire.SafeToken(kind), "type"), "this kind of content cannot be translated")
 	}
 	return append(parts, part)
 }

@@ -84,7 +84,7 @@ func (p *parser) tool() {
 	case string(kind) == "custom":
 		p.refuse("tools.custom", noCustom)
 	case string(kind) != "function": // the provider would run it
-		p.hosted.Drop("tools."+wire.Word(kind), p.notes)
+		p.hosted.Drop("tools."+wire.SafeToken(kind), p.notes)
 	case t.Name == "":
 		p.fail(wire.Malformed("tools.function.name", "a function must have a name"))
 	default:

@@ -109,7 +109,7 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 			in.tool(r)
 		}
 	case "service_tier":
-		f.Tier = wire.Word(r.Word())
+		f.Tier = wire.SafeToken(r.Word())
 	case "prompt_cache_key":
 		f.Session(r.Word())
 	case "session_id":

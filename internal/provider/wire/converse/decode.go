@@ -110,7 +110,7 @@ func (d *decoder) summary(name []byte) {
 		d.usage()
 	case "serviceTier":
 		if tier := jsonx.Read(jsonx.Member(d.r.Raw(), "type")).Word(); string(tier) != "default" {
-			d.out.Usage.Tier = wire.Word(tier)
+			d.out.Usage.Tier = wire.SafeToken(tier)
 		}
 	}
 }
@@ -172,7 +172,7 @@ func (d *decoder) block(index int64, takeInput func(*wire.Call, []byte)) {
 		case "citation":
 			d.out.Other("citations")
 		default:
-			d.out.Other(wire.Word(name))
+			d.out.Other(wire.SafeToken(name))
 		}
 	}
 }

@@ -52,7 +52,9 @@ func (p *parser) fail(err error) { p.err = cmp.Or(p.err, err) }
 
 func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(param, why)) }
 
-func (p *parser) drop(within string, name []byte) { p.Notes.Add(llm.Dropped, within+wire.Word(name)) }
+func (p *parser) drop(within string, name []byte) {
+	p.Notes.Add(llm.Dropped, within+wire.SafeToken(name))
+}
 
 // keyword reads a value of an enum, which Google takes in any case.
 func (p *parser) keyword() string { return strings.ToLower(p.r.String()) }

@@ -36,7 +36,7 @@ func hasUpperCaseType(schema []byte) bool {
 func (p *parser) tool() {
 	for name := range fields(&p.r) {
 		if string(name) != "functionDeclarations" {
-			p.hosted.Drop("tools."+wire.Word(name), &p.Notes)
+			p.hosted.Drop("tools."+wire.SafeToken(name), &p.Notes)
 			continue
 		}
 		for range repeated(&p.r) {

@@ -195,5 +195,5 @@ func tierOf(word []byte) string {
 	case "priority", "ON_DEMAND_PRIORITY":
 		return "priority"
 	}
-	return wire.Word(bytes.ToLower(word))
+	return wire.SafeToken(bytes.ToLower(word))
 }

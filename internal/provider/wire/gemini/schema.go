@@ -107,7 +107,7 @@ func toGemini(s *rewriter) {
 		case "allOf", "pattern", "minLength", "maxLength", "minProperties", "maxProperties":
 			s.unenforced(keyword)
 		default:
-			s.notes.Add(llm.Dropped, s.param+"."+wire.Word(name))
+			s.notes.Add(llm.Dropped, s.param+"."+wire.SafeToken(name))
 		}
 	}
 	if constant != nil {

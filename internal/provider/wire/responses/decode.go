@@ -114,7 +114,7 @@ func (d *decoder) event(kind []byte, e *event) {
 	case "custom_tool_call_input.delta":
 		d.arguments(e, "custom_tool_call")
 	case "created":
-		d.to.StoredID = wire.Word(wordIn(jsonx.Read(e.response), "id"))
+		d.to.StoredID = wire.SafeToken(wordIn(jsonx.Read(e.response), "id"))
 	case "output_item.added", "output_item.done":
 		it := d.readItem(e.item)
 		d.report(d.findItem(e.index, &it), &it, string(kind) == "output_item.done")
@@ -162,7 +162,7 @@ func (d *decoder) readResponse(raw []byte) (res response, err error) {
 		switch string(name) {
 		case "id":
 			if d.to.StoredID == "" {
-				d.to.StoredID = wire.Word(r.Word())
+				d.to.StoredID = wire.SafeToken(r.Word())
 			}
 		case "object":
 			res.object = r.Word()
@@ -179,7 +179,7 @@ func (d *decoder) readResponse(raw []byte) (res response, err error) {
 				d.to.Usage.Source = llm.Reported
 			}
 		case "service_tier":
-			d.to.Usage.Tier = wire.Word(r.Word())
+			d.to.Usage.Tier = wire.SafeToken(r.Word())
 		case "tool_usage":
 			res.searches = d.toolUsage()
 		case "input_tokens":

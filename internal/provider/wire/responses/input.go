@@ -255,7 +255,8 @@ func (p *parser) part() (part llm.Part, unfit *wire.Failure) {
 	case "input_file":
 		part.Media = file(source, filename)
 	default:
-		return part, wire.Unsupported(word("input.content."+string(kind)), "only text, images and files are translated")
+		return part, wire.Unsupported(safeToken("input.content."+string(kind)),
+			"only text, images and files are translated")
 	}
 	part.Kind = llm.MediaPart
 	if unfit == nil && (source == "" || part.Media == nil) {

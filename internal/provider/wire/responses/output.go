@@ -137,12 +137,12 @@ func (d *decoder) readItem(raw []byte) (it outputItem) {
 		case "execution":
 			it.hosted = string(r.Word()) == "server"
 		case "container_id":
-			d.to.Extras().Container = wire.Word(r.Word())
+			d.to.Extras().Container = wire.SafeToken(r.Word())
 		case "environment":
 			environment := r.Raw()
 			it.hosted = isContainer(wordIn(jsonx.Read(environment), "type"))
 			if id := wordIn(jsonx.Read(environment), "container_id"); id != nil {
-				d.to.Extras().Container = wire.Word(id)
+				d.to.Extras().Container = wire.SafeToken(id)
 			}
 		}
 	}
@@ -174,7 +174,7 @@ func (d *decoder) report(p *progress, it *outputItem, done bool) {
 			d.reasoning(p, it)
 		}
 	default:
-		d.to.Other(wire.Word(it.kind))
+		d.to.Other(wire.SafeToken(it.kind))
 		d.to.Summed = true
 		d.meter(p, it)
 	}

@@ -53,7 +53,7 @@ const referenceAdvice = storedByProvider +
 	`: send whole items, by setting store to false. In the Vercel AI SDK that is ` +
 	`providerOptions: {openai: {store: false}}, or use openai.chat(MODEL)`
 
-func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(word(param), why)) }
+func (p *parser) refuse(param, why string) { p.fail(wire.Unsupported(safeToken(param), why)) }
 
 func (p *parser) fail(f *wire.Failure) {
 	if p.failure == nil {
@@ -61,7 +61,7 @@ func (p *parser) fail(f *wire.Failure) {
 	}
 }
 
-func (p *parser) drop(param string) { p.notes.Add(llm.Dropped, word(param)) }
+func (p *parser) drop(param string) { p.notes.Add(llm.Dropped, safeToken(param)) }
 
 // dropUnless drops the next value, with a note unless it says nothing.
 func (p *parser) dropUnless(param string, defaults ...string) {
@@ -75,7 +75,7 @@ func (p *parser) dropMember(parent string, name []byte) {
 	p.dropUnless(parent+string(name), "{}", "[]")
 }
 
-func word(s string) string { return wire.Word([]byte(s)) }
+func safeToken(s string) string { return wire.SafeToken([]byte(s)) }
 
 func (p *parser) member(name string) {
 	r, req := p.r, p.req

@@ -95,7 +95,7 @@ func (in *inbound) member(r *jsonx.Reader, name []byte) (err error) {
 	case "temperature", "top_p":
 		f.Settings.AddSampling(r.Raw())
 	case "service_tier":
-		f.Tier = wire.Word(r.Word())
+		f.Tier = wire.SafeToken(r.Word())
 	case "user", "safety_identifier":
 		f.NoteUser(name, r.Word())
 	case "prompt_cache_key":

@@ -120,7 +120,7 @@ func (p *parser) offer(tools []tool, namespace, about string) (names []string) {
 			p.refuse("tools."+t.kind, "only a route that speaks Responses knows this tool")
 			continue
 		default:
-			p.hosted.Drop(word("tools."+t.kind), p.notes)
+			p.hosted.Drop(safeToken("tools."+t.kind), p.notes)
 			continue
 		}
 		names = append(names, p.add(t, namespace, about))

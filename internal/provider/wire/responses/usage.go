@@ -80,14 +80,14 @@ func (in *inbound) container(r *jsonx.Reader, hosted bool) {
 	size := int64(1)
 	var id string
 	if r.Kind() == jx.String {
-		id = wire.Word(r.Word())
+		id = wire.SafeToken(r.Word())
 	}
 	for name := range r.Object() {
 		switch string(name) {
 		case "type":
 			hosted = isContainer(r.Word()) || hosted
 		case "container_id":
-			id = wire.Word(r.Word())
+			id = wire.SafeToken(r.Word())
 		case "memory_limit":
 			size = max(gigabytes[string(r.Word())], 1)
 		}

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// Word returns b if it has the shape of a machine value or a parameter's path,
+// SafeToken returns b if it has the shape of a machine value or a parameter's path,
 // and otherwise nothing. It is the gate through which a provider's or a caller's
 // bytes enter an ending or a note, which must stay free of content.
-func Word(b []byte) string {
+func SafeToken(b []byte) string {
 	if len(b) > 128 {
 		return ""
 	}
