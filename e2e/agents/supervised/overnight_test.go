@@ -56,6 +56,7 @@ func TestTheOvernightCommand(t *testing.T) {
 		"on an API key":              {login: "ANTHROPIC_API_KEY"},
 		"with a budget":              {login: "ANTHROPIC_API_KEY", flags: " --budget 50"},
 		"a budget on a subscription": {login: "CLAUDE_CODE_OAUTH_TOKEN", flags: " --budget 50", refusal: "need an API key"},
+		"signed out":                 {refusal: "has no working login"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

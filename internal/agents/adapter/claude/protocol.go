@@ -39,6 +39,9 @@ type message struct {
 	Response  struct {
 		RequestID string `json:"request_id"`
 		Error     string `json:"error"`
+		Response  struct {
+			Account account `json:"account"`
+		} `json:"response"`
 	} `json:"response"`
 
 	// system and rate_limit_event
@@ -184,6 +187,15 @@ type order struct {
 	Request   request  `json:"request,omitzero"`
 	Response  response `json:"response,omitzero"`
 }
+
+// An account says where Claude Code has found a login, and not what that is.
+type account struct {
+	TokenSource string `json:"tokenSource"`
+	KeySource   string `json:"apiKeySource"`
+	Provider    string `json:"apiProvider"`
+}
+
+var noAccount = account{TokenSource: "none", Provider: "firstParty"}
 
 type prompt struct {
 	Role    string `json:"role"`

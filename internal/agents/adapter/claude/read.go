@@ -49,9 +49,15 @@ func (s *session) read(line []byte) {
 	}
 	switch l.Type {
 	case "control_response":
-		if m.Response.RequestID == initializeID && m.Response.Error != "" {
-			s.settle(&jsonrpc.Error{Message: m.Response.Error})
-		} else if m.Response.RequestID == initializeID {
+		// A proxy of the user's own may need no login.
+		needsLogin := s.host.Gateway == nil && s.host.Getenv("ANTHROPIC_BASE_URL") == ""
+		switch r := m.Response; {
+		case r.RequestID != initializeID:
+		case r.Error != "":
+			s.settle(&jsonrpc.Error{Message: r.Error})
+		case r.Response.Account == noAccount && needsLogin:
+			s.settle(s.host.SignedOut())
+		default:
 			s.settle(nil)
 		}
 	case "control_request":

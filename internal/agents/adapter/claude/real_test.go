@@ -184,8 +184,12 @@ func TestRealSignedOut(t *testing.T) {
 	}
 	s := agenttest.Claude(t, Adapter{}, "", 0)
 	o := s.Direct(t)
+	if _, err := agenttest.Start(t, s.Adapter, o); err == nil || !strings.Contains(err.Error(), "no working login") {
+		t.Errorf("got %v", err)
+	}
+	o.Env = append(o.Env, "ANTHROPIC_BASE_URL=http://127.0.0.1:1")
 	if got := s.Start(t, o).Ask("hello"); got.Ending.Reason != end.Auth {
-		t.Errorf("got %+v", got)
+		t.Errorf("behind a proxy, got %+v", got)
 	}
 	o.Resume = "00000000-0000-4000-8000-000000000000"
 	if _, err := agenttest.Start(t, s.Adapter, o); err == nil || !strings.Contains(err.Error(), "no longer has") {
