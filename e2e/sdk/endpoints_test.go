@@ -2,12 +2,16 @@ package sdk
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -221,13 +225,40 @@ func proxyTo(address string) http.Handler {
 	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(to) }}
 }
 
+// proxyVar makes the test program a bare proxy to its value, so that the proxy is a process of its own, as finis is.
+const proxyVar = "FINIS_TEST_PROXY_TO"
+
+func init() {
+	if to := os.Getenv(proxyVar); to != "" {
+		fmt.Println(httptest.NewServer(proxyTo(to)).URL)
+		_, _ = io.Copy(io.Discard, os.Stdin) // until the benchmark is gone
+		os.Exit(0)
+	}
+}
+
+func startBareProxy(b *testing.B, to string) (address string) {
+	self, err := os.Executable()
+	cmd := exec.CommandContext(b.Context(), self)
+	cmd.Env = []string{proxyVar + "=" + to}
+	_, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := cmp.Or(err, inErr, outErr, cmd.Start()); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = cmd.Wait() }) // the context has killed it
+	if _, err := fmt.Fscanln(out, &address); err != nil {
+		b.Fatal(err)
+	}
+	return address
+}
+
 // BenchmarkTheOtherEndpoints times one caller of each through finis, with a budget, and through a bare proxy in turn.
 func BenchmarkTheOtherEndpoints(b *testing.B) {
 	provider := tlstest.Start(b, otherEndpoints()).URL
 	d := daemon.Start(b, fmt.Sprintf(endpointsConfig, provider))
 	key := option.WithAPIKey(d.Key(b, "sdk", "--budget", "1000000"))
 	finis := openai.NewClient(option.WithBaseURL(d.URL+"/v1"), key)
-	bare := openai.NewClient(option.WithBaseURL(tlstest.Start(b, proxyTo(provider), tlstest.Plain).URL+"/v1"), key)
+	bare := openai.NewClient(option.WithBaseURL(startBareProxy(b, provider)+"/v1"), key)
 	for _, e := range endpointCalls {
 		b.Run(e.name, func(b *testing.B) {
 			var throughFinis, throughBare []time.Duration

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/finis/finis/end"
@@ -31,7 +32,8 @@ type call struct {
 	out     output
 	record  ledger.Call
 	held    ledger.Hold
-	running *attempt // held, and not yet entered in the record
+	storing sync.WaitGroup // for what it has left at the provider to be recorded
+	running *attempt       // held, and not yet entered in the record
 	// ifCut is the call's ending if its answer reaches a ceiling that was lowered for a budget, and otherwise zero.
 	ifCut   end.Ending
 	settled atomic.Bool // other calls read it

@@ -61,6 +61,9 @@ func prepare(
 	}
 
 	a.facts = a.answerer.sentFacts()
+	if sent := a.answerer.relayed(); sent != nil && sent.written != nil {
+		a.facts.AddedBytes = max(int64(len(sent.written.B))-a.facts.Size, 0)
+	}
 	a.demand = a.facts.Demand(&a.target)
 	if budgeted {
 		if failure := checkBounded(a, in); failure != nil {

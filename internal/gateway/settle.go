@@ -24,6 +24,7 @@ func (c *call) settle(e end.Ending) (instead *wire.Failure) {
 	if err := c.held.Settle(); err != nil {
 		instead = c.settleFailed(err)
 	}
+	c.storing.Wait() // that write has run beside the settlement
 	for _, o := range c.opts.Observers {
 		o.Ended(r)
 	}

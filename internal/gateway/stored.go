@@ -73,7 +73,7 @@ func (c *call) rememberStored(a *attempt, usage llm.Usage) {
 	if usage.Source == llm.Reported {
 		o.Tokens = usage.Total()
 	}
-	c.opts.Stored.Put(o)
+	c.opts.Stored.Put(o, &c.storing)
 }
 
 func (c *call) storedObject(a *attempt, id string) stored.Object {
@@ -102,7 +102,7 @@ func (c *call) payContainer(a *attempt, o *wire.Outcome, took time.Duration) (pa
 	if due := container.Due(took, paid); due > 0 {
 		record := c.storedObject(a, id)
 		record.PaidUntil = a.started.Add(paid + due)
-		c.opts.Stored.Put(record)
+		c.opts.Stored.Put(record, &c.storing)
 	}
 	return paid
 }

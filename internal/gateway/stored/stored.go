@@ -67,16 +67,16 @@ func New(db *sqldb.DB, log *slog.Logger) *Store {
 	return &Store{db: db, log: log, unwritten: map[string]Object{}}
 }
 
-// Put remembers o, in place of any object with its id. Every process can find
-// it from then on, unless the database is away: Put then goes on trying.
-func (s *Store) Put(o Object) {
+// Put remembers o, in place of any object with its id. This process can find it at once, and
+// every other once written is done, unless the database is away: the store then goes on trying.
+func (s *Store) Put(o Object, written *sync.WaitGroup) {
 	s.mu.Lock()
 	if len(s.unwritten) < maxUnwritten {
 		s.unwritten[o.ID] = o
 	}
 	s.mu.Unlock()
 	if s.db.Postgres() {
-		s.write() // the caller's next call may go to another replica
+		written.Go(s.write) // the caller's next call may go to another replica
 	} else {
 		s.writeAfter(writeDelay)
 	}

@@ -3,6 +3,7 @@ package stored
 import (
 	"errors"
 	"log/slog"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,12 +24,14 @@ func TestAnObjectIsFoundByOtherProcesses(t *testing.T) {
 			writer, reader := New(db, log), New(db, log)
 			want := Object{ID: "resp_1", KeyID: 7, Provider: "p", Model: "m", Name: "n"}
 			want.PaidUntil = time.UnixMilli(5000)
-			writer.Put(want)
+			var written sync.WaitGroup
+			writer.Put(want, &written)
 			want.Tokens = 250_000
-			writer.Put(want)
+			writer.Put(want, &written)
 			if got, err := writer.Find(t.Context(), want.ID); got != want || err != nil {
 				t.Errorf("its own process finds %+v, %v", got, err)
 			}
+			written.Wait()
 			if !db.Postgres() { // a file's next process starts after this one has closed
 				writer.Close()
 			}

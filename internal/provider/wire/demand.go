@@ -122,7 +122,7 @@ func (f *Facts) Demand(t *Target) Demand {
 
 // visibleTokens bounds the input that shows in the request, or whose size is recorded.
 func (f *Facts) visibleTokens(m *llm.Model) int64 {
-	tokens := f.Size - f.mediaBytes + templateTokens + f.Previous.Tokens
+	tokens := f.Size + f.AddedBytes - f.mediaBytes + templateTokens + f.Previous.Tokens
 	tokens += f.images * cmp.Or(m.ImageTokens, largestImageTokens)
 	tokens += f.audioBytes / audioBytesPerToken
 	tokens += f.BuiltInTools * builtInToolTokens

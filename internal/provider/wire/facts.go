@@ -49,6 +49,8 @@ type Facts struct {
 	ToolLoop ToolLoop
 	// BuiltInTools counts its tools whose definitions the provider supplies.
 	BuiltInTools int64
+	// AddedBytes is how much longer translation has made it, as by writing out a schema's references.
+	AddedBytes int64
 	// PredictedBytes is the size of a predicted output. What the model rejects of that is billed beside the ceiling.
 	PredictedBytes int64
 	// Work is set for an operation whose cost does not follow from the request's size.
