@@ -118,6 +118,15 @@ func TestDemoPages(t *testing.T) {
 	b.see(".request", "DROP TABLE")
 	b.audit("permission")
 
+	b.visit("/")
+	b.click(".agent", "Ship large orders")
+	b.see("#state", "Finished")
+	b.visit(eval[string](b, `location.pathname`) + "/diff")
+	b.see("main", "const freeFrom")
+	b.click("footer button", "Merge…")
+	b.click("#merge .primary", "")
+	b.see("#notice", "Merged")
+
 	for _, p := range [][3]string{
 		{"calls", "/calls", "sim-large"}, {"calls-by-agent", "/calls?by=agent&last=30d#spend", "All other calls"}, {"routes", "/routes", "Usage limit, resets"},
 		{"teams", "/teams", "sim-support"},

@@ -22,8 +22,8 @@ const (
 	BasicKind = "simulated-basic"
 )
 
-// Adapter is an agent that acts out a [scene]. It runs no tool, and touches no
-// file. Its process, `finis demo agent`, is there to be stopped or to crash.
+// Adapter is an agent that acts out a [scene]. It runs no tool, and changes no
+// file but the demo's own. Its process, `finis demo agent`, is there to be stopped or to crash.
 type Adapter struct {
 	// Basic takes away rewinding, compacting, steering and images, which some real agents lack.
 	Basic bool
@@ -137,6 +137,9 @@ func (p performance) act(ctx context.Context, sc scene) end.Reason {
 	}
 	for _, t := range sc.tools {
 		p.use(ctx, t, strings.Contains(t.output, "FAIL"))
+	}
+	if sc.edits {
+		p.use(ctx, tool{"Edit", projectFile, "6 lines added"}, editProject(p.host.Dir) != nil)
 	}
 	if sc.question.Text != "" {
 		p.turn.Emit(agent.Question{ID: rand.Text(), Items: []agent.QuestionItem{sc.question}})

@@ -3,6 +3,7 @@ package demo
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 
@@ -49,6 +50,10 @@ func (s *Stage) Play(ctx context.Context, c *api.Client, url string, ready func(
 func (d director) launch(sc scene) control.Launch {
 	in := control.Launch{Kind: Kind, Prompt: sc.prompt, Dir: d.dir, Model: large, Budget: new(5 * money.Dollar)}
 	in.Check = sc.check
+	if sc.edits {
+		in.Dir = filepath.Join(d.dir, projectFolder)
+		in.Worktree = true
+	}
 	if sc.handOver {
 		in.Kind = Kind + "," + BasicKind
 		in.Auto = true
@@ -68,7 +73,11 @@ func (d director) launch(sc scene) control.Launch {
 
 // direct starts a scene, and interrupts it if that is how it ends.
 func (d director) direct(ctx context.Context, sc scene) error {
-	started, err := api.Run.Call(ctx, d.client, d.launch(sc))
+	in := d.launch(sc)
+	if sc.edits && createProject(ctx, in.Dir) != nil {
+		return nil // without git, the demo does without this scene
+	}
+	started, err := api.Run.Call(ctx, d.client, in)
 	if err != nil {
 		return err
 	}

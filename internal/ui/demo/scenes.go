@@ -17,6 +17,8 @@ type scene struct {
 	tools    []tool
 	asks     []agent.Permission
 	question agent.QuestionItem
+	// edits gives it a worktree of the demo's project, in which it changes a file.
+	edits bool
 	// check is the command that judges its work, and handOver gives it an agent to take over at a usage limit.
 	check    string
 	handOver bool
@@ -72,6 +74,7 @@ var scenes = []scene{
 	{prompt: "Add a queue for emails", question: agent.QuestionItem{
 		Text: "Where should the queue be kept?", Choices: []string{"In PostgreSQL", "In Redis"},
 	}},
+	{prompt: "Ship large orders for free", edits: true, closing: "Orders of $50 or more now ship for free."},
 	{prompt: "Profile the checkout path", endless: true},
 	{prompt: "Drop the unused tables", closing: "Both tables are gone.",
 		asks: []agent.Permission{shell("psql shop -c 'DROP TABLE carts_old, coupons_2019'")}},
