@@ -119,7 +119,8 @@ func findRoutesByProvider(b *tab, _ *daemon.Daemon) {
 func reachAllowByKeyboard(b *tab, d *daemon.Daemon) {
 	id := b.open(d, "$ make")
 	b.see(".request", "make")
-	b.press(kb.Tab, kb.Enter, kb.Tab, kb.Tab, kb.Tab)
+	b.press(kb.Tab, kb.Enter)
+	b.press(kb.Tab, kb.Tab, kb.Tab, kb.Tab) // past the reason, Deny and Always allow
 	b.until(`document.activeElement.value == "allow"`)
 	d.Run(b, "stop", id)
 }

@@ -95,10 +95,10 @@ func driveAgent(b *tab, _ *daemon.Daemon) {
 	b.prompt(endless, "Send")
 	b.see("#state", "Running")
 	b.menu("Reload")
-	b.see(".footer button", "Send again")
+	b.see(".footer button", "Continue")
 	b.menu("Rewind")
 	b.see(".rewound .footer", "rewound")
-	b.miss(".footer button", "Send again")
+	b.miss(".footer button", "Continue")
 
 	b.menu("Archive")
 	b.until(`location.pathname == "/"`)

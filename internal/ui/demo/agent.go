@@ -205,6 +205,9 @@ func (p performance) use(ctx context.Context, t tool, failed bool) {
 }
 
 func (p performance) allowed(ctx context.Context, request agent.Permission) bool {
+	if p.host.Granted(request) {
+		return true
+	}
 	request.ID = rand.Text()
 	p.turn.Emit(request)
 	select {

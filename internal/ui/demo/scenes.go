@@ -106,6 +106,10 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 		if sc = scenes[i]; sc.opening == "" {
 			sc.opening, sc.tools = "I will look at how things stand first.", lookAround
 		}
+	case strings.Contains(t.Prompt, "cut off by a failure (auth)"): // nobody has signed in meanwhile
+		sc.ends = end.Auth
+	case strings.Contains(t.Prompt, "Your user did not interrupt you"): // finis's own words, which name no ending
+		sc.closing = "I went on from where I stopped, and have finished."
 	case strings.HasPrefix(t.Prompt, "[finis]") && first:
 		sc.closing = "I have read what the agent before me did, and finished the rest."
 	case strings.HasPrefix(t.Prompt, "[finis]"):
