@@ -239,7 +239,7 @@ func init() {
 func startBareProxy(b *testing.B, to string) (address string) {
 	self, err := os.Executable()
 	cmd := exec.CommandContext(b.Context(), self)
-	cmd.Env = []string{proxyVar + "=" + to}
+	cmd.Env = []string{proxyVar + "=" + to, "SSL_CERT_FILE=" + tlstest.CertFile(b)}
 	_, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	if err := cmp.Or(err, inErr, outErr, cmd.Start()); err != nil {
