@@ -91,7 +91,8 @@ func (c attach) prepare(a *actor) error {
 	a.rec.Adopted, a.dirty = true, true
 	a.note(transcript.Entry{
 		Turn: a.rec.Turn, Kind: transcript.Notice,
-		Text: "Opened in the agent's own terminal by " + c.By + ". What is said there is in its conversation, and not here.",
+		Text: "Opened in the agent's own terminal by " + c.By + ". " +
+			"What is said there is in its conversation, and not here.",
 	})
 	return nil
 }

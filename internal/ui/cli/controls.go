@@ -13,7 +13,7 @@ import (
 func controlFlags(cmd *cobra.Command, in *control.Launch) {
 	flags := cmd.Flags()
 	flags.Func("effort", "how hard the model thinks: a `level` such as low, medium or high", once(&in.Effort))
-	flags.Func("session", "go on with the agent's own session with this `id`, begun outside finis", func(id string) error {
+	flags.Func("session", "go on with the session with this `id`, begun outside finis", func(id string) error {
 		if id == "" {
 			return errors.New("must name a session")
 		}
@@ -46,7 +46,7 @@ func splitArgs(args []string, dash int) (own, extra []string) {
 }
 
 func imageFlag(cmd *cobra.Command, files *[]string) {
-	cmd.Flags().Func("image", "a PNG, JPEG, GIF or WebP `file` that goes with the prompt; may be repeated", func(file string) error {
+	cmd.Flags().Func("image", "an image `file` that goes with the prompt; may be repeated", func(file string) error {
 		file, err := filepath.Abs(file)
 		*files = append(*files, file)
 		return err

@@ -35,7 +35,7 @@ sent meanwhile wait.`,
 			return err
 		}
 		if d.Home == "" {
-			return control.Errorf(control.Invalid, "attach works only on the agent's own host, and not through FINIS_URL")
+			return control.Errorf(control.Invalid, "attach works only on the agent's host, not through FINIS_URL")
 		}
 		lockDir, err := os.MkdirTemp(string(d.Home), "attached-")
 		if err != nil {

@@ -45,9 +45,10 @@ func limitsTurns(h *agent.Host) bool {
 func anySetting(h *agent.Host, section, name string, test func(value []byte) bool) bool {
 	systemDir := cmp.Or(systemDirs[runtime.GOOS], "/etc/gemini-cli")
 	system := cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(systemDir, "settings.json"))
+	defaults := filepath.Join(filepath.Dir(system), "system-defaults.json")
 	files := []string{
 		system,
-		cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(system), "system-defaults.json")),
+		cmp.Or(h.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults),
 		filepath.Join(geminiHome(h), ".gemini", "settings.json"),
 		filepath.Join(h.Dir, ".gemini", "settings.json"),
 	}

@@ -70,7 +70,8 @@ func (s *session) ask(r jsonrpc.Request) {
 	if always := q.option(allowAlways); allow.ID == "" && always.ID != "" {
 		asked.Command = ""
 		asked.Detail += "\n\nThe agent has no way to allow this only once. Allow always, or it is denied."
-		asked.Always = "do all that the agent itself means by “" + cmp.Or(always.Name, always.ID) + "”, until it restarts"
+		name := cmp.Or(always.Name, always.ID)
+		asked.Always = "do all that the agent itself means by “" + name + "”, until it restarts"
 	}
 	asked.ID = string(r.ID)
 	p.asks[asked.ID] = q

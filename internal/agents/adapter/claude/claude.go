@@ -16,7 +16,8 @@ type Adapter struct{}
 
 var (
 	efforts  = []string{"low", "medium", "high", "xhigh", "max"}
-	modeArgs = regexp.MustCompile(`^--(permission-mode|permission-prompt-tool|(allow-)?dangerously-skip-permissions)(=|$)`)
+	modeArgs = regexp.MustCompile(
+		`^--(permission-mode|permission-prompt-tool|(allow-)?dangerously-skip-permissions)(=|$)`)
 )
 
 // Info implements [agent.Adapter].

@@ -144,7 +144,8 @@ func retryCause(m *message) end.Ending {
 func (w window) plan() (p agent.Plan) {
 	add := func(name string, u *utilization) {
 		if u != nil {
-			p.Windows = append(p.Windows, agent.PlanWindow{Name: name, Used: min(u.Used, 1), ResetsAt: instant(u.ResetsAt)})
+			window := agent.PlanWindow{Name: name, Used: min(u.Used, 1), ResetsAt: instant(u.ResetsAt)}
+			p.Windows = append(p.Windows, window)
 		}
 	}
 	add("5h", w.Windows.FiveHours)

@@ -82,7 +82,8 @@ func (s *session) permission(r request) agent.Permission {
 	case r.Tool == "Write", r.Tool == "Edit" && in.Old == "":
 		return agent.Permission{Tool: r.Tool, Files: []string{file}, Detail: agent.WriteDiff(file, in.Content+in.New)}
 	case r.Tool == "Edit":
-		return agent.Permission{Tool: r.Tool, Files: []string{file}, Detail: agent.ReplaceDiff(file, in.replacement(file))}
+		diff := agent.ReplaceDiff(file, in.replacement(file))
+		return agent.Permission{Tool: r.Tool, Files: []string{file}, Detail: diff}
 	case r.Tool == planTool:
 		return agent.Permission{Tool: "plan", Detail: cmp.Or(in.Plan, "It wrote no plan but its answer."), Plan: true}
 	}

@@ -32,7 +32,8 @@ exec "$SHELL" "$@"
 const (
 	changesFolder = `(cd|chdir|pushd|popd)([[:space:]>]|$)`
 	v2Unasked     = `^[[:space:]]*([0-9]*[[:space:]]*$|#|` + changesFolder + `)`
-	v1Unasked     = v2Unasked + `|^[[:space:]]*([0-9]*[<>]|\[|(export|declare|local|readonly|typeset|unset)[[:space:]]|` +
+	v1Unasked     = v2Unasked + `|^[[:space:]]*([0-9]*[<>]|\[|` +
+		`(export|declare|local|readonly|typeset|unset)[[:space:]]|` +
 		`([[:alnum:]_]+=[^[:space:]]*[[:space:]]*)+([0-9]*[<>]|$))`
 )
 

@@ -230,7 +230,8 @@ func (r *v1Reader) tool(p *v1Part, subagent bool) (events []agent.Event) {
 		return nil
 	}
 	if !called {
-		events = append(events, agent.ToolCall{ID: p.Call, Name: p.Tool, Input: string(state.Input), Subagent: subagent})
+		call := agent.ToolCall{ID: p.Call, Name: p.Tool, Input: string(state.Input), Subagent: subagent}
+		events = append(events, call)
 	}
 	r.calls[p.ID] = state.Status != "running"
 	if state.Status == "running" {

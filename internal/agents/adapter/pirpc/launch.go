@@ -141,7 +141,7 @@ func writeExtension(dir string, servers []agent.MCPServer) error {
 // Find refuses a conversation that is not a file. It is for [agent.Finder].
 func Find(o agent.Options) error {
 	if _, err := os.Stat(o.Resume); err != nil || !filepath.IsAbs(o.Resume) {
-		return agent.Invalid("this agent's sessions go by the absolute paths of their files, and there is none at " + o.Resume)
+		return agent.Invalid("this agent's session is the absolute path of a file, and there is none at " + o.Resume)
 	}
 	return nil
 }

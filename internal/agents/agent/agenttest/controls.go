@@ -14,6 +14,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/sim"
 )
 
 // These are the scenes of [Contract] in which a person has a say.
@@ -83,14 +84,16 @@ func (c *contract) wholeEdit() {
 // always follows the grant of edits in wholeEdit. Each grant covers what it says, and nothing more.
 func (c *contract) always() {
 	c.write("thesis.txt", "years of work")
-	edit := c.RemoveLine(c.write("other.txt", ThreeLines))
-	remove := Calling(c.Shell(grantedCommand))
-	c.stage.Play(append(edit, remove, Calling(c.Shell(grantedCommand)), Calling(c.Shell("rm -f thesis.txt")), Saying("Done."))...)
+	replies := c.RemoveLine(c.write("other.txt", ThreeLines))
+	shell := func(command string) sim.Reply { return Calling(c.Shell(command)) }
+	replies = append(replies, shell(grantedCommand), shell(grantedCommand), shell("rm -f thesis.txt"), Saying("Done."))
+	c.stage.Play(replies...)
 	c.d.Send("tidy up")
 	first := c.d.Answer(agent.AllowAlways)
 	second := c.d.Answer(agent.Deny)
 	c.d.Ends(end.EndTurn)
-	if first.Command != grantedCommand || first.Always != "run exactly this command" || second.Command != "rm -f thesis.txt" {
+	if first.Command != grantedCommand || first.Always != "run exactly this command" ||
+		second.Command != "rm -f thesis.txt" {
 		c.Errorf("it asked for %+v, and %+v", first, second)
 	}
 	c.holds("other.txt", "one\nthree\n")
@@ -103,7 +106,8 @@ func (c *contract) check() {
 	c.unasked("check your work")
 	c.holds("check.txt", "checked\n")
 	calls, results := All[agent.ToolCall](c.d), All[agent.ToolResult](c.d)
-	if len(calls) != 2 || len(results) != 2 || calls[0].Input != calls[1].Input || results[0].Output != results[1].Output {
+	if len(calls) != 2 || len(results) != 2 || calls[0].Input != calls[1].Input ||
+		results[0].Output != results[1].Output {
 		c.Fatalf("equal calls differ: %+v", c.d.Events)
 	}
 	if !results[0].Failed && !c.HidesStatus {
@@ -128,7 +132,8 @@ func (c *contract) question() {
 	c.stage.Play(Calling(c.Question, Colours), Saying("So be it."))
 	c.d.Send("choose")
 	q := Await[agent.Question](c.d)
-	if len(q.Items) != 1 || q.Items[0].Text != "Which colour?" || !slices.Equal(q.Items[0].Choices, []string{"Red", "Blue"}) {
+	if len(q.Items) != 1 || q.Items[0].Text != "Which colour?" ||
+		!slices.Equal(q.Items[0].Choices, []string{"Red", "Blue"}) {
 		c.Errorf("it asked %+v", q)
 	}
 	if err := c.d.Running.Answer(c.Context(), q.ID, "prompt in an answer"); err != nil {

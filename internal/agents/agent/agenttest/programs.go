@@ -39,7 +39,8 @@ func Claude(t testing.TB, a agent.Adapter, url string, retries int) Subject {
 	s := installed(t, a, "claude", "claude", "")
 	s.Model, s.Touch = "claude-sonnet-4-6", writing("Write", "file_path")
 	s.Shell, s.Question = running("Bash", `{"command":%q}`), "AskUserQuestion"
-	s.RemoveLine = editing("Read", `{"file_path":"PATH"}`, "Edit", `{"file_path":"PATH","old_string":"two","new_string":""}`)
+	s.RemoveLine = editing("Read", `{"file_path":"PATH"}`,
+		"Edit", `{"file_path":"PATH","old_string":"two","new_string":""}`)
 	s.Env = append(s.Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	if url != "" {
 		s.Env = append(s.Env, "ANTHROPIC_BASE_URL="+url, "CLAUDE_CODE_OAUTH_TOKEN="+Key, fmt.Sprint("CLAUDE_CODE_MAX_RETRIES=", retries))
@@ -80,7 +81,8 @@ func Gemini(t testing.TB, a agent.Adapter, url string) Subject {
 	s := installed(t, a, "gemini", "gemini", "node")
 	s.Model, s.Touch = "gemini-2.5-flash", writing("write_file", "file_path")
 	s.Shell, s.HidesStatus = running("run_shell_command", `{"command":%q}`), true
-	s.RemoveLine = editing("replace", `{"file_path":"PATH","instruction":"Shorten.","old_string":"two\n","new_string":""}`)
+	s.RemoveLine = editing("replace",
+		`{"file_path":"PATH","instruction":"Shorten.","old_string":"two\n","new_string":""}`)
 	settings := `{"privacy":{"usageStatisticsEnabled":false}`
 	if url != "" {
 		settings += `,"security":{"auth":{"selectedType":"gemini-api-key"}}`
