@@ -116,25 +116,27 @@ type Bound struct {
 
 // Worst is the cost of a call that uses all of b, at the dearest rates that can apply.
 func (p *Price) Worst(b Bound) money.USD {
-	at := func(r Rates) money.USD {
-		input := max(r.Input, r.CacheRead, r.CacheWrite)
+	// The input and the output may be in different media, so each has its own dearest rate.
+	var input, output money.USD
+	allow := func(r Rates) {
+		input = max(input, r.Input, r.CacheRead, r.CacheWrite)
 		if b.LongCache {
 			input = max(input, r.CacheWriteLong)
 		}
-		return input.Scale(b.Input, million).Add(r.Output.Scale(b.Output, million))
+		output = max(output, r.Output)
 	}
-	worst := at(p.Rates)
+	allow(p.Rates)
 	for _, long := range p.Long {
 		if b.Input > long.Above {
-			worst = max(worst, at(long.Rates))
+			allow(long.Rates)
 		}
 	}
 	if b.Media {
 		for _, rates := range p.Media {
-			rates.Input, rates.Output = max(rates.Input, p.Input), max(rates.Output, p.Output)
-			worst = max(worst, at(rates))
+			allow(rates)
 		}
 	}
+	worst := input.Scale(b.Input, million).Add(output.Scale(b.Output, million))
 	tier := p.TierPercent[b.Tier]
 	if b.Tier == "auto" { // the account's settings choose
 		tier = p.TierPercent["priority"]

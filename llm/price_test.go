@@ -29,6 +29,22 @@ func TestCost(t *testing.T) {
 	}
 }
 
+func TestTheWorstCaseTakesTheDearestInputAndOutputApart(t *testing.T) {
+	p := *price
+	p.Media = map[Medium]Rates{Audio: {Input: 30e9, Output: 10e9}, Image: {Input: 2e9, Output: 120e9}}
+	u := Usage{Input: 300_000, Output: 1000}
+	worst := p.Worst(Bound{Input: u.Input, Output: u.Output, Media: true})
+	heard := Share{Medium: Audio, Input: u.Input}
+	for name, cost := range map[string]money.USD{
+		"a long recording, answered in text": p.Cost(u, heard),
+		"a recording, answered in an image":  p.Cost(u, heard, Share{Medium: Image, Output: u.Output}),
+	} {
+		if cost > worst {
+			t.Errorf("%s costs %s, and the worst is %s", name, cost, worst)
+		}
+	}
+}
+
 func TestNoUsageWithinABoundCostsMoreThanItsWorst(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.Int64Range(0, 150_000)
