@@ -64,6 +64,24 @@ func TestAFullDiskInMidAnswer(t *testing.T) {
 	}
 }
 
+func TestAnAllowThatTheAgentCannotTakeIsRecordedAsADenial(t *testing.T) {
+	r := newRig(t)
+	first := r.start(Spec{}, `request "toolCall":{"toolCallId":"c","title":"deploy"},"options":[`+
+		`{"optionId":"always","kind":"allow_always"},{"optionId":"no","kind":"reject_once"}]`+"\nhang")
+	r.hears(first, transcript.Permission)
+	try(r.Permit(r.ctx, first.Agent, "", agent.Allow, end.Owner))
+	if got := r.hears(first, transcript.Text).Text; got != "no" {
+		t.Errorf("the agent was told %q", got)
+	}
+	r.eventually("the last decision is finis's denial", func() bool {
+		entries, _, err := r.logs.Back(first.Agent, 0, 0, 10)
+		try(err)
+		entries = slices.DeleteFunc(entries, func(e transcript.Entry) bool { return e.Kind != transcript.Decision })
+		last := entries[len(entries)-1]
+		return last.Text == string(agent.Deny) && last.Name == ByFinis
+	})
+}
+
 func TestAFloodIsCutShort(t *testing.T) {
 	r, p := puppetRig(t)
 	first := r.start(Spec{}, "hi")
