@@ -65,7 +65,8 @@ func (a *attempt) send(ctx context.Context, body []byte, mapper *translate.Respo
 	answer.Origin = llm.State{Provider: a.target.Provider, Dialect: a.upstream.Dialect}
 	reading := &wire.Reading{}
 	mapper.Listen(reading, answer)
-	req := &exchange.Request{Target: a.target, Body: [][]byte{body}, InputTokens: a.facts.InputTokens()}
+	demand := a.facts.Demand(a.target)
+	req := &exchange.Request{Target: a.target, Body: [][]byte{body}, InputTokens: demand.Likely(a.facts)}
 
 	started := time.Now()
 	got := a.upstream.Do(ctx, req, reading, answer)

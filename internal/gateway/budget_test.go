@@ -355,6 +355,7 @@ func TestARefusalSaysWhatToDo(t *testing.T) {
 func TestACrashIsChargedAsAHangUp(t *testing.T) {
 	a := &attempt{route: &route.Route{Entry: route.Entry{Model: llm.Model{Price: price}}}}
 	a.facts.Size = 4000
+	a.demand.Input = 4600
 	terms := crashTerms(a, wire.Allowed{Ceiling: 128_000})
 	expect(t, "input", terms.Cost.String(), "0.002")
 	expect(t, "each second", terms.CostPerSecond.String(), "0.001")

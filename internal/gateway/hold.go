@@ -35,18 +35,25 @@ func (c *call) fund(a *attempt, owners *route.Owners) (*attempt, *wire.Failure) 
 	}
 	if g.allowed != a.demand.Asked || g.capsTools {
 		a.answerer.release()
-		outline := a.outline
+		measured := a
 		a, failure = prepare(&c.in, &c.out, a.route, owners, &g)
 		if failure != nil {
 			c.record.Attempts = c.record.Attempts[:len(c.record.Attempts)-1] // it was never sent
 			return nil, failure
 		}
-		a.outline = outline
+		a.outline = measured.outline
+		a.demand.Measured(measured.demand.Input)
+	}
+	if sent := a.answerer.relayed(); sent != nil {
+		sent.request.InputTokens = a.likelyInput()
 	}
 	a.count = keepCount(a)
 	c.running = a
 	return a, nil
 }
+
+// likelyInput is charged if the provider gives no count.
+func (a *attempt) likelyInput() int64 { return a.demand.Likely(&a.facts) }
 
 // hold reserves the most that the attempt can cost, and returns how far it may then go.
 func (c *call) hold(a *attempt) (grant, *wire.Failure) {
@@ -110,7 +117,7 @@ func (c *call) reserve(a *attempt, g grant, waiting context.Context) error {
 	entry := ledger.Attempt{Provider: a.route.Provider, Model: a.route.Model.Name}
 	claim := ledger.Claim{Amount: g.amount, Headroom: g.headroom}
 	if !a.target.Op.Free {
-		claim.Tokens = a.facts.InputTokens()
+		claim.Tokens = a.likelyInput()
 		claim.Crash = crashTerms(a, g.allowed)
 		entry.Usage = claim.Crash.Usage
 	}
@@ -134,7 +141,7 @@ func (c *call) reserve(a *attempt, g grant, waiting context.Context) error {
 // crashTerms price an attempt whose process dies as one whose caller hangs up:
 // the estimated input, and output for as long as the model may have written.
 func crashTerms(a *attempt, allowed wire.Allowed) ledger.CrashTerms {
-	input := llm.Usage{Input: a.facts.InputTokens(), Tier: a.facts.Tier, Source: llm.Estimated}
+	input := llm.Usage{Input: a.likelyInput(), Tier: a.facts.Tier, Source: llm.Estimated}
 	terms := ledger.CrashTerms{Usage: input}
 	if a.target.Op.HasCeiling() {
 		choices := max(a.facts.Choices, 1)

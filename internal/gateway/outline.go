@@ -80,7 +80,8 @@ func (o *outlines) recall(in *request, a *attempt) *outline {
 			continue
 		}
 		facts := scanned.Facts()
-		facts.Size = int64(len(added))
+		// What the route's params add may be new too.
+		facts.Size = int64(len(added)) + max(a.facts.Size-in.facts.Size, 0)
 		a.demand.Counted(old.tokens, facts.Demand(&a.target).Input)
 	}
 	return own

@@ -18,6 +18,10 @@ const (
 // maxChoices keeps a product with the number of choices far from overflow.
 const maxChoices = 1 << 16
 
+// Likely is the best guess at the input of the request that has this demand. A guess from its size alone can be far
+// above the model's window or the provider's count, and would then be charged past what was held.
+func (d *Demand) Likely(f *Facts) int64 { return min(f.InputTokens(), d.Input) }
+
 // doubtCount marks as an estimate a count that cannot be of the whole answer.
 func (r *Reading) doubtCount(t *Target) {
 	if r.Usage.Source != llm.Reported || t.Op != Generate {
