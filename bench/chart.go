@@ -44,7 +44,14 @@ func chart(file string, out io.Writer) error {
 				color = "#1f6feb"
 			}
 			text(left-8, `text-anchor="end"`, name)
-			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="14" fill="%s"/>`+"\n", left, y-12, length, color)
+			fmt.Fprintf(
+				&body,
+				`<rect x="%d" y="%d" width="%.1f" height="14" fill="%s"/>`+"\n",
+				left,
+				y-12,
+				length,
+				color,
+			)
 			text(left+length+6, "", c.text())
 		}
 	}
@@ -53,10 +60,16 @@ func chart(file string, out io.Writer) error {
 		y += line
 		text(16, `font-size="11" fill="#59636e"`, note)
 	}
-	_, err = fmt.Fprintf(out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13">
+	_, err = fmt.Fprintf(
+		out,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13">
 <title>The cost of each gateway, by workload</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 %s</svg>
-`, width, y+line, &body)
+`,
+		width,
+		y+line,
+		&body,
+	)
 	return err
 }

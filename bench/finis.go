@@ -40,9 +40,14 @@ func (b *bench) finisConfig(listen, database string) []byte {
 			base += "/v1"
 		}
 		providers += fmt.Sprintf("  mock-%s: {dialect: %[1]s, base_url: %q, api_key_env: MOCK_API_KEY}\n", d, base)
-		models += fmt.Sprintf("  %s:\n    routes:\n      - {provider: mock-%s, model: %[1]s, context_window: 50000000, "+
-			"max_output_tokens: 8192, price: {input: %[3]d, output: %d, cache_read: 0.2, cache_write: 2.5}}\n",
-			d.Model(), d, inputPrice, outputPrice)
+		models += fmt.Sprintf(
+			"  %s:\n    routes:\n      - {provider: mock-%s, model: %[1]s, context_window: 50000000, "+
+				"max_output_tokens: 8192, price: {input: %[3]d, output: %d, cache_read: 0.2, cache_write: 2.5}}\n",
+			d.Model(),
+			d,
+			inputPrice,
+			outputPrice,
+		)
 	}
 	return append(config, providers+models...)
 }
@@ -123,7 +128,9 @@ func (b *bench) askFinis(s *site, into any, args ...string) error {
 	defer cancel()
 	var said strings.Builder
 	cmd := exec.CommandContext(ctx, b.finis, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, s.env, &said
+	cmd.Dir = s.dir
+	cmd.Env = s.env
+	cmd.Stderr = &said
 	out, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(out, into)

@@ -70,7 +70,12 @@ func (f floor) send(r *http.Request) (*http.Response, error) {
 	if _, err := body.ReadFrom(r.Body); err != nil {
 		return nil, err
 	}
-	out, err := http.NewRequestWithContext(r.Context(), r.Method, f.provider+r.RequestURI, bytes.NewReader(body.Bytes()))
+	out, err := http.NewRequestWithContext(
+		r.Context(),
+		r.Method,
+		f.provider+r.RequestURI,
+		bytes.NewReader(body.Bytes()),
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,12 @@ func (b *bench) newSite() (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{dir: dir, addr: l.Addr().String(), cores: b.cores, env: []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + dir}}
+	s := &site{
+		dir:   dir,
+		addr:  l.Addr().String(),
+		cores: b.cores,
+		env:   []string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + dir},
+	}
 	if b.cert != "" {
 		s.env = append(s.env, "SSL_CERT_FILE="+b.cert, "NODE_EXTRA_CA_CERTS="+b.cert)
 	}
@@ -96,7 +101,10 @@ func (s *site) serve(ctx context.Context, readyPath, program string, args ...str
 	defer output.Close()
 	life, end := context.WithCancel(context.Background())
 	cmd := exec.CommandContext(life, "taskset", append([]string{"-c", s.cores, path}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, output, output
+	cmd.Dir = s.dir
+	cmd.Env = s.env
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
 	proc.Tie(cmd)
 	if err := cmd.Start(); err != nil {
@@ -157,7 +165,8 @@ func parsePeer(spec string) (*gateway, error) {
 		option, only, limited := strings.Cut(option, ".")
 		dialects := wire.Dialects
 		if limited {
-			if dialects = []wire.Dialect{wire.Dialect(only)}; !slices.Contains(wire.Dialects, dialects[0]) {
+			dialects = []wire.Dialect{wire.Dialect(only)}
+			if !slices.Contains(wire.Dialects, dialects[0]) {
 				return nil, fmt.Errorf("%q is not one of %v", only, wire.Dialects)
 			}
 		}

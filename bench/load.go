@@ -155,7 +155,11 @@ func (l *load) arrive(ctx context.Context, perSecond float64, d time.Duration) (
 			var buf bytes.Buffer
 			var sizes []int
 			var times []time.Time
-			if err := l.call(ctx, &buf, func() { sizes, times = append(sizes, buf.Len()), append(times, time.Now()) }); err != nil {
+			if err := l.call(
+				ctx,
+				&buf,
+				func() { sizes, times = append(sizes, buf.Len()), append(times, time.Now()) },
+			); err != nil {
 				return err
 			}
 			mu.Lock()

@@ -72,7 +72,9 @@ func prepareAndRun(o *options) error {
 	stay := len(o.peers) > 0 || o.database != ""
 	if o.portkey != "" {
 		if stay && !proc.Isolated() {
-			return errors.New("-portkey listens on every interface: with -peer or -database, run them all in one network namespace")
+			return errors.New(
+				"-portkey listens on every interface: with -peer or -database, run them all in one network namespace",
+			)
 		}
 		if err := installPortkey(ctx, o.portkey); err != nil {
 			return err

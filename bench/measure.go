@@ -38,7 +38,8 @@ func (b *bench) measure(ctx context.Context, w workload, r *report) (err error) 
 	for round := range b.rounds {
 		// Memory is measured in a new process each time, since a heap seldom shrinks.
 		if round == 0 || w.metric == memory {
-			if running, err = b.restart(ctx, w, running); err != nil {
+			running, err = b.restart(ctx, w, running)
+			if err != nil {
 				return err
 			}
 		}
@@ -73,7 +74,8 @@ func (b *bench) restart(ctx context.Context, w workload, old []*gateway) (runnin
 			continue
 		}
 		var g *gateway
-		if g, err = s.start(ctx); err != nil {
+		g, err = s.start(ctx)
+		if err != nil {
 			return running, fmt.Errorf("start %s: %w", s.name, err)
 		}
 		g.name = s.name
@@ -82,7 +84,12 @@ func (b *bench) restart(ctx context.Context, w workload, old []*gateway) (runnin
 	return running, err
 }
 
-func (b *bench) sample(ctx context.Context, g *gateway, w workload, cold bool) (readings []reading, protocol string, err error) {
+func (b *bench) sample(
+	ctx context.Context,
+	g *gateway,
+	w workload,
+	cold bool,
+) (readings []reading, protocol string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 4*b.duration+time.Duration(w.tokens)*w.gap+timeout)
 	defer cancel()
 	l := b.newLoad(g, w)
@@ -127,7 +134,8 @@ func (b *bench) sampleCPU(ctx context.Context, g *gateway, l *load, connections 
 			return nil, err
 		}
 		time.Sleep(50 * time.Millisecond) // work that follows the last answer counts too
-		if used[i], err = proc.CPU(g.pid); err != nil {
+		used[i], err = proc.CPU(g.pid)
+		if err != nil {
 			return nil, err
 		}
 		calls[i] = l.correct.Load()
@@ -138,7 +146,13 @@ func (b *bench) sampleCPU(ctx context.Context, g *gateway, l *load, connections 
 	return []reading{{"", "µs", micros(used[1]-used[0]) / float64(calls[1]-calls[0])}}, nil
 }
 
-func (b *bench) sampleMemory(ctx context.Context, g *gateway, l *load, streams int, release func() error) ([]reading, error) {
+func (b *bench) sampleMemory(
+	ctx context.Context,
+	g *gateway,
+	l *load,
+	streams int,
+	release func() error,
+) ([]reading, error) {
 	var size int64
 	err := l.hold(ctx, streams, b.connections, func() (err error) {
 		time.Sleep(l.script.Gap)
@@ -162,7 +176,8 @@ func (b *bench) sampleLatency(ctx context.Context, through, direct *load, cold b
 	for i, l := range []*load{direct, through} {
 		for _, d := range []time.Duration{warmUp, b.duration} {
 			var err error
-			if got[i], err = l.arrive(ctx, b.rate, d); err != nil {
+			got[i], err = l.arrive(ctx, b.rate, d)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -27,8 +27,13 @@ type options struct {
 
 func parseOptions() (*options, error) {
 	o := new(options)
-	names := flag.String("workloads", "default", "`names`, with commas: default, agent, translated, burst, small, paced, "+
-		"lone-agent, lone-small, memory, memory-agent, far, pairs, translating, sizes, latency, own, all; far needs -database")
+	names := flag.String(
+		"workloads",
+		"default",
+		"`names`, with commas: default, agent, translated, burst, small, paced, "+
+			"lone-agent, lone-small, memory, memory-agent, far, pairs, translating, "+
+			"sizes, latency, own, all; far needs -database",
+	)
 	seconds := flag.Float64("seconds", 2, "length of a sample")
 	flag.IntVar(&o.rounds, "rounds", 5, "samples of each gateway on each workload")
 	flag.IntVar(&o.connections, "connections", 32, "calls in flight")
@@ -70,7 +75,8 @@ func parseOptions() (*options, error) {
 	// The programs run in folders of their own.
 	for _, path := range []*string{&o.finis, &o.portkey, &o.cert} {
 		if *path != "" && *path != none {
-			if *path, err = filepath.Abs(*path); err != nil {
+			*path, err = filepath.Abs(*path)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -28,10 +28,11 @@ type report struct {
 }
 
 type row struct {
-	Workload  string           `json:"workload"`
-	Unit      string           `json:"unit"`
-	Baseline  string           `json:"baseline,omitempty"` // the row that ratios refer to
-	Yardstick string           `json:"yardstick"`          // without a Baseline, the gateway in this row that they refer to
+	Workload string `json:"workload"`
+	Unit     string `json:"unit"`
+	Baseline string `json:"baseline,omitempty"` // the row that ratios refer to
+	// Without a Baseline, the gateway in this row that they refer to.
+	Yardstick string           `json:"yardstick"`
 	Target    float64          `json:"target,omitzero"`
 	Cells     map[string]*cell `json:"gateways"`
 }

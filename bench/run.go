@@ -45,7 +45,8 @@ func run(ctx context.Context, o *options, dir string) error {
 	b := &bench{options: o, dir: dir}
 	var err error
 	if slices.ContainsFunc(o.workloads, func(w workload) bool { return strings.HasPrefix(w.name, "pairs/agent") }) {
-		if r.PlainDecodeUS, err = plainDecode(); err != nil {
+		r.PlainDecodeUS, err = plainDecode()
+		if err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,8 @@ func run(ctx context.Context, o *options, dir string) error {
 	}
 	for _, w := range o.workloads {
 		log.Print(w.name)
-		if err = b.measure(ctx, w, r); err != nil {
+		err = b.measure(ctx, w, r)
+		if err != nil {
 			err = fmt.Errorf("%s: %w", w.name, err)
 			break
 		}
@@ -102,8 +104,11 @@ func (b *bench) startMock() (stop func(), err error) {
 		return nil, err
 	}
 	stop = func() { in.Close(); _ = cmd.Wait() }
-	b.scripts, b.acks, b.mockURL = json.NewEncoder(in), json.NewDecoder(out), "http://"+addr
-	if _, err = b.play(mock.Script{}); err == nil && b.cert != "" {
+	b.scripts = json.NewEncoder(in)
+	b.acks = json.NewDecoder(out)
+	b.mockURL = "http://" + addr
+	_, err = b.play(mock.Script{})
+	if err == nil && b.cert != "" {
 		var cert []byte
 		cert, err = os.ReadFile(b.cert)
 		b.mockURL, b.trust = "https://"+addr, &tls.Config{RootCAs: x509.NewCertPool()}
@@ -131,5 +136,11 @@ func machine() string {
 	if m := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); m != nil {
 		model = string(m[1])
 	}
-	return fmt.Sprintf("%d × %s, Linux %s, %s", runtime.NumCPU(), model, strings.TrimSpace(string(kernel)), runtime.Version())
+	return fmt.Sprintf(
+		"%d × %s, Linux %s, %s",
+		runtime.NumCPU(),
+		model,
+		strings.TrimSpace(string(kernel)),
+		runtime.Version(),
+	)
 }

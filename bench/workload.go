@@ -56,8 +56,17 @@ func workloads(connections int) []workload {
 			connections: 1},
 		{name: "memory", metric: memory, caller: chat, provider: chat, content: small, tokens: 200, target: 1.1,
 			gap: time.Second, connections: 2000},
-		{name: "memory-agent", metric: memory, caller: anthropic, provider: anthropic, content: agent, tokens: 200, target: 0.5,
-			gap: time.Second, connections: 500},
+		{
+			name:        "memory-agent",
+			metric:      memory,
+			caller:      anthropic,
+			provider:    anthropic,
+			content:     agent,
+			tokens:      200,
+			target:      0.5,
+			gap:         time.Second,
+			connections: 500,
+		},
 		{name: "latency/agent", metric: latency, caller: anthropic, provider: anthropic, content: agent, tokens: 20,
 			gap: 10 * time.Millisecond},
 		{name: "translating/none", caller: anthropic, provider: anthropic, content: agent, tokens: 20},
@@ -67,7 +76,14 @@ func workloads(connections int) []workload {
 	}
 	for _, kb := range []int{3, 20, 200, 2000, 20_000} {
 		all = append(all, workload{
-			name: fmt.Sprintf("sizes/%dKB", kb), caller: anthropic, provider: anthropic, content: agentOf(kb * 1000), tokens: 20,
+			name: fmt.Sprintf(
+				"sizes/%dKB",
+				kb,
+			),
+			caller:      anthropic,
+			provider:    anthropic,
+			content:     agentOf(kb * 1000),
+			tokens:      20,
 			connections: min(connections, 80_000/kb), // at most 80 MB in flight
 		})
 	}
@@ -121,7 +137,9 @@ func choose(all []workload, names string) ([]workload, error) {
 		for _, w := range all {
 			if name == "all" || name == w.name || strings.HasPrefix(w.name, name+"/") ||
 				name == "default" && !strings.Contains(w.name, "/") {
-				found, chosen[w.name], chosen[w.baseline] = true, true, true
+				found = true
+				chosen[w.name] = true
+				chosen[w.baseline] = true
 			}
 		}
 		if !found {

@@ -72,10 +72,12 @@ func schemaOf[T any]() (*schema, error) {
 		return nil, fmt.Errorf("providers take only an object: put %s in a struct", t)
 	}
 	s := &schema{strict: isClosed(root)}
-	if s.text, err = json.Marshal(root); err != nil {
+	s.text, err = json.Marshal(root)
+	if err != nil {
 		return nil, err
 	}
-	if s.resolved, err = root.Resolve(nil); err != nil {
+	s.resolved, err = root.Resolve(nil)
+	if err != nil {
 		return nil, err
 	}
 	schemas.Store(t, s)
@@ -99,7 +101,8 @@ func isClosed(s *jsonschema.Schema) bool {
 
 func decode[T any](s *schema, text []byte) (value T, err error) {
 	var tree any
-	if err = json.Unmarshal(text, &tree); err == nil {
+	err = json.Unmarshal(text, &tree)
+	if err == nil {
 		err = s.resolved.Validate(tree)
 	}
 	if err == nil {

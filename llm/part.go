@@ -115,11 +115,13 @@ const (
 	CacheMarked        NoteCode = "cache_marked"         // cache markers were added
 	StateDropped       NoteCode = "state_dropped"        // reasoning from another provider, or unsigned, was left out
 	ToolCallWithheld   NoteCode = "tool_call_withheld"   // a cut-off tool call was not passed on
-	Retried            NoteCode = "retried"              // the provider rejected the request, and it was sent again in another form
-	EndingInferred     NoteCode = "ending_inferred"      // the evidence overruled the provider's finish value
-	ExtraCharge        NoteCode = "extra_charge"         // the cost includes something that is not at the route's rates for text
-	CostStated         NoteCode = "cost_stated"          // the cost is the provider's own figure
-	NotBilled          NoteCode = "not_billed"           // the provider counts these tokens, and does not bill them
+	// The provider rejected the request, and it was sent again in another form.
+	Retried        NoteCode = "retried"
+	EndingInferred NoteCode = "ending_inferred" // the evidence overruled the provider's finish value
+	// The cost includes something that is not at the route's rates for text.
+	ExtraCharge NoteCode = "extra_charge"
+	CostStated  NoteCode = "cost_stated" // the cost is the provider's own figure
+	NotBilled   NoteCode = "not_billed"  // the provider counts these tokens, and does not bill them
 )
 
 // Notes is a list of notes without repeats.

@@ -75,8 +75,14 @@ func (p *Price) Cost(u Usage, shares ...Share) (cost money.USD) {
 	}
 	for _, s := range shares {
 		if rates, ok := p.Media[s.Medium]; ok {
-			part := Usage{Input: min(s.Input, u.Input), CacheRead: min(s.CacheRead, u.CacheRead), Output: min(s.Output, u.Output)}
-			u.Input, u.CacheRead, u.Output = u.Input-part.Input, u.CacheRead-part.CacheRead, u.Output-part.Output
+			part := Usage{
+				Input:     min(s.Input, u.Input),
+				CacheRead: min(s.CacheRead, u.CacheRead),
+				Output:    min(s.Output, u.Output),
+			}
+			u.Input = u.Input - part.Input
+			u.CacheRead = u.CacheRead - part.CacheRead
+			u.Output = u.Output - part.Output
 			cost = cost.Add(rates.cost(&part))
 		}
 	}

@@ -143,7 +143,10 @@ const (
 var effortBudgets = []struct {
 	effort Effort
 	tokens int64
-}{{EffortMinimal, 1024}, {EffortLow, 4096}, {EffortMedium, 10240}, {EffortHigh, 24576}, {EffortXHigh, 32768}, {EffortMax, 65536}}
+}{
+	{EffortMinimal, 1024}, {EffortLow, 4096}, {EffortMedium, 10240},
+	{EffortHigh, 24576}, {EffortXHigh, 32768}, {EffortMax, 65536},
+}
 
 // Level returns the effort, or the one nearest to the budget up to [EffortHigh],
 // which every reasoning model takes. It is empty if neither is set.

@@ -31,7 +31,12 @@ type answer struct {
 }
 
 func (a *answer) write() {
-	e := end.Ending{Reason: a.Reason, Source: end.FromProvider, ResetsAt: a.ResetsAt, RetryAfterMS: a.RetryAfter.Milliseconds()}.Fill()
+	e := end.Ending{
+		Reason:       a.Reason,
+		Source:       end.FromProvider,
+		ResetsAt:     a.ResetsAt,
+		RetryAfterMS: a.RetryAfter.Milliseconds(),
+	}.Fill()
 	failed := e.Group == end.Failed || e.Group == end.Stopped
 	switch {
 	case e.Reason == end.Unreachable:
@@ -42,12 +47,19 @@ func (a *answer) write() {
 	}
 
 	usage := a.usage()
-	a.encoder = translate.NewEncoder(a.replier, wire.Head{ID: rand.Text(), Model: a.call.Model, Created: time.Now().Unix()}, a.call.Stream)
+	a.encoder = translate.NewEncoder(
+		a.replier,
+		wire.Head{ID: rand.Text(), Model: a.call.Model, Created: time.Now().Unix()},
+		a.call.Stream,
+	)
 	a.w.Header().Set("Content-Type", "application/json")
 	if a.call.Stream {
 		a.w.Header().Set("Content-Type", "text/event-stream")
 	}
-	a.out = a.encoder.Start(a.out, llm.Usage{Input: usage.Input, CacheRead: usage.CacheRead, CacheWrite: usage.CacheWrite, Source: llm.Reported})
+	a.out = a.encoder.Start(
+		a.out,
+		llm.Usage{Input: usage.Input, CacheRead: usage.CacheRead, CacheWrite: usage.CacheWrite, Source: llm.Reported},
+	)
 	for _, p := range a.Parts {
 		a.part(p)
 	}
@@ -58,7 +70,9 @@ func (a *answer) write() {
 		a.out = append(a.out, '{')
 	case failed:
 		f := &wire.Failure{Ending: e}
-		a.out = append(a.out, plainest(a.dialect.AppendErrorEvent(nil, f), e, saysFailure(a.dialect, f, http.StatusOK, nil))...)
+		a.out = append(
+			a.out,
+			plainest(a.dialect.AppendErrorEvent(nil, f), e, saysFailure(a.dialect, f, http.StatusOK, nil))...)
 	default:
 		closing := &wire.Closing{Ending: e, Usage: usage, WantsUsage: a.facts.WantsUsage}
 		if e.Reason == end.StopSequence && len(a.call.Stop) > 0 {
@@ -78,7 +92,8 @@ func (a *answer) part(p llm.Part) {
 	case llm.TextPart:
 		a.words(p.Text, a.encoder.Text)
 	case llm.ReasoningPart:
-		if a.words(p.Text, a.encoder.Reasoning); state != "" {
+		a.words(p.Text, a.encoder.Reasoning)
+		if state != "" {
 			a.out = a.encoder.State(a.out, state)
 		}
 	case llm.CallPart:
@@ -92,7 +107,8 @@ func (a *answer) words(text string, encode func(dst, delta []byte) []byte) {
 			a.out = encode(a.out, []byte(word))
 		}
 		if a.Pace > 0 && a.call.Stream {
-			if a.flush(); !retry.Sleep(a.ctx, a.Pace) {
+			a.flush()
+			if !retry.Sleep(a.ctx, a.Pace) {
 				panic(http.ErrAbortHandler)
 			}
 		}
@@ -110,7 +126,8 @@ func (a *answer) usage() llm.Usage {
 	if u == (llm.Usage{}) {
 		u.Input = a.facts.InputTokens()
 		for _, p := range a.Parts {
-			if u.Output += wire.Tokens(int64(len(p.Text))); p.Call != nil {
+			u.Output += wire.Tokens(int64(len(p.Text)))
+			if p.Call != nil {
 				u.Output += wire.Tokens(int64(len(p.Call.Name) + len(p.Call.Args)))
 			}
 		}

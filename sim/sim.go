@@ -141,7 +141,8 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request, d wire.Dialect,
 	} else {
 		return wire.Refuse(end.UnknownModel, "model", "name a reason, such as end_turn or max_tokens")
 	}
-	(&answer{Reply: reply, ctx: r.Context(), w: w, dialect: d, call: call, facts: &facts, replier: parsed.Replier}).write()
+	a := answer{Reply: reply, ctx: r.Context(), w: w, dialect: d, call: call, facts: &facts, replier: parsed.Replier}
+	a.write()
 	return nil
 }
 

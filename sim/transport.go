@@ -34,8 +34,19 @@ func (p *Provider) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errAborted
 	}
 	return &http.Response{
-		Status: strconv.Itoa(status) + " " + http.StatusText(status), StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: w.header, Body: pipeBody{body, cancel}, ContentLength: -1, Request: req,
+		Status: strconv.Itoa(
+			status,
+		) + " " + http.StatusText(
+			status,
+		),
+		StatusCode:    status,
+		Proto:         "HTTP/1.1",
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Header:        w.header,
+		Body:          pipeBody{body, cancel},
+		ContentLength: -1,
+		Request:       req,
 	}, nil
 }
 

@@ -26,7 +26,8 @@ var buildDir string
 // Main runs a package's tests, and then removes the binary.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "finis-e2e"); err != nil {
+	buildDir, err = os.MkdirTemp("", "finis-e2e")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)

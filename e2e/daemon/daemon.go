@@ -52,7 +52,8 @@ func Start(t testing.TB, config string, env ...string) *Daemon {
 		check(t, os.WriteFile(filepath.Join(d.Home, "finis.yaml"), []byte(config), 0o600))
 	}
 	t.Cleanup(func() {
-		if d.Stop(syscall.SIGTERM); t.Failed() {
+		d.Stop(syscall.SIGTERM)
+		if t.Failed() {
 			log := d.Log()
 			t.Logf("the daemon's log ends:\n%s", log[max(0, len(log)-1500):])
 		}

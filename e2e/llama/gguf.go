@@ -106,10 +106,21 @@ func tensors(stops bool) []tensor {
 	}
 	norm, square := []uint64{width}, []uint64{width, width}
 	return []tensor{
-		{"token_embd", []uint64{width, vocabulary}, one}, {"output_norm", norm, one}, {"output", []uint64{width, vocabulary}, letters},
-		{"blk.0.attn_norm", norm, one}, {"blk.0.attn_q", square, small}, {"blk.0.attn_k", square, small},
-		{"blk.0.attn_v", square, small}, {"blk.0.attn_output", square, small}, {"blk.0.ffn_norm", norm, one},
-		{"blk.0.ffn_gate", []uint64{width, hidden}, small}, {"blk.0.ffn_up", []uint64{width, hidden}, small},
+		{
+			"token_embd",
+			[]uint64{width, vocabulary},
+			one,
+		},
+		{"output_norm", norm, one},
+		{"output", []uint64{width, vocabulary}, letters},
+		{"blk.0.attn_norm", norm, one},
+		{"blk.0.attn_q", square, small},
+		{"blk.0.attn_k", square, small},
+		{"blk.0.attn_v", square, small},
+		{"blk.0.attn_output", square, small},
+		{"blk.0.ffn_norm", norm, one},
+		{"blk.0.ffn_gate", []uint64{width, hidden}, small},
+		{"blk.0.ffn_up", []uint64{width, hidden}, small},
 		{"blk.0.ffn_down", []uint64{hidden, width}, small},
 	}
 }
@@ -120,7 +131,10 @@ func encode(dst []byte, values ...any) []byte {
 		var err error
 		if s, ok := v.(string); ok {
 			dst = append(encode(dst, uint64(len(s))), s...)
-		} else if dst, err = binary.Append(dst, binary.LittleEndian, v); err != nil {
+			continue
+		}
+		dst, err = binary.Append(dst, binary.LittleEndian, v)
+		if err != nil {
 			panic(err)
 		}
 	}

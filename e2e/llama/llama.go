@@ -58,7 +58,8 @@ func start(t *testing.T, gguf []byte, flags ...string) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() { // the context has killed it
+		_ = cmd.Wait()
+		if t.Failed() { // the context has killed it
 			text, _ := os.ReadFile(log)
 			t.Logf("llama.cpp's log ends:\n%s", text[max(0, len(text)-1000):])
 		}

@@ -73,14 +73,21 @@ func readAnthropic(c *Conversation, body []byte) {
 }
 
 func (req *anthropicRequest) checkSettings(c *Conversation) {
-	if c.demand(req.MaxTokens != nil, "max_tokens is required"); req.MaxTokens != nil && req.Thinking.Type == "enabled" {
+	c.demand(req.MaxTokens != nil, "max_tokens is required")
+	if req.MaxTokens != nil && req.Thinking.Type == "enabled" {
 		budget := req.Thinking.BudgetTokens
 		c.demand(budget >= 1024 && budget < *req.MaxTokens, "budget_tokens must be from 1024 to below max_tokens")
 	}
 	c.within("temperature", req.Temperature, 1)
 	if req.Thinking.Type == "enabled" || req.Thinking.Type == "adaptive" {
-		c.demand((req.Temperature == nil || *req.Temperature == 1) && req.TopK == nil, "sampling is fixed while thinking")
-		c.demand(req.ToolChoice["type"] != "any" && req.ToolChoice["type"] != "tool", "no tool can be forced while thinking")
+		c.demand(
+			(req.Temperature == nil || *req.Temperature == 1) && req.TopK == nil,
+			"sampling is fixed while thinking",
+		)
+		c.demand(
+			req.ToolChoice["type"] != "any" && req.ToolChoice["type"] != "tool",
+			"no tool can be forced while thinking",
+		)
 	}
 }
 

@@ -129,7 +129,11 @@ func (c *Conversation) check() {
 			continue
 		}
 		results := t.ids(llm.ResultPart)
-		c.demand(slices.Equal(results, turn{blocks: t.blocks[:len(results)]}.ids(llm.ResultPart)), "turn %d: results must come first", i)
+		c.demand(
+			slices.Equal(results, turn{blocks: t.blocks[:len(results)]}.ids(llm.ResultPart)),
+			"turn %d: results must come first",
+			i,
+		)
 		if c.dialect != llm.Gemini { // which pairs them by order
 			slices.Sort(results)
 			slices.Sort(open)
@@ -144,7 +148,11 @@ func (c *Conversation) check() {
 func (c *Conversation) checkSigned(i int) {
 	t, want := c.turns[i], c.signature(i)
 	for _, b := range t.blocks {
-		c.demand(b.Signature == "" || b.Signature == want, "turn %d: the signature is another's, or what came before it has changed", i)
+		c.demand(
+			b.Signature == "" || b.Signature == want,
+			"turn %d: the signature is another's, or what came before it has changed",
+			i,
+		)
 	}
 	calls, first := t.only(llm.CallPart), t.blocks[0]
 	switch {
@@ -152,9 +160,17 @@ func (c *Conversation) checkSigned(i int) {
 	case c.dialect == llm.Gemini:
 		c.demand(calls[0].Signature != "", "turn %d: the first call lacks its thoughtSignature", i)
 	case c.dialect == llm.Chat:
-		c.demand(first.Kind == llm.ReasoningPart && first.Text == thought, "turn %d: reasoning_content must come back", i)
+		c.demand(
+			first.Kind == llm.ReasoningPart && first.Text == thought,
+			"turn %d: reasoning_content must come back",
+			i,
+		)
 	default:
-		c.demand(first.Kind == llm.ReasoningPart && first.Text == thought && first.Signature != "", "turn %d must begin with its signed reasoning", i)
+		c.demand(
+			first.Kind == llm.ReasoningPart && first.Text == thought && first.Signature != "",
+			"turn %d must begin with its signed reasoning",
+			i,
+		)
 	}
 }
 

@@ -55,7 +55,10 @@ func readGemini(c *Conversation, body []byte) {
 	config := req.GenerationConfig
 	c.within("temperature", config.Temperature, 2)
 	c.demand(len(config.StopSequences) <= 5, "more than 5 stop sequences")
-	c.demand(config.ThinkingConfig.ThinkingBudget == nil || config.ThinkingConfig.ThinkingLevel == "", "both a thinking budget and a level")
+	c.demand(
+		config.ThinkingConfig.ThinkingBudget == nil || config.ThinkingConfig.ThinkingLevel == "",
+		"both a thinking budget and a level",
+	)
 	c.head = append(c.head, canonical(req.SystemInstruction.Parts))
 	for _, t := range req.Tools {
 		for _, f := range t.FunctionDeclarations {
@@ -76,10 +79,14 @@ func (c *Conversation) geminiContent(content geminiContent) {
 		b := block{Kind: llm.MediaPart, Signature: p.ThoughtSignature}
 		switch call, result := p.FunctionCall, p.FunctionResponse; {
 		case call != nil:
-			b.Kind, b.ID, b.Text = llm.CallPart, call.Name+" "+call.ID, canonical(call.Args)
+			b.Kind = llm.CallPart
+			b.ID = call.Name + " " + call.ID
+			b.Text = canonical(call.Args)
 		case result != nil:
 			c.demand(follows && result.Response != nil, "results are objects, all in the one turn after their calls")
-			b.Kind, b.ID, b.Text = llm.ResultPart, result.Name+" "+result.ID, canonical(result.Response)
+			b.Kind = llm.ResultPart
+			b.ID = result.Name + " " + result.ID
+			b.Text = canonical(result.Response)
 		case p.Text != nil:
 			c.demand(*p.Text != "" || p.ThoughtSignature != "", "an empty text part")
 			b.Kind, b.Text = llm.TextPart, *p.Text

@@ -53,7 +53,11 @@ func (c *Conversation) addFunction(f function) {
 	c.demand(f.Parameters == nil || f.Parameters["type"] == "object", "%s: the parameters must be an object", f.Name)
 	if properties, _ := f.Parameters["properties"].(map[string]any); f.Strict {
 		required, _ := f.Parameters["required"].([]any)
-		c.demand(len(required) == len(properties) && f.Parameters["additionalProperties"] == false, "%s: the schema is not strict", f.Name)
+		c.demand(
+			len(required) == len(properties) && f.Parameters["additionalProperties"] == false,
+			"%s: the schema is not strict",
+			f.Name,
+		)
 	}
 }
 
@@ -89,13 +93,19 @@ func readChat(c *Conversation, body []byte) {
 	req.check(c)
 	c.demand(len(req.Stop.parts) <= 4, "more than 4 stop sequences")
 	c.demand(req.Stream || req.StreamOptions == nil, "stream_options without a stream")
-	c.demand(len(req.Tools) > 0 || req.ToolChoice == nil && req.ParallelToolCalls == nil, "a setting for tools, and no tools")
+	c.demand(
+		len(req.Tools) > 0 || req.ToolChoice == nil && req.ParallelToolCalls == nil,
+		"a setting for tools, and no tools",
+	)
 	for _, t := range req.Tools {
 		c.demand(t.Type == "function", "a tool of type %q", t.Type)
 		c.addFunction(t.Function)
 	}
 	for i, m := range req.Messages {
-		c.demand(i == 0 || len(req.Messages[i-1].ToolCalls) == 0 || m.Role == "tool", "tool messages must follow tool_calls")
+		c.demand(
+			i == 0 || len(req.Messages[i-1].ToolCalls) == 0 || m.Role == "tool",
+			"tool messages must follow tool_calls",
+		)
 		c.chatMessage(m)
 	}
 }
@@ -103,7 +113,10 @@ func readChat(c *Conversation, body []byte) {
 func (c *Conversation) chatMessage(m chatMessage) {
 	switch m.Role {
 	case "user":
-		c.add(false, block{Kind: llm.TextPart, Text: c.openAIText(m.Content, "text", "image_url", "file", "input_audio")})
+		c.add(
+			false,
+			block{Kind: llm.TextPart, Text: c.openAIText(m.Content, "text", "image_url", "file", "input_audio")},
+		)
 	case "system", "developer":
 		c.add(false, block{Kind: llm.TextPart, Text: c.openAIText(m.Content, "text")})
 	case "tool":
@@ -159,7 +172,8 @@ func readResponses(c *Conversation, body []byte) {
 			function
 			Type string
 		}
-		if c.demand(json.Unmarshal(raw, &t) == nil, "a malformed tool"); t.Type == "function" {
+		c.demand(json.Unmarshal(raw, &t) == nil, "a malformed tool")
+		if t.Type == "function" {
 			c.addFunction(t.function)
 		}
 	}
@@ -180,8 +194,18 @@ func (c *Conversation) responsesItem(item responsesItem) {
 		}
 		c.add(item.Role == "assistant", block{Kind: llm.TextPart, Text: c.openAIText(item.Content, inputs...)})
 	case "reasoning":
-		c.demand(item.EncryptedContent != "" && item.Summary.parts != nil, "reasoning needs encrypted_content and a summary")
-		c.add(true, block{Kind: llm.ReasoningPart, Text: c.openAIText(item.Summary, "summary_text"), Signature: item.EncryptedContent})
+		c.demand(
+			item.EncryptedContent != "" && item.Summary.parts != nil,
+			"reasoning needs encrypted_content and a summary",
+		)
+		c.add(
+			true,
+			block{
+				Kind:      llm.ReasoningPart,
+				Text:      c.openAIText(item.Summary, "summary_text"),
+				Signature: item.EncryptedContent,
+			},
+		)
 	case "function_call":
 		c.addOpenAICall(item.CallID, 64, item.Name, item.Arguments)
 	case "custom_tool_call":

@@ -70,7 +70,11 @@ func (p *Provider) refuse(w http.ResponseWriter, why string) {
 	message, _ := json.Marshal(why) // a string cannot fail
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusBadRequest)
-	fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","status":"INVALID_ARGUMENT","message":%s}}`, message)
+	fmt.Fprintf(
+		w,
+		`{"type":"error","error":{"type":"invalid_request_error","status":"INVALID_ARGUMENT","message":%s}}`,
+		message,
+	)
 }
 
 // thought is all the reasoning that the provider does.
@@ -83,7 +87,8 @@ func (c *Conversation) reply(parts []llm.Part) sim.Reply {
 	r := sim.Reply{Reason: end.EndTurn}
 	for i := range parts {
 		if parts[i].Kind == llm.CallPart && r.Reason != end.ToolUse {
-			if r.Reason = end.ToolUse; c.dialect == llm.Gemini {
+			r.Reason = end.ToolUse
+			if c.dialect == llm.Gemini {
 				parts[i].State = signed
 			}
 		}

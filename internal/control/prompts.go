@@ -154,7 +154,12 @@ func (s *Service) send(ctx context.Context, p Principal, in Message) (Queued, er
 		return Queued{}, err
 	}
 	t, err := s.Agents.Send(ctx, id, supervisor.Prompt{
-		Text: in.Prompt, Images: append(images, in.Pasted...), By: p.name(), Replace: in.Replace, Now: in.Now, Env: in.Env,
+		Text:    in.Prompt,
+		Images:  append(images, in.Pasted...),
+		By:      p.name(),
+		Replace: in.Replace,
+		Now:     in.Now,
+		Env:     in.Env,
 	})
 	queued := Queued{Agent: t.Agent, Turn: t.ID}
 	if t.Phase == turn.Running {
@@ -195,7 +200,11 @@ func (s *Service) resume(ctx context.Context, p Principal, in Resumption) (Queue
 		return Queued{}, err
 	}
 	t, err := s.Agents.Resume(ctx, id, supervisor.Resumption{
-		By: p.name(), Env: in.Env, Budget: in.Budget, Kind: strings.TrimSpace(in.Kind), Model: strings.TrimSpace(in.Model),
+		By:     p.name(),
+		Env:    in.Env,
+		Budget: in.Budget,
+		Kind:   strings.TrimSpace(in.Kind),
+		Model:  strings.TrimSpace(in.Model),
 	})
 	queued := Queued{Agent: t.Agent, Turn: t.ID}
 	if err != nil || in.Budget == nil {

@@ -19,7 +19,11 @@ func (s *Service) findAgent(ctx context.Context, p Principal, prefix string) (st
 	}
 	id, err := s.Agents.Resolve(ctx, p.agent, prefix)
 	if errors.Is(err, supervisor.ErrNotFound) {
-		return "", Errorf(NotFound, "no agent's id begins with %.40q, and none has that name; `finis ls` lists them", prefix)
+		return "", Errorf(
+			NotFound,
+			"no agent's id begins with %.40q, and none has that name; `finis ls` lists them",
+			prefix,
+		)
 	}
 	return id, s.translate(err)
 }

@@ -68,7 +68,8 @@ func (s *Service) readStory(ctx context.Context, p Principal, in StoryQuery) (ou
 		return out, err
 	}
 	// After the entries, so that each one's turn is there.
-	if out.Inspection, err = s.inspectAgent(ctx, p, Ref{id}); err != nil {
+	out.Inspection, err = s.inspectAgent(ctx, p, Ref{id})
+	if err != nil {
 		return out, err
 	}
 	out.Offers = s.offersFor(ctx, p, out.Inspection)
@@ -77,7 +78,11 @@ func (s *Service) readStory(ctx context.Context, p Principal, in StoryQuery) (ou
 		out.Start = entries[0].Offset
 	}
 	prompt := func(t supervisor.Turn) *transcript.Entry {
-		if i, ok := slices.BinarySearchFunc(entries, t.Offset, func(e transcript.Entry, at int64) int { return cmp.Compare(e.Offset, at) }); ok {
+		if i, ok := slices.BinarySearchFunc(
+			entries,
+			t.Offset,
+			func(e transcript.Entry, at int64) int { return cmp.Compare(e.Offset, at) },
+		); ok {
 			return &entries[i]
 		}
 		e, _ := logs.At(id, t.Offset) // the turn stands without its words
@@ -152,7 +157,12 @@ func (st *Story) close(entries []transcript.Entry) {
 	}
 	last := st.Passages[len(st.Passages)-1]
 	if last.Of.Ending != nil && last.Kind != transcript.Ended && last.Kind != transcript.Notice {
-		e := transcript.Entry{Kind: transcript.Ended, Turn: last.Turn, Ending: last.Of.Ending, Offset: entries[len(entries)-1].Next}
+		e := transcript.Entry{
+			Kind:   transcript.Ended,
+			Turn:   last.Turn,
+			Ending: last.Of.Ending,
+			Offset: entries[len(entries)-1].Next,
+		}
 		st.Passages = append(st.Passages, Passage{Entry: e, Of: last.Of})
 	}
 }

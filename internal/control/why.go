@@ -52,7 +52,10 @@ func (s *Service) why(ctx context.Context, p Principal, in Ref) (Explanation, er
 	case missing != nil:
 		return Explanation{}, missing
 	}
-	return Explanation{}, Errorf(NotFound, "that is not the id of a call, a turn or an agent; `finis calls` and `finis ls` list them")
+	return Explanation{}, Errorf(
+		NotFound,
+		"that is not the id of a call, a turn or an agent; `finis calls` and `finis ls` list them",
+	)
 }
 
 func (s *Service) whyCall(ctx context.Context, p Principal, in Ref) (Explanation, error) {

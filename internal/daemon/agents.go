@@ -66,7 +66,10 @@ func agentStorage(h home.Home, db *sqldb.DB) supervisor.Config {
 
 func (d *daemon) supervision(db *sqldb.DB, store *keys.Store, url string) supervisor.Config {
 	c := agentStorage(d.home, db)
-	c.Keys, c.URL, c.Kinds, c.Log = store, url, d.kinds(d.first.config), d.log
+	c.Keys = store
+	c.URL = url
+	c.Kinds = d.kinds(d.first.config)
+	c.Log = d.log
 	c.TurnEnded = d.watchers.turnEnded
 	// A variable that a reload has dropped still holds its key.
 	c.ProviderKeys = func() []string {

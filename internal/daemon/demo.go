@@ -28,7 +28,9 @@ func (b backend) Demo(ctx context.Context, ready func(cli.Started) error) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
-	b.getenv, b.log, b.demo = stage.Getenv, slog.New(slog.DiscardHandler), stage
+	b.getenv = stage.Getenv
+	b.log = slog.New(slog.DiscardHandler)
+	b.demo = stage
 
 	serve := func(act func(ctx context.Context, st cli.Started) error) error {
 		ctx, cancel := context.WithCancel(ctx)

@@ -35,7 +35,8 @@ func Captures(t testing.TB) []Capture {
 	for i := range all {
 		c := &all[i]
 		c.Dialect = llm.Dialect(strings.TrimPrefix(string(c.Dialect), "openai-"))
-		if c.Body, err = os.ReadFile(filepath.Join(dir, c.File)); err != nil {
+		c.Body, err = os.ReadFile(filepath.Join(dir, c.File))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

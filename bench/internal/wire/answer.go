@@ -29,7 +29,9 @@ func (a Answer) Text() string { return strings.Join(a.Tokens, "") }
 
 // Stream returns one piece for each token. The first also holds the preamble, and the last the ending.
 func (d Dialect) Stream(a Answer) []string {
-	return map[Dialect]func() []string{Chat: a.chat, Responses: a.responses, Anthropic: a.anthropic, Gemini: a.gemini}[d]()
+	return map[Dialect]func() []string{
+		Chat: a.chat, Responses: a.responses, Anthropic: a.anthropic, Gemini: a.gemini,
+	}[d]()
 }
 
 const chatHead = `{"id":"chatcmpl-B7n2Kq9xWm4TzR1vLc8HsY5dJf3Ga","created":1790000000,"model":"bench-chat",` +
@@ -37,13 +39,18 @@ const chatHead = `{"id":"chatcmpl-B7n2Kq9xWm4TzR1vLc8HsY5dJf3Ga","created":17900
 
 // Buffered is the answer as one Chat completion.
 func (a Answer) Buffered() string {
-	return chatHead + fill(`"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%s,`+
-		`"refusal":null,"annotations":[]},"logprobs":null,"finish_reason":"stop"}],"usage":`, a.Text()) + a.chatUsage() + "}"
+	return chatHead + fill(
+		`"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%s,`+
+			`"refusal":null,"annotations":[]},"logprobs":null,"finish_reason":"stop"}],"usage":`,
+		a.Text(),
+	) + a.chatUsage() + "}"
 }
 
 func (a Answer) chatUsage() string {
-	return a.usage(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":0,` +
-		`"audio_tokens":0},"completion_tokens_details":{"reasoning_tokens":0,"audio_tokens":0}}`)
+	return a.usage(
+		`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":0,` +
+			`"audio_tokens":0},"completion_tokens_details":{"reasoning_tokens":0,"audio_tokens":0}}`,
+	)
 }
 
 func (a Answer) usage(template string) string {
@@ -64,13 +71,25 @@ func (a Answer) chat() []string {
 
 func (a Answer) anthropic() []string {
 	usage := func(output int) string {
-		return fmt.Sprintf(`"usage":{"input_tokens":%d,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"output_tokens":%d}`,
-			a.Input, output)
+		return fmt.Sprintf(
+			`"usage":{"input_tokens":%d,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"output_tokens":%d}`,
+			a.Input,
+			output,
+		)
 	}
 	return enclose(
-		event("message_start", `,"message":{"model":"bench-anthropic","id":"msg_01Vd6pXk3NqT8bRw2LzHy7Ce","type":"message",`+
-			`"role":"assistant","content":[],"stop_reason":null,"stop_sequence":null,`+usage(1)+`}`)+
-			event("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`)+event("ping", ""),
+		event(
+			"message_start",
+			`,"message":{"model":"bench-anthropic","id":"msg_01Vd6pXk3NqT8bRw2LzHy7Ce","type":"message",`+
+				`"role":"assistant","content":[],"stop_reason":null,"stop_sequence":null,`+usage(1)+`}`,
+		)+
+			event(
+				"content_block_start",
+				`,"index":0,"content_block":{"type":"text","text":""}`,
+			)+event(
+			"ping",
+			"",
+		),
 		repeat(len(a.Tokens), func(i int) string {
 			// Anthropic pads its events with spaces.
 			return event("content_block_delta",
@@ -78,7 +97,8 @@ func (a Answer) anthropic() []string {
 		}),
 		event("content_block_stop", `,"index":0`)+
 			event("message_delta", `,"delta":{"stop_reason":"end_turn","stop_sequence":null},`+usage(len(a.Tokens)))+
-			event("message_stop", ""))
+			event("message_stop", ""),
+	)
 }
 
 func (a Answer) responses() []string {
@@ -107,13 +127,19 @@ func (a Answer) responses() []string {
 			next("output_item.added", `,"output_index":0,"item":`+item("in_progress", ""))+
 			next("content_part.added", place+`,"part":`+part("")),
 		repeat(len(a.Tokens), func(i int) string {
-			return next("output_text.delta", place+fill(`,"delta":%s,"logprobs":[],"obfuscation":%s`, a.Tokens[i], "r8XkP2mVq5LwT9c"[i%12:]))
+			return next(
+				"output_text.delta",
+				place+fill(`,"delta":%s,"logprobs":[],"obfuscation":%s`, a.Tokens[i], "r8XkP2mVq5LwT9c"[i%12:]),
+			)
 		}),
 		next("output_text.done", place+fill(`,"text":%s,"logprobs":[]`, a.Text()))+
 			next("content_part.done", place+`,"part":`+part(a.Text()))+
 			next("output_item.done", `,"output_index":0,"item":`+whole)+
-			next("completed", response("completed", whole, a.usage(`{"input_tokens":%d,"input_tokens_details":{"cached_tokens":0},`+
-				`"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`))))
+			next(
+				"completed",
+				response("completed", whole, a.usage(`{"input_tokens":%d,"input_tokens_details":{"cached_tokens":0},`+
+					`"output_tokens":%d,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":%d}`)),
+			))
 }
 
 func (a Answer) gemini() []string {

@@ -38,7 +38,8 @@ func (c Checker) Check(body []byte, deep bool) error {
 	text := make([]byte, 0, len(c.wantText))
 	for _, token := range c.Tokens(body) {
 		var err error
-		if text, err = jsontext.AppendUnquote(text, token); err != nil {
+		text, err = jsontext.AppendUnquote(text, token)
+		if err != nil {
 			return fmt.Errorf("broken text: %w", err)
 		}
 	}
@@ -102,7 +103,8 @@ func (c Checker) wellFormed(body []byte) bool {
 // last returns the last value of a member that is not null.
 func last(body []byte, name string) []byte {
 	for end := len(body); ; {
-		if end = bytes.LastIndex(body[:end], []byte(name)); end < 0 {
+		end = bytes.LastIndex(body[:end], []byte(name))
+		if end < 0 {
 			return nil
 		}
 		if v, _ := scalar(body, end+len(name)); len(v) > 0 {
@@ -114,7 +116,8 @@ func last(body []byte, name string) []byte {
 // scalar returns the string or whole number after the member name that ends at i, and where it ends.
 func scalar(body []byte, i int) (value []byte, end int) {
 	rest, ok := bytes.CutPrefix(body[i:], []byte(":"))
-	if rest = bytes.TrimLeft(rest, " "); !ok || len(rest) == 0 {
+	rest = bytes.TrimLeft(rest, " ")
+	if !ok || len(rest) == 0 {
 		return nil, i
 	}
 	n := len(rest) - len(bytes.TrimLeft(rest, "0123456789"))

@@ -75,31 +75,55 @@ func (c Conversation) anthropic() string {
 		thought := when(c.reasoning, fill(`{"type":"thinking","thinking":%s,"signature":%s},`, s.thought, s.signature))
 		messages = append(messages,
 			`{"role":"assistant","content":[`+thought+
-				fill(`{"type":"text","text":%s},{"type":"tool_use","id":%s,"name":%s,"input":`, s.remark, s.id, s.tool)+s.args+`}]}`,
+				fill(
+					`{"type":"text","text":%s},{"type":"tool_use","id":%s,"name":%s,"input":`,
+					s.remark,
+					s.id,
+					s.tool,
+				)+s.args+`}]}`,
 			fill(`{"role":"user","content":[{"type":"tool_result","tool_use_id":%s,"content":%s}]}`, s.id, s.result))
 	}
 	return `"max_tokens":4096,` + when(c.reasoning, `"thinking":{"type":"enabled","budget_tokens":2048},`) +
-		when(c.system != "", fill(`"system":[{"type":"text","text":%s,"cache_control":{"type":"ephemeral"}}],`, c.system)) +
-		c.toolList(`"tools":%s,`, `{"name":%s,"description":%s,"input_schema":`+schema+`}`) + `"messages":` + list(messages)
+		when(
+			c.system != "",
+			fill(`"system":[{"type":"text","text":%s,"cache_control":{"type":"ephemeral"}}],`, c.system),
+		) +
+		c.toolList(
+			`"tools":%s,`,
+			`{"name":%s,"description":%s,"input_schema":`+schema+`}`,
+		) + `"messages":` + list(messages)
 }
 
 func (c Conversation) chat() string {
 	messages := c.promptList(`{"role":"user","content":[{"type":"text","text":%s}%s]}`,
 		`,{"type":"image_url","image_url":{"url":"data:image/png;base64,%s"}}`)
 	if c.image == "" {
-		messages = repeat(len(c.prompts), func(i int) string { return fill(`{"role":"user","content":%s}`, c.prompts[i]) })
+		messages = repeat(
+			len(c.prompts),
+			func(i int) string { return fill(`{"role":"user","content":%s}`, c.prompts[i]) },
+		)
 	}
 	if c.system != "" {
 		messages = append([]string{fill(`{"role":"system","content":%s}`, c.system)}, messages...)
 	}
 	for _, s := range c.steps {
-		messages = append(messages,
-			fill(`{"role":"assistant","content":%s,"tool_calls":[{"id":%s,"type":"function","function":{"name":%s,"arguments":%s}}]}`,
-				s.remark, s.id, s.tool, s.args),
-			fill(`{"role":"tool","tool_call_id":%s,"content":%s}`, s.id, s.result))
+		messages = append(
+			messages,
+			fill(
+				`{"role":"assistant","content":%s,"tool_calls":[{"id":%s,"type":"function","function":{"name":%s,"arguments":%s}}]}`,
+				s.remark,
+				s.id,
+				s.tool,
+				s.args,
+			),
+			fill(`{"role":"tool","tool_call_id":%s,"content":%s}`, s.id, s.result),
+		)
 	}
 	return `"max_tokens":4096,` + when(c.reasoning, `"reasoning_effort":"low",`) +
-		c.toolList(`"tools":%s,`, `{"type":"function","function":{"name":%s,"description":%s,"parameters":`+schema+`}}`) +
+		c.toolList(
+			`"tools":%s,`,
+			`{"type":"function","function":{"name":%s,"description":%s,"parameters":`+schema+`}}`,
+		) +
 		`"messages":` + list(messages)
 }
 
@@ -108,8 +132,15 @@ func (c Conversation) responses() string {
 		`,{"type":"input_image","detail":"auto","image_url":"data:image/png;base64,%s"}`)
 	for _, s := range c.steps {
 		if c.reasoning {
-			items = append(items, fill(`{"type":"reasoning","id":%s,"summary":[{"type":"summary_text","text":%s}],"encrypted_content":%s}`,
-				"rs_"+s.id, s.thought, s.signature))
+			items = append(
+				items,
+				fill(
+					`{"type":"reasoning","id":%s,"summary":[{"type":"summary_text","text":%s}],"encrypted_content":%s}`,
+					"rs_"+s.id,
+					s.thought,
+					s.signature,
+				),
+			)
 		}
 		items = append(items,
 			fill(`{"type":"message","role":"assistant","content":[{"type":"output_text","text":%s}]}`, s.remark),
@@ -118,28 +149,56 @@ func (c Conversation) responses() string {
 	}
 	return `"max_output_tokens":4096,"store":false,` + when(c.reasoning, `"reasoning":{"effort":"low"},`) +
 		when(c.system != "", fill(`"instructions":%s,`, c.system)) +
-		c.toolList(`"tools":%s,`, `{"type":"function","name":%s,"description":%s,"strict":false,"parameters":`+schema+`}`) +
+		c.toolList(
+			`"tools":%s,`,
+			`{"type":"function","name":%s,"description":%s,"strict":false,"parameters":`+schema+`}`,
+		) +
 		`"input":` + list(items)
 }
 
 func (c Conversation) gemini() string {
-	contents := c.promptList(`{"role":"user","parts":[{"text":%s}%s]}`, `,{"inlineData":{"mimeType":"image/png","data":"%s"}}`)
+	contents := c.promptList(
+		`{"role":"user","parts":[{"text":%s}%s]}`,
+		`,{"inlineData":{"mimeType":"image/png","data":"%s"}}`,
+	)
 	for _, s := range c.steps {
-		contents = append(contents,
+		contents = append(
+			contents,
 			`{"role":"model","parts":[`+when(c.reasoning, fill(`{"text":%s,"thought":true},`, s.thought))+
 				fill(`{"text":%s},{"functionCall":{"id":%s,"name":%s,"args":`, s.remark, s.id, s.tool)+s.args+`}`+
 				when(c.reasoning, fill(`,"thoughtSignature":%s`, s.signature))+`}]}`,
-			fill(`{"role":"user","parts":[{"functionResponse":{"id":%s,"name":%s,"response":{"output":%s}}}]}`, s.id, s.tool, s.result))
+			fill(
+				`{"role":"user","parts":[{"functionResponse":{"id":%s,"name":%s,"response":{"output":%s}}}]}`,
+				s.id,
+				s.tool,
+				s.result,
+			),
+		)
 	}
-	return `"generationConfig":{"maxOutputTokens":4096` + when(c.reasoning, `,"thinkingConfig":{"thinkingBudget":2048}`) + `},` +
-		when(c.system != "", fill(`"systemInstruction":{"parts":[{"text":%s}]},`, c.system)) +
-		c.toolList(`"tools":[{"functionDeclarations":%s}],`, `{"name":%s,"description":%s,"parametersJsonSchema":`+schema+`}`) +
-		`"contents":` + list(contents)
+	return `"generationConfig":{"maxOutputTokens":4096` + when(
+		c.reasoning,
+		`,"thinkingConfig":{"thinkingBudget":2048}`,
+	) + `},` +
+		when(
+			c.system != "",
+			fill(`"systemInstruction":{"parts":[{"text":%s}]},`, c.system),
+		) +
+		c.toolList(
+			`"tools":[{"functionDeclarations":%s}],`,
+			`{"name":%s,"description":%s,"parametersJsonSchema":`+schema+`}`,
+		) +
+		`"contents":` + list(
+		contents,
+	)
 }
 
 func (c Conversation) promptList(message, image string) []string {
 	return repeat(len(c.prompts), func(i int) string {
-		return fmt.Sprintf(message, quote(c.prompts[i]), when(c.image != "" && i == len(c.prompts)-1, fmt.Sprintf(image, c.image)))
+		return fmt.Sprintf(
+			message,
+			quote(c.prompts[i]),
+			when(c.image != "" && i == len(c.prompts)-1, fmt.Sprintf(image, c.image)),
+		)
 	})
 }
 

@@ -18,7 +18,8 @@ const maxCompared = 16 << 20
 // Shell returns the request to run a shell command in the folder workdir,
 // which is the agent's own if it is empty or leads there.
 func (h *Host) Shell(tool, command, workdir string) Permission {
-	if workdir = h.Abs(workdir); resolved(workdir) != resolved(h.Dir) {
+	workdir = h.Abs(workdir)
+	if resolved(workdir) != resolved(h.Dir) {
 		return Permission{Tool: tool, Detail: command + "\n\nIn the folder " + workdir}
 	}
 	return Permission{Tool: tool, Detail: command, Command: command}

@@ -77,7 +77,12 @@ func (i Info) notStarted(err error) *StartError {
 	message := fmt.Sprintf("%s did not start: %v", i.Name, err)
 	if errors.Is(err, proc.ErrNotFound) {
 		e.Reason, e.Code = end.InvalidRequest, end.AgentMissing
-		message = fmt.Sprintf("%s is not installed (%v): %s", i.Name, err, cmp.Or(i.Install, "install it, or correct its command in finis.yaml"))
+		message = fmt.Sprintf(
+			"%s is not installed (%v): %s",
+			i.Name,
+			err,
+			cmp.Or(i.Install, "install it, or correct its command in finis.yaml"),
+		)
 	}
 	return &StartError{e.Fill(), message, errors.Is(err, ErrNotRewound)}
 }

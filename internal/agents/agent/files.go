@@ -54,7 +54,11 @@ func Share(theirs, ours string, shared func(name string) bool) error {
 		if !shared(e.Name()) {
 			continue
 		}
-		if err := os.Symlink(filepath.Join(theirs, e.Name()), filepath.Join(ours, e.Name())); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.Symlink(
+			filepath.Join(theirs, e.Name()),
+			filepath.Join(ours, e.Name()),
+		); err != nil &&
+			!errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}

@@ -22,7 +22,10 @@ var phrases = []struct {
 	{end.UsageLimit, regexp.MustCompile(`(?i)quota|usage.limit`)},
 	{end.Overloaded, regexp.MustCompile(`(?i)overloaded`)},
 	{end.Unreachable, regexp.MustCompile(`ECONNREFUSED|ENOTFOUND|EAI_AGAIN|fetch failed`)},
-	{end.Disconnected, regexp.MustCompile(`^terminated|ECONNRESET|UND_ERR_SOCKET|socket hang up|stream ended (before|without)`)},
+	{
+		end.Disconnected,
+		regexp.MustCompile(`^terminated|ECONNRESET|UND_ERR_SOCKET|socket hang up|stream ended (before|without)`),
+	},
 }
 
 // Relayed reads a provider's failure as an agent passes it on: the HTTP status,

@@ -52,7 +52,8 @@ func (s *Scheduler) fireDue(ctx context.Context, id string) error {
 		return err
 	}
 	run, next := r.due(times, now, busy)
-	if r.NextAt = next; run.Status == Running {
+	r.NextAt = next
+	if run.Status == Running {
 		_, err := s.start(ctx, r, run)
 		if !lasting(err) {
 			return err
@@ -101,7 +102,9 @@ func (s *Scheduler) complete(ctx context.Context, run *Run) error {
 			*cost = cost.Add(*t.Cost)
 		}
 		if t.ResumedAs == "" {
-			run.Status, run.Ending, run.Cost = Ended, t.Ending, cost
+			run.Status = Ended
+			run.Ending = t.Ending
+			run.Cost = cost
 			return nil
 		}
 		run.Turn = t.ResumedAs
@@ -116,10 +119,15 @@ func (s *Scheduler) start(ctx context.Context, r record, run Run) (Run, error) {
 	} else if err != nil {
 		return run, err
 	}
-	p := supervisor.Prompt{Text: string(text), By: r.ID, Scheduled: true, With: func(tx *sqldb.Tx, t supervisor.Turn) error {
-		run.Agent, run.Turn = t.Agent, t.ID
-		return r.book(tx, run)
-	}}
+	p := supervisor.Prompt{
+		Text:      string(text),
+		By:        r.ID,
+		Scheduled: true,
+		With: func(tx *sqldb.Tx, t supervisor.Turn) error {
+			run.Agent, run.Turn = t.Agent, t.ID
+			return r.book(tx, run)
+		},
+	}
 	if r.Start != nil {
 		_, err = s.Agents.Run(ctx, *r.Start, p)
 	} else {
@@ -139,7 +147,12 @@ func (s *Scheduler) RunNow(ctx context.Context, ref string) (run Run, err error)
 			return err
 		}
 		if busy {
-			return fmt.Errorf("%w: run %d is still going in %s; wait for it, or stop it", supervisor.ErrRefused, r.Started.Number, r.Started.Agent)
+			return fmt.Errorf(
+				"%w: run %d is still going in %s; wait for it, or stop it",
+				supervisor.ErrRefused,
+				r.Started.Number,
+				r.Started.Agent,
+			)
 		}
 		run = r.newRun(s.now())
 		run.Manual = true

@@ -31,7 +31,10 @@ func (c *Settings) check(prompt string, now time.Time) (time.Time, error) {
 	case times.next(now).IsZero():
 		err = fmt.Errorf("the cron line %.60q never comes due", c.Cron)
 	case !validName().MatchString(c.Name) || strings.HasPrefix(strings.ToLower(c.Name), Prefix):
-		err = fmt.Errorf("a name has up to 64 letters, digits, dots, dashes and underscores, and does not begin with %s", Prefix)
+		err = fmt.Errorf(
+			"a name has up to 64 letters, digits, dots, dashes and underscores, and does not begin with %s",
+			Prefix,
+		)
 	case (c.Start == nil) == (c.To == ""):
 		err = errors.New("give either an agent to start or one to prompt")
 	case c.Start != nil && c.Start.Parent != "":
@@ -53,7 +56,8 @@ func (s *Scheduler) checkAgent(ctx context.Context, c *Settings) (err error) {
 	if c.Start != nil {
 		return s.Agents.Check(ctx, c.Start)
 	}
-	if c.To, err = s.Agents.Resolve(ctx, "", c.To); err != nil {
+	c.To, err = s.Agents.Resolve(ctx, "", c.To)
+	if err != nil {
 		return err
 	}
 	a, err := s.Agents.Inspect(ctx, c.To)
@@ -132,7 +136,8 @@ func (s *Scheduler) SetPaused(ctx context.Context, ref string, paused bool) (Sch
 		if r.Paused == paused {
 			return nil
 		}
-		if r.Paused, r.NextAt = paused, (time.Time{}); !paused {
+		r.Paused, r.NextAt = paused, (time.Time{})
+		if !paused {
 			times, err := r.timetable(r.CreatedAt)
 			if err != nil {
 				return err
@@ -192,10 +197,11 @@ const tombstone int64 = 0
 // removeDeletedPrompts finishes the deletions that were made while this host was down.
 func (s *Scheduler) removeDeletedPrompts(ctx context.Context) error {
 	var deleted []string
-	err := s.DB.Query(ctx, `SELECT schedule FROM schedule_runs WHERE number = ?`, tombstone).Each(func(r sqldb.Row) error {
-		deleted = append(deleted, "")
-		return r.Scan(&deleted[len(deleted)-1])
-	})
+	err := s.DB.Query(ctx, `SELECT schedule FROM schedule_runs WHERE number = ?`, tombstone).
+		Each(func(r sqldb.Row) error {
+			deleted = append(deleted, "")
+			return r.Scan(&deleted[len(deleted)-1])
+		})
 	for i := 0; i < len(deleted) && err == nil; i++ {
 		if os.Remove(s.prompts().Path(deleted[i])) == nil { // otherwise it is another host's
 			_, err = s.DB.Exec(ctx, `DELETE FROM schedule_runs WHERE schedule = ?`, deleted[i])

@@ -59,8 +59,13 @@ func (r record) update(tx *sqldb.Tx) error {
 	if err != nil {
 		return err
 	}
-	n, err := tx.Exec(`UPDATE schedules SET next_at = ?, record = ?, version = version + 1 WHERE id = ? AND version = ?`,
-		r.nextMS(), data, r.ID, r.version)
+	n, err := tx.Exec(
+		`UPDATE schedules SET next_at = ?, record = ?, version = version + 1 WHERE id = ? AND version = ?`,
+		r.nextMS(),
+		data,
+		r.ID,
+		r.version,
+	)
 	if err == nil && n == 0 {
 		return errStale
 	}
@@ -70,32 +75,45 @@ func (r record) update(tx *sqldb.Tx) error {
 // book stores r with run as its last. Only one caller can, of all that read r.
 func (r record) book(tx *sqldb.Tx, run Run) error {
 	var started int64
-	if r.LastRun = &run; run.Turn != "" {
+	r.LastRun = &run
+	if run.Turn != "" {
 		r.Started, started = &run, 1
 	}
 	if err := r.update(tx); err != nil {
 		return err
 	}
 	data, err := encode(run)
-	tx.Queue(`INSERT INTO schedule_runs (schedule, number, started, record) VALUES (?, ?, ?, ?)`, r.ID, run.Number, started, data)
-	tx.Queue(`DELETE FROM schedule_runs WHERE schedule = ?1 AND started = ?2 AND number <= (SELECT number FROM schedule_runs
-		WHERE schedule = ?1 AND started = ?2 ORDER BY number DESC LIMIT 1 OFFSET ?3)`, r.ID, started, int64(KeptRuns))
+	tx.Queue(
+		`INSERT INTO schedule_runs (schedule, number, started, record) VALUES (?, ?, ?, ?)`,
+		r.ID,
+		run.Number,
+		started,
+		data,
+	)
+	tx.Queue(
+		`DELETE FROM schedule_runs WHERE schedule = ?1 AND started = ?2 AND number <= (SELECT number FROM schedule_runs
+		WHERE schedule = ?1 AND started = ?2 ORDER BY number DESC LIMIT 1 OFFSET ?3)`,
+		r.ID,
+		started,
+		int64(KeptRuns),
+	)
 	return err
 }
 
 func (s *Scheduler) records(ctx context.Context, where string, args ...any) (all []record, err error) {
-	err = s.DB.Query(ctx, `SELECT host, version, record FROM schedules `+where, args...).Each(func(row sqldb.Row) error {
-		var r record
-		var host string
-		var data []byte
-		if err := row.Scan(&host, &r.version, &data); err != nil {
+	err = s.DB.Query(ctx, `SELECT host, version, record FROM schedules `+where, args...).
+		Each(func(row sqldb.Row) error {
+			var r record
+			var host string
+			var data []byte
+			if err := row.Scan(&host, &r.version, &data); err != nil {
+				return err
+			}
+			err := json.Unmarshal(data, &r)
+			r.Host = host
+			all = append(all, r)
 			return err
-		}
-		err := json.Unmarshal(data, &r)
-		r.Host = host
-		all = append(all, r)
-		return err
-	})
+		})
 	return all, err
 }
 
@@ -122,13 +140,14 @@ func (s *Scheduler) find(ctx context.Context, ref string) (record, error) {
 }
 
 func (s *Scheduler) runs(ctx context.Context, id string) (all []Run, err error) {
-	err = s.DB.Query(ctx, `SELECT record FROM schedule_runs WHERE schedule = ? ORDER BY number`, id).Each(func(row sqldb.Row) error {
-		var data []byte
-		if err := row.Scan(&data); err != nil {
-			return err
-		}
-		all = append(all, Run{})
-		return json.Unmarshal(data, &all[len(all)-1])
-	})
+	err = s.DB.Query(ctx, `SELECT record FROM schedule_runs WHERE schedule = ? ORDER BY number`, id).
+		Each(func(row sqldb.Row) error {
+			var data []byte
+			if err := row.Scan(&data); err != nil {
+				return err
+			}
+			all = append(all, Run{})
+			return json.Unmarshal(data, &all[len(all)-1])
+		})
 	return all, err
 }

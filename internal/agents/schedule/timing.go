@@ -33,7 +33,9 @@ type timetable interface {
 }
 
 // Eight years can lie between two 29ths of February.
-var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).
+var parser = cron.MustNewParser(
+	cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom,
+).
 	WithMaxSearchYears(9)
 
 // timetable checks t. An interval counts from start.
@@ -54,7 +56,10 @@ func (t Timing) timetable(start time.Time) (timetable, error) {
 func parseCron(line, zone string) (timetable, error) {
 	place, err := time.LoadLocation(cmp.Or(zone, "Local"))
 	if err != nil {
-		return nil, fmt.Errorf("no time zone is called %.60q; write it like Europe/Berlin or UTC, with its capitals", zone)
+		return nil, fmt.Errorf(
+			"no time zone is called %.60q; write it like Europe/Berlin or UTC, with its capitals",
+			zone,
+		)
 	}
 	line = strings.ToLower(strings.TrimSpace(line))
 	switch fields := len(strings.Fields(line)); {
@@ -63,7 +68,11 @@ func parseCron(line, zone string) (timetable, error) {
 	case strings.HasPrefix(line, "@every"):
 		return nil, errors.New("@every is an interval; give it as one")
 	case !strings.HasPrefix(line, "@") && fields != 5:
-		return nil, fmt.Errorf("a cron line has 5 fields (minute, hour, day, month, weekday), and %.60q has %d", line, fields)
+		return nil, fmt.Errorf(
+			"a cron line has 5 fields (minute, hour, day, month, weekday), and %.60q has %d",
+			line,
+			fields,
+		)
 	}
 	faces, err := parser.Parse(line)
 	if err != nil {
@@ -99,7 +108,8 @@ func (c calendar) next(t time.Time) time.Time {
 	_, offset := t.In(c.place).Zone()
 	reading := t.UTC().Add(time.Duration(offset) * time.Second)
 	for {
-		if reading = c.readings.Next(reading); reading.IsZero() {
+		reading = c.readings.Next(reading)
+		if reading.IsZero() {
 			return reading
 		}
 		if at := c.reaches(reading); at.After(t) {

@@ -27,7 +27,8 @@ func (s *Store) Follow(ctx context.Context, name string, from int64) iter.Seq2[E
 		for at, more := from, true; more; {
 			// Reading once more after ctx ends gives all that came before it.
 			last, grown := ctx.Err() != nil, s.growth(name)
-			if at, more = s.read(name, at, yield); last || !more {
+			at, more = s.read(name, at, yield)
+			if last || !more {
 				return
 			}
 			select {
@@ -57,7 +58,8 @@ func (s *Store) read(name string, at int64, yield func(Entry, error) bool) (next
 		var e Entry
 		whole := json.Unmarshal(line, &e) == nil && e.Kind != ""
 		e.Offset, e.Next = at, at+int64(len(line))
-		if at = e.Next; whole && !yield(e, nil) {
+		at = e.Next
+		if whole && !yield(e, nil) {
 			return at, false
 		}
 	}
@@ -92,7 +94,8 @@ func (s *Store) behind(name string, before int64, n int) (int64, error) {
 		at -= int64(len(block))
 		_, err = f.ReadAt(block, at)
 		for i := bytes.LastIndexByte(block, '\n'); i >= 0; i = bytes.LastIndexByte(block[:i], '\n') {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return at + int64(i) + 1, err
 			}
 		}

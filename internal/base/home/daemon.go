@@ -54,13 +54,17 @@ func (h Home) Claim(ctx context.Context) (*Claim, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if _, err := c.owner.TryLockContext(ctx, poll); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another finis is already running on %s; stop it with `finis shutdown`, or set another FINIS_HOME", h)
+		return nil, fmt.Errorf(
+			"another finis is already running on %s; stop it with `finis shutdown`, or set another FINIS_HOME",
+			h,
+		)
 	} else if err != nil {
 		return nil, fmt.Errorf("lock FINIS_HOME: %w", err)
 	}
 	_, err := os.Stat(h.Path(urlFile))
 	c.First = err != nil
-	if c.Token, err = h.token(tokenFile, "finis-owner-"); err != nil {
+	c.Token, err = h.token(tokenFile, "finis-owner-")
+	if err != nil {
 		c.Release()
 		return nil, err
 	}
@@ -129,7 +133,10 @@ var ErrNoDaemon = errors.New("finis is not running; start it with `finis serve`"
 // FindDaemon returns the daemon at FINIS_URL, or else the one that serves the
 // home. The home's token goes only to the home's own daemon.
 func FindDaemon(getenv func(string) string) (Daemon, error) {
-	d := Daemon{URL: strings.TrimRight(strings.TrimSpace(getenv("FINIS_URL")), "/"), Token: strings.TrimSpace(getenv("FINIS_TOKEN"))}
+	d := Daemon{
+		URL:   strings.TrimRight(strings.TrimSpace(getenv("FINIS_URL")), "/"),
+		Token: strings.TrimSpace(getenv("FINIS_TOKEN")),
+	}
 	switch {
 	case d.URL == "":
 	case !strings.HasPrefix(d.URL, "http://") && !strings.HasPrefix(d.URL, "https://"):

@@ -44,7 +44,8 @@ type entry struct {
 // End ends what is left of a process that an earlier run of finis started. If
 // that finis still runs, id came from a copy of its database, and nothing is ended.
 func (id ID) End(grace time.Duration) {
-	if owner := (ID{Boot: id.Boot, PID: id.Owner, Start: id.OwnerStart}); owner.PID != 0 && owner.PID != os.Getpid() && owner.Alive() {
+	if owner := (ID{Boot: id.Boot, PID: id.Owner, Start: id.OwnerStart}); owner.PID != 0 && owner.PID != os.Getpid() &&
+		owner.Alive() {
 		return
 	}
 	if (id.PID > 1 || id.PID == 0 && id.Mark != 0) && id.Boot == boot() {

@@ -68,15 +68,20 @@ func Start(s Spec) (*Process, error) {
 	var ours, theirs [3]*os.File
 	defer closeAll(theirs[:])
 	for i := range ours {
-		if ours[i], theirs[i], err = os.Pipe(); err != nil {
+		ours[i], theirs[i], err = os.Pipe()
+		if err != nil {
 			closeAll(ours[:])
 			return nil, err
 		}
 	}
 	ours[0], theirs[0] = theirs[0], ours[0]
 	cmd := exec.Command(path, s.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.Dir, append([]string{}, s.Env...), ownGroup()
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
+	cmd.Dir = s.Dir
+	cmd.Env = append([]string{}, s.Env...)
+	cmd.SysProcAttr = ownGroup()
+	cmd.Stdin = theirs[0]
+	cmd.Stdout = theirs[1]
+	cmd.Stderr = theirs[2]
 	id, reaped, err := startBound(cmd, cmp.Or(s.Mark, Reserve().Mark))
 	if err != nil {
 		closeAll(ours[:])
@@ -103,7 +108,8 @@ func startBound(cmd *exec.Cmd, mark uint64) (id ID, reaped chan struct{}, err er
 		if err == nil {
 			id = identify(cmd.Process.Pid, mark)
 		}
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // ProcessState tells the same
 		}
 	}()

@@ -34,7 +34,8 @@ func lookup(pid int) (entry, bool) {
 	defer windows.CloseHandle(h)
 	var created, exited, kernel, user windows.Filetime
 	var status uint32
-	if windows.GetProcessTimes(h, &created, &exited, &kernel, &user) != nil || windows.GetExitCodeProcess(h, &status) != nil {
+	if windows.GetProcessTimes(h, &created, &exited, &kernel, &user) != nil ||
+		windows.GetExitCodeProcess(h, &status) != nil {
 		return entry{}, false
 	}
 	return entry{pid: pid, start: created.Nanoseconds()}, status == uint32(windows.STATUS_PENDING)

@@ -26,7 +26,8 @@ const seeded = "counters"
 // when a migration adds one. progress hears of rows as they go.
 func Copy(ctx context.Context, from, to *DB, progress func(done, all int64)) (tables []Table, err error) {
 	err = from.Read(ctx, func(source *Tx) error {
-		if tables, err = listTables(source); err != nil {
+		tables, err = listTables(source)
+		if err != nil {
 			return err
 		}
 		var done, all int64

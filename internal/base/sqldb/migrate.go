@@ -49,7 +49,8 @@ func (db *DB) migrate(ctx context.Context, lock func() (unlock func() error, err
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate: %w", err)
 	}
-	if have, err = provider.GetDBVersion(ctx); err != nil {
+	have, err = provider.GetDBVersion(ctx)
+	if err != nil {
 		return err
 	}
 	return checkVersion(have, want)

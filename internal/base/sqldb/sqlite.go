@@ -33,7 +33,8 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 		return nil, err
 	}
 	// A connection never gives its cache back, and a reader's is void after each write.
-	if db.read, err = driver.Open(fileURI(path, "query_only(on)", "cache_size(-256)")); err != nil {
+	db.read, err = driver.Open(fileURI(path, "query_only(on)", "cache_size(-256)"))
+	if err != nil {
 		return nil, errors.Join(err, db.write.Close())
 	}
 	db.read.SetMaxOpenConns(8)
@@ -95,7 +96,8 @@ func (w *liteWriter) transact(ctx context.Context, db *DB, f func(*Tx) error) (e
 		return ctx.Err()
 	}
 	if w.conn == nil {
-		if w.conn, err = db.write.Conn(ctx); err != nil {
+		w.conn, err = db.write.Conn(ctx)
+		if err != nil {
 			return err
 		}
 		w.prepared = map[string]*sql.Stmt{}

@@ -33,7 +33,8 @@ func (tx *Tx) run(begin string, f func(*Tx) error) error {
 			tx.rollback()
 		}
 	}()
-	if tx.Queue(begin); tx.err != nil {
+	tx.Queue(begin)
+	if tx.err != nil {
 		return tx.err
 	}
 	tx.begun = true
@@ -117,7 +118,8 @@ func (tx *Tx) QueueQuery(f func(Row) error, query string, args ...any) {
 		tx.err = tx.Query(query, args...).Each(f)
 		return
 	}
-	if tx.Queue(query, args...); tx.err != nil {
+	tx.Queue(query, args...)
+	if tx.err != nil {
 		return
 	}
 	tx.queued.QueuedQueries[tx.queued.Len()-1].Query(func(rows pgx.Rows) error {

@@ -125,7 +125,8 @@ func (r *Reader) Next() (Frame, bool) {
 	b := r.buf.B
 	for r.pos < len(b) {
 		if r.skipLF {
-			if r.skipLF = false; b[r.pos] == '\n' {
+			r.skipLF = false
+			if b[r.pos] == '\n' {
 				r.pos++
 				continue
 			}
@@ -199,7 +200,10 @@ func (r *Reader) Prose() bool { return r.prose }
 // isField also takes a comment, a blank line, and a name that was cut short.
 func isField(line []byte) bool {
 	name, _, _ := bytes.Cut(bytes.TrimSpace(line), []byte(":"))
-	return slices.ContainsFunc([]string{"data", "event", "id", "retry"}, func(field string) bool { return strings.HasPrefix(field, string(name)) })
+	return slices.ContainsFunc(
+		[]string{"data", "event", "id", "retry"},
+		func(field string) bool { return strings.HasPrefix(field, string(name)) },
+	)
 }
 
 // opensDocument allows for the spaces with which some servers keep a buffered answer alive.
@@ -209,7 +213,8 @@ func opensDocument(line []byte) bool {
 }
 
 func (r *Reader) addData(s span) {
-	if r.lines++; r.lines == 1 {
+	r.lines++
+	if r.lines == 1 {
 		r.data = s
 		return
 	}
@@ -229,7 +234,12 @@ func (r *Reader) dispatch() (Frame, bool) {
 	if r.kind == errorField {
 		f.Event = errorName
 	}
-	r.start, r.event, r.data, r.lines, r.joined, r.kind = r.pos, span{}, span{}, 0, nil, plain
+	r.start = r.pos
+	r.event = span{}
+	r.data = span{}
+	r.lines = 0
+	r.joined = nil
+	r.kind = plain
 	return f, len(f.Data) > 0
 }
 

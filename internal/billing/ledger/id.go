@@ -80,7 +80,8 @@ func ParsePrefix(s string) (first, last ID, err error) {
 		return 0, 0, ErrBadID
 	}
 	open := 4 * (idDigits - len(digits))
-	if first = ID(n << open); first < 0 {
+	first = ID(n << open)
+	if first < 0 {
 		return 0, 0, ErrBadID
 	}
 	return first, first | (1<<open - 1), nil

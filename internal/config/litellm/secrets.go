@@ -14,15 +14,20 @@ import (
 var (
 	reference = regexp.MustCompile(`^(?:(?i:os\.environ)/|\$\{?)([A-Za-z_]\w*)\}?$`)
 	// keyShaped matches the usual prefixes of keys, and any long run of letters and digits.
-	keyShaped = regexp.MustCompile(`(?:^|[^[:alnum:]])(?:(?i:sk|gsk|xai|pplx|hf|nvapi)[-_]\w|AIza|AKIA)|[[:alnum:]]{24}`)
+	keyShaped = regexp.MustCompile(
+		`(?:^|[^[:alnum:]])(?:(?i:sk|gsk|xai|pplx|hf|nvapi)[-_]\w|AIza|AKIA)|[[:alnum:]]{24}`,
+	)
 	// secretName matches the name of a header or a field that would hold a secret.
 	secretName = regexp.MustCompile(`(?i)key|token($|[^s])|secret|passw|auth|credential|cookie|signature`)
 	// plainHeader matches the headers whose values are known to be no secret.
 	plainHeader = regexp.MustCompile(
-		`(?i)^(http-referer|referer|x-title|user-agent|content-type|accept|openai-(organization|project)|.*-(beta|version))$`)
+		`(?i)^(http-referer|referer|x-title|user-agent|content-type|accept|openai-(organization|project)|.*-(beta|version))$`,
+	)
 	// placeholder matches what people write for a server that takes no key.
-	placeholder = regexp.MustCompile(`(?i)^(sk-)?(none|null|empty|dummy|fake|unused|ignored|anything|placeholder|n/?a|` +
-		`not?[-_ ]?(key[-_ ]?)?(needed|required|used|key)|ollama|lm-?studio)([-_](api[-_])?key)?$`)
+	placeholder = regexp.MustCompile(
+		`(?i)^(sk-)?(none|null|empty|dummy|fake|unused|ignored|anything|placeholder|n/?a|` +
+			`not?[-_ ]?(key[-_ ]?)?(needed|required|used|key)|ollama|lm-?studio)([-_](api[-_])?key)?$`,
+	)
 	notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 )
 

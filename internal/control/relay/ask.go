@@ -21,7 +21,8 @@ var (
 // as long as that host lives.
 func (r *Relay) Ask(ctx context.Context, host string, request []byte) ([]byte, error) {
 	var recipient []byte
-	err := r.db.Query(ctx, "SELECT public_key FROM hosts WHERE name = ? AND seen_at > "+lately+" ORDER BY seen_at DESC LIMIT 1", host).
+	newest := "SELECT public_key FROM hosts WHERE name = ? AND seen_at > " + lately + " ORDER BY seen_at DESC LIMIT 1"
+	err := r.db.Query(ctx, newest, host).
 		Scan(&recipient)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrDown
@@ -33,8 +34,14 @@ func (r *Relay) Ask(ctx context.Context, host string, request []byte) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	_, err = r.exec("INSERT INTO errands (id, sender, recipient, stage, changed_at, sealed) VALUES (?, ?, ?, ?, "+now+", ?)",
-		id, r.public, recipient, sent, sealed)
+	_, err = r.exec(
+		"INSERT INTO errands (id, sender, recipient, stage, changed_at, sealed) VALUES (?, ?, ?, ?, "+now+", ?)",
+		id,
+		r.public,
+		recipient,
+		sent,
+		sealed,
+	)
 	if err == nil {
 		r.await(ctx, id)
 	}

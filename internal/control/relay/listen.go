@@ -14,7 +14,10 @@ func (r *Relay) beat() error {
 	return r.db.Write(ctx, func(tx *sqldb.Tx) error {
 		tx.Queue(`INSERT INTO hosts (public_key, name, seen_at) VALUES (?, ?, `+now+`)
 			ON CONFLICT (public_key) DO UPDATE SET seen_at = excluded.seen_at`, r.public, r.Name)
-		tx.Queue(`DELETE FROM hosts WHERE public_key IN (SELECT public_key FROM hosts WHERE seen_at < ` + longAgo + ` FOR UPDATE SKIP LOCKED)`)
+		tx.Queue(
+			`DELETE FROM hosts WHERE public_key IN
+			(SELECT public_key FROM hosts WHERE seen_at < ` + longAgo + ` FOR UPDATE SKIP LOCKED)`,
+		)
 		tx.Queue(`DELETE FROM errands WHERE id IN (SELECT id FROM errands WHERE changed_at < `+longAgo+`
 			AND (stage <> ? OR sender NOT IN (SELECT public_key FROM hosts)) FOR UPDATE SKIP LOCKED)`, taken)
 		return nil
@@ -60,24 +63,31 @@ func (r *Relay) inbox(ctx context.Context) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryLimit)
 	defer cancel()
 	ids := map[string]bool{}
-	return ids, r.db.Query(ctx, "SELECT id FROM errands WHERE recipient = ? AND stage <> ?", r.public, answered).Each(func(row sqldb.Row) error {
-		var id string
-		err := row.Scan(&id)
-		ids[id] = true
-		return err
-	})
+	return ids, r.db.Query(ctx, "SELECT id FROM errands WHERE recipient = ? AND stage <> ?", r.public, answered).
+		Each(func(row sqldb.Row) error {
+			var id string
+			err := row.Scan(&id)
+			ids[id] = true
+			return err
+		})
 }
 
 func (r *Relay) serveRequest(ctx context.Context, id string, handle Handler) {
 	sealed := []byte{} // says that nothing was done
 	if sender, request, err := r.take(ctx, id); err == nil {
-		if sealed, err = seal(sender, id, answered, handle(ctx, request)); err != nil {
+		sealed, err = seal(sender, id, answered, handle(ctx, request))
+		if err != nil {
 			r.log.Warn("cannot encrypt an answer for another host", "error", err)
 			sealed = []byte{0}
 		}
 	}
 	for {
-		_, err := r.exec("UPDATE errands SET stage = ?, sealed = ?, changed_at = "+now+" WHERE id = ?", answered, sealed, id)
+		_, err := r.exec(
+			"UPDATE errands SET stage = ?, sealed = ?, changed_at = "+now+" WHERE id = ?",
+			answered,
+			sealed,
+			id,
+		)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
@@ -91,7 +101,8 @@ func (r *Relay) take(ctx context.Context, id string) (sender, request []byte, er
 	defer cancel()
 	err = r.db.Write(ctx, func(tx *sqldb.Tx) error {
 		tx.Lease(queryLimit / 2)
-		err := tx.Query("SELECT sender, sealed FROM errands WHERE id = ? AND stage = ? AND changed_at > "+lately+" FOR UPDATE", id, sent).
+		fresh := "SELECT sender, sealed FROM errands WHERE id = ? AND stage = ? AND changed_at > " + lately
+		err := tx.Query(fresh+" FOR UPDATE", id, sent).
 			Scan(&sender, &request)
 		tx.Queue("UPDATE errands SET stage = ?, sealed = '' WHERE id = ?", taken, id)
 		return err

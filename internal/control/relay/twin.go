@@ -13,7 +13,8 @@ func Running(ctx context.Context, db *sqldb.DB, name string) (bool, error) {
 	const silence = 3 * beatEvery * poll
 	for first := int64(-1); ; {
 		var seenAt, serverNow int64
-		err := db.Query(ctx, "SELECT COALESCE(MAX(seen_at), 0), "+now+" FROM hosts WHERE name = ?", sqldb.Text(name)).Scan(&seenAt, &serverNow)
+		err := db.Query(ctx, "SELECT COALESCE(MAX(seen_at), 0), "+now+" FROM hosts WHERE name = ?", sqldb.Text(name)).
+			Scan(&seenAt, &serverNow)
 		switch {
 		case err != nil:
 			return false, err
@@ -22,7 +23,8 @@ func Running(ctx context.Context, db *sqldb.DB, name string) (bool, error) {
 		case seenAt > first:
 			return true, nil
 		}
-		if age := time.Duration(serverNow-seenAt) * time.Millisecond; age > silence || age < -silence { // a clock may be set back
+		// A clock may be set back.
+		if age := time.Duration(serverNow-seenAt) * time.Millisecond; age > silence || age < -silence {
 			return false, nil
 		}
 		time.Sleep(poll / 2)

@@ -43,7 +43,8 @@ func (r *Reader) unexpected() {
 // open enters the container at the cursor, and reports whether it holds anything.
 func (r *Reader) open(closer byte) bool {
 	r.pos++
-	if r.depth++; r.depth > MaxDepth {
+	r.depth++
+	if r.depth > MaxDepth {
 		r.fail(ErrTooDeep)
 	}
 	if r.peek() == closer {
@@ -72,7 +73,8 @@ func (r *Reader) next(closer byte) bool {
 // member passes a name and its colon.
 func (r *Reader) member() (name []byte) {
 	if r.peek() == '"' {
-		if name = r.word(); r.peek() == ':' {
+		name = r.word()
+		if r.peek() == ':' {
 			r.pos++
 			return name
 		}

@@ -72,8 +72,11 @@ func (p *Patch) Remove(container []byte, drop func(name, value []byte) bool) (ke
 		to := p.offset(value) + len(value)
 		if drop(name, value) {
 			p.edits = append(p.edits, edit{from: last, to: to})
-		} else if kept++; kept == 1 && seen > 0 {
-			p.edits = append(p.edits, edit{from: last, to: last + bytes.IndexByte(p.doc[last:], ',') + 1})
+		} else {
+			kept++
+			if kept == 1 && seen > 0 {
+				p.edits = append(p.edits, edit{from: last, to: last + bytes.IndexByte(p.doc[last:], ',') + 1})
+			}
 		}
 		last = to
 		seen++

@@ -50,14 +50,21 @@ func Read(src []byte) *Reader {
 
 // Reset starts on a new value. The zero Reader is ready for it.
 func (r *Reader) Reset(src []byte) {
-	r.src, r.pos, r.learning = src, 0, nil
-	r.err, r.unread, r.depth, r.name, r.mismatch = nil, true, 0, nil, nil
+	r.src = src
+	r.pos = 0
+	r.learning = nil
+	r.err = nil
+	r.unread = true
+	r.depth = 0
+	r.name = nil
+	r.mismatch = nil
 }
 
 // End finishes the value, and returns the first syntax error in the input.
 func (r *Reader) End() error {
 	r.skipUnread()
-	if r.peek(); r.pos < len(r.src) {
+	r.peek()
+	if r.pos < len(r.src) {
 		r.fail(ErrSyntax)
 	}
 	return r.err
@@ -147,7 +154,8 @@ func (r *Reader) Raw() []byte {
 	r.unread = false
 	r.peek()
 	from := r.pos
-	if r.skip(); r.err != nil {
+	r.skip()
+	if r.err != nil {
 		return nil
 	}
 	return r.src[from:r.pos]

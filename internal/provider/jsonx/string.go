@@ -35,7 +35,8 @@ func nextState(state int, c byte) uint64 {
 		return inText
 	case state == inEscape && c == 'u':
 		return inHex1
-	case state == inEscape && (c == '"' || c == '\\' || c == '/' || c == 'b' || c == 'f' || c == 'n' || c == 'r' || c == 't'):
+	case state == inEscape && (c == '"' || c == '\\' || c == '/' ||
+		c == 'b' || c == 'f' || c == 'n' || c == 'r' || c == 't'):
 		return inText
 	case state >= inHex1 && state < inHex4 && hex:
 		return uint64(state) + 6
@@ -70,7 +71,8 @@ func stringEnd(b []byte, i int) (end int, plain bool, err error) {
 		state = s
 	}
 	for ; i < len(b); i++ {
-		switch state = stringRows[b[i]] >> (state & stateMask); state & stateMask {
+		state = stringRows[b[i]] >> (state & stateMask)
+		switch state & stateMask {
 		case closed:
 			return i + 1, false, nil
 		case invalid:

@@ -34,7 +34,8 @@ type hole struct {
 // an event stays valid until t learns another.
 func (r *Reader) Learn(t *Template, doc []byte) {
 	t.holes, t.kept = t.holes[:0], false
-	if t.whole = len(doc) <= maxTemplate; !t.whole {
+	t.whole = len(doc) <= maxTemplate
+	if !t.whole {
 		r.Reset(doc)
 		return
 	}
@@ -57,7 +58,8 @@ func (r *Reader) Unique() {
 func (r *Reader) VaryText(dst *[]byte) {
 	r.peek()
 	from, had := r.pos, len(*dst)
-	switch *dst = r.AppendText(*dst); {
+	*dst = r.AppendText(*dst)
+	switch {
 	case len(*dst) == had:
 	case had > 0:
 		r.Unique()
@@ -80,7 +82,8 @@ func (r *Reader) VaryInt(dst *int64) {
 // Vary skips a value. A string or a number is a hole for another.
 func (r *Reader) Vary() {
 	kind, from := r.Kind(), r.pos
-	if r.Raw(); kind == jx.String || kind == jx.Number {
+	r.Raw()
+	if kind == jx.String || kind == jx.Number {
 		r.vary(from, hole{kind: kind})
 	}
 }
@@ -112,7 +115,8 @@ func (t *Template) Match(doc []byte) bool {
 		if ok {
 			doc, ok = h.fill(rest)
 		}
-		if at = h.to; !ok {
+		at = h.to
+		if !ok {
 			return false
 		}
 	}

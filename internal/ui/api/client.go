@@ -40,7 +40,8 @@ func (c *Client) send(ctx context.Context, d description, in any) (*http.Respons
 	}
 	var body []byte
 	if d.hasBody() {
-		if body, err = json.Marshal(in); err != nil {
+		body, err = json.Marshal(in)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -91,7 +91,10 @@ func (s *schemas) operation(d description) operation {
 		if p.inPath {
 			in = "path"
 		}
-		o.Parameters = append(o.Parameters, parameter{p.name, in, p.inPath, p.field.Tag.Get("jsonschema"), s.of(p.field.Type)})
+		o.Parameters = append(
+			o.Parameters,
+			parameter{p.name, in, p.inPath, p.field.Tag.Get("jsonschema"), s.of(p.field.Type)},
+		)
 	}
 	if d.hasBody() && d.in.NumField() > len(o.Parameters) {
 		body := s.of(d.in)
@@ -132,7 +135,8 @@ func (s *schemas) of(t reflect.Type) *jsonschema.Schema {
 		s.types[t] = s.object(t)
 	default:
 		simple, err := jsonschema.ForType(t, nil)
-		if s.types[t] = simple; err != nil {
+		s.types[t] = simple
+		if err != nil {
 			s.err = fmt.Errorf("describe %s: %w", t, err)
 		}
 	}

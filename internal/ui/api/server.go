@@ -20,7 +20,8 @@ const jsonType = "application/json"
 // Handler serves s under [Prefix]. Put it behind [Guard].
 func Handler(s *control.Service) http.Handler {
 	mux := http.NewServeMux()
-	handle := func(pattern string, serve func(http.ResponseWriter, *http.Request, *control.Service, control.Principal) error) {
+	type handler = func(http.ResponseWriter, *http.Request, *control.Service, control.Principal) error
+	handle := func(pattern string, serve handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			p, err := s.Authenticate(r.Context(), Bearer(r))
 			if err == nil {
@@ -34,14 +35,17 @@ func Handler(s *control.Service) http.Handler {
 	for _, e := range endpoints {
 		handle(e.describe().method+" "+Prefix+e.describe().path, e.serve)
 	}
-	handle("GET "+Prefix+"/openapi.json", func(w http.ResponseWriter, _ *http.Request, _ *control.Service, _ control.Principal) error {
-		doc, err := OpenAPI()
-		if err != nil {
-			return err
-		}
-		writeJSON(w, http.StatusOK, jsontext.Value(doc))
-		return nil
-	})
+	handle(
+		"GET "+Prefix+"/openapi.json",
+		func(w http.ResponseWriter, _ *http.Request, _ *control.Service, _ control.Principal) error {
+			doc, err := OpenAPI()
+			if err != nil {
+				return err
+			}
+			writeJSON(w, http.StatusOK, jsontext.Value(doc))
+			return nil
+		},
+	)
 	handle("/", func(http.ResponseWriter, *http.Request, *control.Service, control.Principal) error {
 		return control.Errorf(control.NotFound, "no such operation; %s/openapi.json lists them", Prefix)
 	})
@@ -64,8 +68,15 @@ func Guard(hosts []string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch origin := r.Header.Get("Origin"); {
 		case !knownHost(hosts, r.Host):
-			writeError(w, control.Errorf(control.Forbidden, "finis does not go by this host name; add it to `hosts` in the configuration"))
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host):
+			writeError(
+				w,
+				control.Errorf(
+					control.Forbidden,
+					"finis does not go by this host name; add it to `hosts` in the configuration",
+				),
+			)
+		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) &&
+			!strings.EqualFold(origin, "https://"+r.Host):
 			writeError(w, control.Errorf(control.Forbidden, "requests from other sites are refused"))
 		default:
 			next.ServeHTTP(w, r)

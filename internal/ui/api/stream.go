@@ -76,7 +76,8 @@ func openEvents(w http.ResponseWriter) *eventWriter {
 	w.Header().Set("X-Accel-Buffering", "no")
 	e, comment := &eventWriter{w: w}, []byte(":\n\n")
 	e.mu.Lock()
-	e.quiet = time.AfterFunc(keepAlive, func() { _ = e.write(comment) }) // a caller that has gone ends the request's context
+	// A caller that has gone ends the request's context.
+	e.quiet = time.AfterFunc(keepAlive, func() { _ = e.write(comment) })
 	e.mu.Unlock()
 	_ = e.write(comment)
 	return e

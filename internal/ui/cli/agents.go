@@ -22,8 +22,25 @@ import (
 
 func (s *session) agentCommands() []*cobra.Command {
 	return []*cobra.Command{
-		s.run(), s.send(), s.resume(), s.wait(), s.ls(), s.inspect(), s.logs(), s.stop(), s.reload(), s.rewind(), s.permit(), s.attachTerminal(), s.archive(),
-		s.diff(), s.merge(), s.plans(), s.schedule(), s.hooks(), s.mcp(),
+		s.run(),
+		s.send(),
+		s.resume(),
+		s.wait(),
+		s.ls(),
+		s.inspect(),
+		s.logs(),
+		s.stop(),
+		s.reload(),
+		s.rewind(),
+		s.permit(),
+		s.attachTerminal(),
+		s.archive(),
+		s.diff(),
+		s.merge(),
+		s.plans(),
+		s.schedule(),
+		s.hooks(),
+		s.mcp(),
 	}
 }
 
@@ -83,7 +100,9 @@ func (s *session) showAgents(all []supervisor.Agent) {
 		return
 	}
 	if _, _, err := s.daemon(); errors.Is(err, home.ErrNoDaemon) {
-		s.out.line(yellow.of("finis is not running, so no agent goes on. `finis serve` starts it, as does `finis resume`."))
+		s.out.line(
+			yellow.of("finis is not running, so no agent goes on. `finis serve` starts it, as does `finis resume`."),
+		)
 	}
 }
 
@@ -179,7 +198,9 @@ func (s *session) showAgent(a supervisor.Inspection) {
 	t, now := newTable("TURN", "QUEUED", "BY", ">TOOK", ">COST", "ENDING"), time.Now()
 	t.indent = "  "
 	for _, turn := range a.Turns {
-		lasted, ending, rewound := nothing, plain.of("running"), span{}
+		lasted := nothing
+		ending := plain.of("running")
+		rewound := span{}
 		if turn.Ending != nil {
 			lasted, ending = plain.of(took(turn.Duration().Milliseconds())), summary(*turn.Ending)
 		} else if turn.StartedAt.IsZero() {
@@ -188,7 +209,15 @@ func (s *session) showAgent(a supervisor.Inspection) {
 		if turn.Rewound {
 			rewound = dim.of("(rewound)")
 		}
-		t.add(dim.of(turn.ID), plain.of(when(turn.QueuedAt, now)), plain.of(clip(turn.By)), lasted, knownCost(turn.Cost), ending, rewound)
+		t.add(
+			dim.of(turn.ID),
+			plain.of(when(turn.QueuedAt, now)),
+			plain.of(clip(turn.By)),
+			lasted,
+			knownCost(turn.Cost),
+			ending,
+			rewound,
+		)
 	}
 	s.out.table(t)
 	for _, r := range a.Requests {

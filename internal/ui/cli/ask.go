@@ -45,7 +45,8 @@ The exit status is 0 finished, 3 cut off, 4 stopped, 5 failed or 6 unknown.`,
 		Example: `  finis ask --model claude-haiku-4-5 "Why is the sky blue?"
   git diff | finis ask --model fast "Write a commit message."`,
 	}, func(ctx context.Context, args []string) error {
-		switch model = strings.TrimSpace(model); {
+		model = strings.TrimSpace(model)
+		switch {
 		case model == "":
 			return control.Errorf(control.Invalid, "--model is missing; `finis models` lists them")
 		case !utf8.ValidString(system):
@@ -78,7 +79,10 @@ func (s *session) readQuestion(args []string) (string, error) {
 	if err != nil || len(args) == 0 || args[0] == "-" || !isPiped(s.Stdin) {
 		return prompt, err
 	}
-	hint := time.AfterFunc(3*time.Second, func() { _, _ = s.Stderr.Write([]byte("finis: waiting for standard input to end\n")) })
+	hint := time.AfterFunc(
+		3*time.Second,
+		func() { _, _ = s.Stderr.Write([]byte("finis: waiting for standard input to end\n")) },
+	)
 	defer hint.Stop()
 	piped, err := s.readPrompt(nil)
 	if strings.TrimSpace(piped) == "" {
@@ -143,7 +147,11 @@ func (s *session) answer(ctx context.Context, provider client.Provider, req *llm
 // prose writes a model's text at once. It keeps its lines and tabs, and nothing else that acts.
 func (s *screen) prose(text string) {
 	if s.terminal {
-		text = respell(text, func(r rune) bool { return r != '\n' && r != '\t' && acts(r) }, func(r rune) string { return inert(string(r)) })
+		text = respell(
+			text,
+			func(r rune) bool { return r != '\n' && r != '\t' && acts(r) },
+			func(r rune) string { return inert(string(r)) },
+		)
 	}
 	_, _ = s.w.WriteString(text) // the last flush reports the error
 	_ = s.w.Flush()

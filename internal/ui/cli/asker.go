@@ -16,7 +16,12 @@ import (
 const typeAhead = 50 * time.Millisecond
 
 var decisions = map[string]agent.Decision{
-	"y": agent.Allow, "yes": agent.Allow, "a": agent.AllowAlways, "always": agent.AllowAlways, "n": agent.Deny, "no": agent.Deny,
+	"y":      agent.Allow,
+	"yes":    agent.Allow,
+	"a":      agent.AllowAlways,
+	"always": agent.AllowAlways,
+	"n":      agent.Deny,
+	"no":     agent.Deny,
 }
 
 // An asker puts an agent's permission requests and questions to the terminal, one at a time.
@@ -32,7 +37,13 @@ type asker struct {
 }
 
 func newAsker(s *session, agent string, shown *story) *asker {
-	return &asker{session: s, agent: agent, shown: shown, said: &story{screen: s.errOut}, attended: isTerminal(s.Stdin) && s.errOut.terminal}
+	return &asker{
+		session:  s,
+		agent:    agent,
+		shown:    shown,
+		said:     &story{screen: s.errOut},
+		attended: isTerminal(s.Stdin) && s.errOut.terminal,
+	}
 }
 
 // refresh puts the oldest request that still waits.

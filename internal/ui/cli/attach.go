@@ -45,7 +45,8 @@ func (s *session) attach(ctx context.Context, c *api.Client, w *watch) error {
 	if _, refused := errors.AsType[*control.Error](err); err != nil && !refused && s.out.flush() == nil {
 		for i := 0; i < reconnects && err != nil; i++ {
 			time.Sleep(reconnectPause)
-			if c, err = s.connect(ctx); err == nil {
+			c, err = s.connect(ctx)
+			if err == nil {
 				o, err = w.followSteps(ctx, c)
 			}
 		}

@@ -48,7 +48,15 @@ func (s *session) mcp() *cobra.Command {
 			c, _, err := s.daemon()
 			return c, err
 		}
-		return mcp.Server{Connect: connect, Dir: dir, Supervised: s.Getenv("FINIS_AGENT_ID") != ""}.Serve(ctx, s.Stdin, s.Stdout)
+		return mcp.Server{
+			Connect:    connect,
+			Dir:        dir,
+			Supervised: s.Getenv("FINIS_AGENT_ID") != "",
+		}.Serve(
+			ctx,
+			s.Stdin,
+			s.Stdout,
+		)
 	})
 }
 
@@ -62,13 +70,26 @@ func (s *session) hooks() *cobra.Command {
 		return show(ctx, s, api.ListDeliveries, control.None{}, s.deliveries)
 	}))
 	cmd.AddCommand(
-		s.changeDeliveries("retry", "Try each failed delivery again now", "Deliveries to be tried again", api.RetryDeliveries),
-		s.changeDeliveries("clear", "Delete the deliveries that were given up", "Deliveries deleted", api.ClearDeliveries),
+		s.changeDeliveries(
+			"retry",
+			"Try each failed delivery again now",
+			"Deliveries to be tried again",
+			api.RetryDeliveries,
+		),
+		s.changeDeliveries(
+			"clear",
+			"Delete the deliveries that were given up",
+			"Deliveries deleted",
+			api.ClearDeliveries,
+		),
 	)
 	return cmd
 }
 
-func (s *session) changeDeliveries(name, short, done string, op api.Op[control.None, control.Deliveries]) *cobra.Command {
+func (s *session) changeDeliveries(
+	name, short, done string,
+	op api.Op[control.None, control.Deliveries],
+) *cobra.Command {
 	return s.withJSON(s.command(&cobra.Command{Use: name, Short: short, Example: "  finis hooks " + name},
 		func(ctx context.Context, _ []string) error {
 			return show(ctx, s, op, control.None{}, func(d control.Deliveries) { s.out.say("%s: %d.", done, d.Count) })
@@ -82,7 +103,9 @@ func (s *session) deliveries(all []hooks.Delivery) {
 	}
 	t := newTable("HOOK", "EVENT", "ABOUT", ">TRIES", "NEXT", "FAILURE")
 	for _, d := range all {
-		about, next, failure := d.Event.Turn, red.of("given up"), nothing
+		about := d.Event.Turn
+		next := red.of("given up")
+		failure := nothing
 		if d.Event.Key != "" {
 			about = d.Event.Key
 		}
@@ -92,7 +115,14 @@ func (s *session) deliveries(all []hooks.Delivery) {
 		if d.Failure != "" {
 			failure = plain.of(d.Failure)
 		}
-		t.add(plain.of(d.Hook), plain.of(string(d.Event.Event)), plain.of(about), plain.of(count(int64(d.Attempts))), next, failure)
+		t.add(
+			plain.of(d.Hook),
+			plain.of(string(d.Event.Event)),
+			plain.of(about),
+			plain.of(count(int64(d.Attempts))),
+			next,
+			failure,
+		)
 	}
 	s.out.table(t)
 }

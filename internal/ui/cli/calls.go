@@ -33,7 +33,11 @@ func filterFlags(cmd *cobra.Command, f *control.Filter) {
 		_, _, err := ledger.ParseTag(text) // an empty one must not pass for no filter
 		return err
 	})
-	flags.Func("since", "only calls from this `time` on: 90m, 7d, today, 2027-01-02, '2027-01-02 15:04'", moment(&f.Since))
+	flags.Func(
+		"since",
+		"only calls from this `time` on: 90m, 7d, today, 2027-01-02, '2027-01-02 15:04'",
+		moment(&f.Since),
+	)
 	flags.Func("until", "only calls before this `time`", moment(&f.Until))
 }
 
@@ -116,9 +120,21 @@ func (s *session) sayNoCalls(ctx context.Context, c *api.Client, f control.Filte
 func (s *session) showCalls(calls []*ledger.Call) {
 	t, now := newTable("CALL", "STARTED", "KEY", "MODEL", ">IN", ">OUT", ">COST", ">TOOK", "ENDING", ""), time.Now()
 	for _, c := range calls {
-		t.add(dim.of(c.ID.String()), plain.of(when(c.StartedAt, now)), plain.of(clip(c.Key)), plain.of(clip(c.Model)),
-			tokens(c.Usage, c.Usage.Prompt()), tokens(c.Usage, c.Usage.Output), cost(c.Cost), plain.of(took(c.DurationMS)),
-			reason(c.Ending.Reason), dim.of(string(c.Ending.Code)))
+		t.add(
+			dim.of(c.ID.String()),
+			plain.of(when(c.StartedAt, now)),
+			plain.of(clip(c.Key)),
+			plain.of(clip(c.Model)),
+			tokens(
+				c.Usage,
+				c.Usage.Prompt(),
+			),
+			tokens(c.Usage, c.Usage.Output),
+			cost(c.Cost),
+			plain.of(took(c.DurationMS)),
+			reason(c.Ending.Reason),
+			dim.of(string(c.Ending.Code)),
+		)
 	}
 	s.out.table(t)
 }

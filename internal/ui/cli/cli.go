@@ -77,10 +77,12 @@ func Run(ctx context.Context, p Process, b Backend) int {
 		close()
 	}
 	status := s.status
-	if err = errors.Join(err, s.out.flush()); err != nil {
+	err = errors.Join(err, s.out.flush())
+	if err != nil {
 		oneLine := strings.NewReplacer(":\n\t", ": ", "\n\t", "; ", "\n", "; ")
 		s.errOut.line(red.of("finis: "), plain.of(oneLine.Replace(err.Error())))
-		if status = statusFailed; !s.began || control.AsError(err).Kind == control.Invalid {
+		status = statusFailed
+		if !s.began || control.AsError(err).Kind == control.Invalid {
 			status = statusUsage
 			s.errOut.line(dim.f("See `%s --help`.", cmd.CommandPath()))
 		}
@@ -113,7 +115,8 @@ func (s *session) root() *cobra.Command {
 	root.SetOut(s.Stdout)
 	root.SetErr(s.Stderr)
 	root.SetVersionTemplate("finis {{.Version}}\n")
-	root.PersistentFlags().StringVar(&s.config, "config", "", "the configuration `file` (default: finis.yaml in FINIS_HOME)")
+	root.PersistentFlags().
+		StringVar(&s.config, "config", "", "the configuration `file` (default: finis.yaml in FINIS_HOME)")
 	section := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
 		for _, cmd := range commands {

@@ -28,9 +28,13 @@ func (s *session) connectTool() *cobra.Command {
 	var model, keyName string
 	var address config.URL
 	cmd := s.withJSON(s.command(&cobra.Command{
-		Use:       "connect TOOL",
-		Short:     "Print the settings that point a tool at the gateway",
-		Long:      "Print the settings that point a tool at the gateway. No file is changed.\n\nTOOL is one of " + strings.Join(connect.Tools(), ", ") + ".",
+		Use:   "connect TOOL",
+		Short: "Print the settings that point a tool at the gateway",
+		Long: "Print the settings that point a tool at the gateway. No file is changed.\n\n" +
+			"TOOL is one of " + strings.Join(
+			connect.Tools(),
+			", ",
+		) + ".",
 		ValidArgs: connect.Tools(),
 		Example: `  finis connect claude
   finis connect codex --model fast --new-key laptop`,
@@ -48,20 +52,24 @@ func (s *session) connectTool() *cobra.Command {
 		}
 		return present(s, out, s.showConnection)
 	}))
-	cmd.Flags().StringVar(&model, "model", "", "the `model` to use (default: the tool's own if the gateway has it, else a configured one)")
+	cmd.Flags().
+		StringVar(&model, "model", "", "the `model` to use (default: the tool's own if the gateway has it, else a configured one)")
 	cmd.Flags().StringVar(&keyName, "new-key", "", "make a key with this `name`, and print it in the settings")
-	cmd.Flags().Func("url", "the `address` at which the tool reaches finis, if not the daemon's own", func(text string) error {
-		return address.UnmarshalText([]byte(strings.TrimSpace(text)))
-	})
+	cmd.Flags().
+		Func("url", "the `address` at which the tool reaches finis, if not the daemon's own", func(text string) error {
+			return address.UnmarshalText([]byte(strings.TrimSpace(text)))
+		})
 	return cmd
 }
 
 // planConnection makes the key last, so that a mistake leaves none behind.
 func planConnection(ctx context.Context, c *api.Client, r connect.Request, newKey string) (out connection, err error) {
-	if r.Models, err = api.ListModels.Call(ctx, c, control.None{}); err != nil {
+	r.Models, err = api.ListModels.Call(ctx, c, control.None{})
+	if err != nil {
 		return out, err
 	}
-	if out.Settings, err = connect.Plan(r); err != nil {
+	out.Settings, err = connect.Plan(r)
+	if err != nil {
 		return out, control.Errorf(control.Invalid, "%v", err)
 	}
 	if newKey != "" {
@@ -71,7 +79,8 @@ func planConnection(ctx context.Context, c *api.Client, r connect.Request, newKe
 	}
 	taken, err := api.ListKeys.Call(ctx, c, control.None{})
 	out.keyName = out.Tool
-	for n := 2; slices.ContainsFunc(taken, func(k control.Key) bool { return strings.EqualFold(k.Name, out.keyName) }); n++ {
+	hasName := func(k control.Key) bool { return strings.EqualFold(k.Name, out.keyName) }
+	for n := 2; slices.ContainsFunc(taken, hasName); n++ {
 		out.keyName = fmt.Sprint(out.Tool, "-", n)
 	}
 	return out, err
@@ -98,7 +107,10 @@ func (s *session) showConnection(c connection) {
 	}
 	s.out.line()
 	if c.Command == nil {
-		s.out.say("Make the client with no address or key of its own. Its model can be %s.", cmp.Or(c.Model, "any of the maker's"))
+		s.out.say(
+			"Make the client with no address or key of its own. Its model can be %s.",
+			cmp.Or(c.Model, "any of the maker's"),
+		)
 	}
 	if c.Key == "" {
 		s.out.line(dim.of("The first line makes a key. For settings to keep, --new-key NAME prints the key itself."))

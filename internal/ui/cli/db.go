@@ -68,7 +68,8 @@ is kept, and a copy that is interrupted leaves the target empty.`,
 	}, func(ctx context.Context, args []string) error {
 		bar := progressBar{screen: s.errOut, shown: -1}
 		copied, err := s.backend.Copy(ctx, s.config, strings.Join(args, ""), bar.set)
-		if bar.clear(); err != nil {
+		bar.clear()
+		if err != nil {
 			return err
 		}
 		return present(s, copied, func(c Copied) {
@@ -78,7 +79,10 @@ is kept, and a copy that is interrupted leaves the target empty.`,
 			}
 			s.out.table(t)
 			s.out.line()
-			s.out.line(green.of("The totals match: "), plain.f("%s, %s.", counted(c.Totals.Calls, "call"), c.Totals.Cost.Display()))
+			s.out.line(
+				green.of("The totals match: "),
+				plain.f("%s, %s.", counted(c.Totals.Calls, "call"), c.Totals.Cost.Display()),
+			)
 			if len(args) > 0 {
 				s.out.say("Set `database` in the configuration to that URL, and start finis again.")
 			}
@@ -96,7 +100,14 @@ func (b *progressBar) set(done, all int64) {
 	const width = 25
 	if percent := 100 * done / all; b.terminal && percent != b.shown {
 		b.shown = percent
-		fmt.Fprintf(b.w, "\r[%-*s] %3d%% of %s", width, strings.Repeat("#", int(percent*width/100)), percent, counted(all, "row"))
+		fmt.Fprintf(
+			b.w,
+			"\r[%-*s] %3d%% of %s",
+			width,
+			strings.Repeat("#", int(percent*width/100)),
+			percent,
+			counted(all, "row"),
+		)
 		_ = b.flush() // the copy goes on unseen
 	}
 }

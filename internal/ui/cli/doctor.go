@@ -9,7 +9,12 @@ import (
 	"github.com/finis/finis/internal/setup/doctor"
 )
 
-var findingStyles = map[doctor.Status]style{doctor.OK: green, doctor.Absent: dim, doctor.Warning: yellow, doctor.Failed: red}
+var findingStyles = map[doctor.Status]style{
+	doctor.OK:      green,
+	doctor.Absent:  dim,
+	doctor.Warning: yellow,
+	doctor.Failed:  red,
+}
 
 func (s *session) doctor() *cobra.Command {
 	return s.withJSON(s.command(&cobra.Command{

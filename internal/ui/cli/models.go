@@ -44,7 +44,10 @@ func (s *session) showModels(models []route.Listing) {
 	for _, m := range models {
 		name := plain.of(m.Name)
 		for _, r := range m.Routes {
-			via, in, out, health := r.Provider, cost(nil), span{}, span{}
+			via := r.Provider
+			in := cost(nil)
+			out := span{}
+			health := span{}
 			if m.Name != r.Model.Name && m.Name != r.Provider+"/"+r.Model.Name {
 				via += "/" + r.Model.Name
 			}
@@ -104,7 +107,8 @@ func (s *session) modelsUpdate() *cobra.Command {
 	return s.withJSON(s.command(&cobra.Command{
 		Use:   "update [FILE]",
 		Short: "Take newer limits and prices from models.dev",
-		Long: "Take limits and prices from models.dev, and lay them over the built-in catalog of " + catalog.Date + ".\n" +
+		Long: "Take limits and prices from models.dev, and lay them over the built-in catalog of " +
+			catalog.Date + ".\n" +
 			"FILE is a copy of its api.json, or a URL. The default is " + catalog.ModelsDevURL + ".",
 		Example: `  finis models update
   finis models update ./api.json`,

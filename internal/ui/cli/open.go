@@ -55,14 +55,16 @@ BROWSER names another program to open it with.`,
 		})
 	}))
 	cmd.Flags().BoolVar(&onlyPrint, "print", false, "only print the link")
-	cmd.Flags().Func("url", "the `address` at which the browser reaches finis, as from a phone", func(text string) error {
-		u, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Path, "/") != "" {
-			return errors.New("write it like https://finis.example.net, with no path")
-		}
-		base = u.Scheme + "://" + u.Host
-		return nil
-	})
+	cmd.Flags().
+		Func("url", "the `address` at which the browser reaches finis, as from a phone", func(text string) error {
+			u, err := url.Parse(strings.TrimSpace(text))
+			if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" ||
+				strings.Trim(u.Path, "/") != "" {
+				return errors.New("write it like https://finis.example.net, with no path")
+			}
+			base = u.Scheme + "://" + u.Host
+			return nil
+		})
 	return cmd
 }
 
@@ -71,7 +73,8 @@ func (s *session) browse(l link) {
 	how := "Open this link, which works once:"
 	if opener := s.opener(); opener != nil {
 		cmd := exec.Command(opener[0], append(opener[1:], l.URL)...)
-		if cmd.Env = s.Environ(); cmd.Start() == nil {
+		cmd.Env = s.Environ()
+		if cmd.Start() == nil {
 			go cmd.Wait() //nolint:errcheck // a browser may run for days
 			how = "Opening your browser. If nothing appears, use this link, which works once:"
 		}
@@ -118,7 +121,10 @@ in each way. It needs no key and no agent, calls no provider, and leaves nothing
 			if err != nil {
 				return err
 			}
-			s.out.line(bold.of("The finis demo"), plain.of(" is running. Its agents, calls and costs are all simulated."))
+			s.out.line(
+				bold.of("The finis demo"),
+				plain.of(" is running. Its agents, calls and costs are all simulated."),
+			)
 			s.out.line()
 			if onlyPrint {
 				s.out.line(blue.of("  " + l.URL))

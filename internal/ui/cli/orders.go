@@ -87,14 +87,19 @@ func (s *session) permit() *cobra.Command {
 		Example: `  finis permit k3x
   finis permit k3x --deny`,
 	}, func(ctx context.Context, args []string) error {
-		switch in.ID, in.Decision = args[0], agent.Allow; {
+		in.ID, in.Decision = args[0], agent.Allow
+		switch {
 		case deny:
 			in.Decision = agent.Deny
 		case always:
 			in.Decision = agent.AllowAlways
 		}
 		return show(ctx, s, api.Permit, in, func(a control.Answered) {
-			s.out.line(plain.of(decided(a.Decision)+": "), bold.of(a.Request.Tool), dim.of(" "+glimpse(a.Request.Detail)))
+			s.out.line(
+				plain.of(decided(a.Decision)+": "),
+				bold.of(a.Request.Tool),
+				dim.of(" "+glimpse(a.Request.Detail)),
+			)
 		})
 	}))
 	cmd.Flags().BoolVar(&deny, "deny", false, "refuse it")
@@ -125,8 +130,10 @@ func (s *session) archive() *cobra.Command {
 			return showLive(ctx, s, api.Archive, in, s.showArchived)
 		})
 	}))
-	cmd.Flags().BoolVar(&in.Delete, "delete", false, "also delete its turns and its transcript; its calls stay in the ledger")
-	cmd.Flags().BoolVar(&in.Discard, "discard", false, "also delete its worktree and its branch, with all the work in them")
+	cmd.Flags().
+		BoolVar(&in.Delete, "delete", false, "also delete its turns and its transcript; its calls stay in the ledger")
+	cmd.Flags().
+		BoolVar(&in.Discard, "discard", false, "also delete its worktree and its branch, with all the work in them")
 	return cmd
 }
 

@@ -43,7 +43,8 @@ func checkPrompt(prompt string) error {
 	}
 	n := 0
 	for line := range strings.Lines(prompt) {
-		if n++; !utf8.ValidString(line) {
+		n++
+		if !utf8.ValidString(line) {
 			return control.Errorf(control.Invalid, "the prompt is not UTF-8 text, in line %d; save it as UTF-8", n)
 		} else if strings.Contains(line, "\x00") {
 			return control.Errorf(control.Invalid,

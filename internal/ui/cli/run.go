@@ -45,9 +45,13 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 	}, func(args []string) (queue, error) {
 		var err error
 		if in.Kind == "" {
-			return nil, control.Errorf(control.Invalid, "--agent is missing: claude, codex, gemini, opencode, pi, omp, or one of the configuration's")
+			return nil, control.Errorf(
+				control.Invalid,
+				"--agent is missing: claude, codex, gemini, opencode, pi, omp, or one of the configuration's",
+			)
 		}
-		if in.Dir, err = filepath.Abs(in.Dir); err != nil {
+		in.Dir, err = filepath.Abs(in.Dir)
+		if err != nil {
 			return nil, err
 		}
 		in.Prompt, err = s.readPrompt(args)
@@ -69,16 +73,33 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 
 func launchFlags(cmd *cobra.Command, in *control.Launch) {
 	flags := cmd.Flags()
-	flags.Func("agent", "the agent's `name`: claude, codex, gemini, opencode, pi, omp, or one of the configuration's;\n"+
-		"with --auto, A,B,C gives the task to the next at a usage limit", once(&in.Kind))
+	flags.Func(
+		"agent",
+		"the agent's `name`: claude, codex, gemini, opencode, pi, omp, or one of the configuration's;\n"+
+			"with --auto, A,B,C gives the task to the next at a usage limit",
+		once(&in.Kind),
+	)
 	flags.Func("model", "the `model` that it uses (default: its own choice)", once(&in.Model))
 	flags.Func("cwd", "the `folder` that it works in (default: this one)", once(&in.Dir))
 	flags.BoolVar(&in.Worktree, "worktree", false, "give it a git worktree and a branch of its own")
-	flags.Func("base", "start its worktree at this branch or `commit`", required(&in.Base, "must name a branch or a commit"))
+	flags.Func(
+		"base",
+		"start its worktree at this branch or `commit`",
+		required(&in.Base, "must name a branch or a commit"),
+	)
 	flags.Func("setup", "a shell `command` that makes its worktree ready", required(&in.Setup, "must be a command"))
 	flags.BoolVar(&in.Gateway, "gateway", false, "send its model calls through finis, under a key of its own")
-	flags.BoolVar(&in.Auto, "auto", false, "let finis go on after a failed check, a cut-off, a limit, an outage or a restart")
-	flags.Func("budget", "the most that it and its children may spend, in `USD`; implies --gateway", dollars(&in.Budget))
+	flags.BoolVar(
+		&in.Auto,
+		"auto",
+		false,
+		"let finis go on after a failed check, a cut-off, a limit, an outage or a restart",
+	)
+	flags.Func(
+		"budget",
+		"the most that it and its children may spend, in `USD`; implies --gateway",
+		dollars(&in.Budget),
+	)
 	flags.Func("team", "count its calls against this `team` too; implies --gateway", once(&in.Team))
 	flags.Func("max-turns", "at most `N` model calls for each prompt", positive(&in.MaxTurns))
 	flags.Func("timeout", "the longest `duration` for each prompt, such as 90s or 10m", milliseconds(&in.TimeoutMS))

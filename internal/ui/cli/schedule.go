@@ -16,21 +16,39 @@ import (
 )
 
 func (s *session) schedule() *cobra.Command {
-	return parent(&cobra.Command{
-		Use:   "schedule",
-		Short: "Start or prompt agents on a timetable",
-		Example: `  finis schedule create --name deps --cron @daily --agent claude --worktree "Update the dependencies"
+	return parent(
+		&cobra.Command{
+			Use:   "schedule",
+			Short: "Start or prompt agents on a timetable",
+			Example: `  finis schedule create --name deps --cron @daily --agent claude --worktree "Update the dependencies"
   finis schedule ls`,
-	}, s.scheduleCreate(), s.scheduleList(),
+		},
+		s.scheduleCreate(),
+		s.scheduleList(),
 		onSchedule(s, "inspect", "Show a schedule, and how each run ended", show, api.InspectSchedule, s.showSchedule),
 		onSchedule(s, "pause", "Keep a schedule from firing", show, api.PauseSchedule, s.showNext),
-		onSchedule(s, "resume", "Let a schedule fire again, from its next time on", showLive, api.ResumeSchedule, s.showNext),
+		onSchedule(
+			s,
+			"resume",
+			"Let a schedule fire again, from its next time on",
+			showLive,
+			api.ResumeSchedule,
+			s.showNext,
+		),
 		onSchedule(s, "run", "Fire a schedule once, now", showLive, api.RunSchedule, func(r schedule.Run) {
 			s.out.say("Run %d has begun. `finis wait %s` says how it ends.", r.Number, r.Turn)
 		}),
-		onSchedule(s, "delete", "Delete a schedule; its agents stay", show, api.DeleteSchedule, func(c schedule.Schedule) {
-			s.out.say("Deleted %s.", c.Label())
-		}))
+		onSchedule(
+			s,
+			"delete",
+			"Delete a schedule; its agents stay",
+			show,
+			api.DeleteSchedule,
+			func(c schedule.Schedule) {
+				s.out.say("Deleted %s.", c.Label())
+			},
+		),
+	)
 }
 
 // onSchedule makes a command that names one schedule. through is [show] or [showLive].
@@ -62,16 +80,24 @@ Schedules fire while the daemon runs: see ` + "`finis service install`.",
 		case (in.Cron == "") == (in.EveryMS == 0):
 			return control.Errorf(control.Invalid, "give either --cron or --every")
 		case (in.To == "") == (spec.Kind == ""):
-			return control.Errorf(control.Invalid, "give either --agent, to start one each time, or --to, to prompt one that exists")
+			return control.Errorf(
+				control.Invalid,
+				"give either --agent, to start one each time, or --to, to prompt one that exists",
+			)
 		case in.To == "":
 			in.Start = &spec
-			if spec.Dir, err = filepath.Abs(spec.Dir); err != nil {
+			spec.Dir, err = filepath.Abs(spec.Dir)
+			if err != nil {
 				return err
 			}
 		case !reflect.DeepEqual(spec, supervisor.Spec{}):
-			return control.Errorf(control.Invalid, "the agent that --to names keeps its own model, folder, mode and limits")
+			return control.Errorf(
+				control.Invalid,
+				"the agent that --to names keeps its own model, folder, mode and limits",
+			)
 		}
-		if in.Prompt, err = s.readPrompt(args); err != nil {
+		in.Prompt, err = s.readPrompt(args)
+		if err != nil {
 			return err
 		}
 		return showLive(ctx, s, api.CreateSchedule, in, s.showNext)
@@ -84,8 +110,16 @@ Schedules fire while the daemon runs: see ` + "`finis service install`.",
 	flags.Func("timezone", "the cron line's `zone`, such as Europe/Berlin (default: the daemon's)", once(&in.Zone))
 	flags.Func("every", "fire at this `interval` instead, such as 15m or 7d", interval(&in.EveryMS))
 	flags.Func("to", "prompt the agent with this `id` instead of starting one", once(&in.To))
-	flags.Func("overlap", "while the last run is still going, `skip` (the default) or allow the next", once((*string)(&in.Overlap)))
-	flags.Func("missed", "make up for runs missed while finis was down `once` (the default), or skip them", once((*string)(&in.Missed)))
+	flags.Func(
+		"overlap",
+		"while the last run is still going, `skip` (the default) or allow the next",
+		once((*string)(&in.Overlap)),
+	)
+	flags.Func(
+		"missed",
+		"make up for runs missed while finis was down `once` (the default), or skip them",
+		once((*string)(&in.Missed)),
+	)
 	return cmd
 }
 

@@ -81,7 +81,9 @@ func (s *session) showSchedule(in schedule.Inspection) {
 func runTable(runs []schedule.Run) *table {
 	t := newTable(">RUN", "DUE", "AGENT", "REASON", ">COST", "")
 	for _, r := range runs {
-		agent, word, note := nothing, nothing, span{}
+		agent := nothing
+		word := nothing
+		note := span{}
 		if r.Agent != "" {
 			agent = plain.of(r.Agent)
 		}
@@ -93,7 +95,15 @@ func runTable(runs []schedule.Run) *table {
 		} else if r.MissedBefore > 0 {
 			note = dim.f("(%s missed before it)", counted(r.MissedBefore, "run"))
 		}
-		t.add(plain.of(count(r.Number)), plain.of(when(r.DueAt, time.Now())), agent, word, knownCost(r.Cost), runOutcome(r), note)
+		t.add(
+			plain.of(count(r.Number)),
+			plain.of(when(r.DueAt, time.Now())),
+			agent,
+			word,
+			knownCost(r.Cost),
+			runOutcome(r),
+			note,
+		)
 	}
 	return t
 }

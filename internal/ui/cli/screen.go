@@ -50,7 +50,11 @@ type screen struct {
 
 func newScreen(w io.Writer, getenv func(string) string) *screen {
 	terminal := isTerminal(w)
-	return &screen{bufio.NewWriterSize(w, 64<<10), terminal, terminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"}
+	return &screen{
+		bufio.NewWriterSize(w, 64<<10),
+		terminal,
+		terminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb",
+	}
 }
 
 func isTerminal(stream any) bool {
@@ -106,7 +110,11 @@ func inert(text string) string {
 	if simple(text) {
 		return text
 	}
-	return respell(strings.ToValidUTF8(text, "\uFFFD"), acts, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+	return respell(
+		strings.ToValidUTF8(text, "\uFFFD"),
+		acts,
+		func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") },
+	)
 }
 
 func respell(text string, match func(rune) bool, spell func(rune) string) string {
@@ -177,7 +185,8 @@ func (s *screen) table(t *table) {
 			if i < len(t.headings) && strings.HasPrefix(t.headings[i], ">") {
 				before, after = after, before
 			}
-			if owed += before; cell.text != "" {
+			owed += before
+			if cell.text != "" {
 				s.put(plain.of(owed))
 				s.put(cell)
 				owed = ""

@@ -85,7 +85,8 @@ func (s *session) welcome(ctx context.Context, st Started) {
 	s.out.line()
 	var key control.NewKey
 	if st.First && s.out.terminal {
-		key, _ = api.CreateKey.Call(ctx, st.Client, control.KeySettings{Name: "first"}) // without one, the commands are shown
+		// Without one, the commands are shown.
+		key, _ = api.CreateKey.Call(ctx, st.Client, control.KeySettings{Name: "first"})
 	}
 	if key.Key != "" {
 		s.out.line(plain.of("Your first key, shown only now: "), bold.of(key.Key))
@@ -153,9 +154,13 @@ func (s *session) version() *cobra.Command {
 		Short:   "Print the version",
 		Example: "  finis version",
 	}, func(context.Context, []string) error {
-		return present(s, build{control.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}, func(b build) {
-			s.out.line(plain.of("finis "+b.Version), dim.f(" (%s, %s)", b.Go, b.Platform))
-		})
+		return present(
+			s,
+			build{control.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH},
+			func(b build) {
+				s.out.line(plain.of("finis "+b.Version), dim.f(" (%s, %s)", b.Go, b.Platform))
+			},
+		)
 	}))
 }
 

@@ -17,7 +17,17 @@ import (
 
 // surroundings are the variables that a service gets beside those that the configuration reads.
 var surroundings = []string{
-	"PATH", "LANG", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
+	"PATH",
+	"LANG",
+	"TZ",
+	"HTTP_PROXY",
+	"HTTPS_PROXY",
+	"NO_PROXY",
+	"http_proxy",
+	"https_proxy",
+	"no_proxy",
+	"SSL_CERT_FILE",
+	"SSL_CERT_DIR",
 }
 
 func (s *session) service() *cobra.Command {
@@ -47,7 +57,10 @@ only you can read. The unit holds none of them. Run this again when they change.
 		return present(s, change, func(c autostart.Change) {
 			s.out.say("Wrote %s.", c.Unit)
 			s.out.say("%s, which only you can read, gives it %s.", c.EnvFile, strings.Join(c.Variables, ", "))
-			s.commands("To start it and keep it running after a logout, stop any daemon with `finis shutdown`, then run:", c.Commands)
+			s.commands(
+				"To start it and keep it running after a logout, stop any daemon with `finis shutdown`, then run:",
+				c.Commands,
+			)
 		})
 	}))
 	cmd.Flags().StringSliceVar(&extra, "env", nil, "also copy the variables of these `names` from this shell")
@@ -68,7 +81,10 @@ func (s *session) install(extra []string) (autostart.Change, error) {
 		value := s.Getenv(name)
 		if value == "" && slices.Contains(extra, name) {
 			name, _, _ = strings.Cut(name, "=") // what follows may be a secret
-			return autostart.Change{}, fmt.Errorf("--env takes the name of a variable that is exported in this shell, not its value; check %.60q", name)
+			return autostart.Change{}, fmt.Errorf(
+				"--env takes the name of a variable that is exported in this shell, not its value; check %.60q",
+				name,
+			)
 		}
 		if value != "" && name != "FINIS_HOME" && name != "HOME" { // the unit and its manager set those
 			env[name] = value

@@ -89,7 +89,8 @@ func (s *session) spawnDaemon(h home.Home) (exited <-chan struct{}, err error) {
 	}
 	cmd := exec.Command(self, "serve")
 	if config := s.config; config != "" {
-		if config, err = filepath.Abs(config); err != nil {
+		config, err = filepath.Abs(config)
+		if err != nil {
 			return nil, err
 		}
 		cmd.Args = append(cmd.Args, "--config", config)
@@ -101,7 +102,10 @@ func (s *session) spawnDaemon(h home.Home) (exited <-chan struct{}, err error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = string(h), append(s.Environ(), "FINIS_HOME="+string(h)), log, log
+	cmd.Dir = string(h)
+	cmd.Env = append(s.Environ(), "FINIS_HOME="+string(h))
+	cmd.Stdout = log
+	cmd.Stderr = log
 	proc.Detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err

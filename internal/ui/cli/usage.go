@@ -102,7 +102,8 @@ func (s *session) usageTable(by []usage.Dimension, rows []usage.Row) {
 	}
 	t.headings = append(t.headings, ">CALLS", ">INPUT", ">CACHE READ", ">CACHE WRITE", ">OUTPUT", ">COST")
 	add := func(cells []span, st style, sum ledger.Totals) {
-		for _, n := range []int64{sum.Calls, sum.Usage.Input, sum.Usage.CacheRead, sum.Usage.CacheWrite, sum.Usage.Output} {
+		counts := []int64{sum.Calls, sum.Usage.Input, sum.Usage.CacheRead, sum.Usage.CacheWrite, sum.Usage.Output}
+		for _, n := range counts {
 			cells = append(cells, st.of(count(n)))
 		}
 		if sum.Unpriced > 0 && sum.Cost == 0 {

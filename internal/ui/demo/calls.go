@@ -57,7 +57,12 @@ func someEnding() end.Reason {
 func someProject() string { return pick("search", "search", "checkout") }
 
 func someUsage() llm.Usage {
-	return llm.Usage{Input: 100 * (4 + rand.Int64N(60)), CacheRead: 1000 * rand.Int64N(40), Output: 10 * (8 + rand.Int64N(120)), Source: llm.Reported}
+	return llm.Usage{
+		Input:     100 * (4 + rand.Int64N(60)),
+		CacheRead: 1000 * rand.Int64N(40),
+		Output:    10 * (8 + rand.Int64N(120)),
+		Source:    llm.Reported,
+	}
 }
 
 // reply ends a call for the reason that its last message names.
@@ -92,7 +97,14 @@ func call(ctx context.Context, url, key, model string, reason end.Reason) (end.R
 // trickle makes calls until the gateway is gone.
 func (s *Stage) trickle(ctx context.Context, url string) {
 	for retry.Sleep(ctx, 2*time.Second) {
-		if _, err := call(ctx, url, pick(s.secrets...), pick(large, small), someEnding()); err != nil && gone(ctx, url) {
+		if _, err := call(
+			ctx,
+			url,
+			pick(s.secrets...),
+			pick(large, small),
+			someEnding(),
+		); err != nil &&
+			gone(ctx, url) {
 			return
 		}
 	}
@@ -132,7 +144,9 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 		c := pastCall(l.NewID(), key, now.Add(-age), reason)
 		hold := l.NewHold(key, c)
 		writes.Go(hold.Settle)
-		age -= time.Duration(rand.ExpFloat64() * float64(time.Minute) / (1.2 + 0.7*math.Cos((age.Hours()-4)*math.Pi/12)))
+		age -= time.Duration(
+			rand.ExpFloat64() * float64(time.Minute) / (1.2 + 0.7*math.Cos((age.Hours()-4)*math.Pi/12)),
+		)
 	}
 	if err := errors.Join(writes.Wait(), l.Close(context.WithoutCancel(ctx))); err != nil {
 		return err
@@ -176,18 +190,33 @@ func tightenBudget(ctx context.Context, store *keys.Store, records *usage.Reader
 }
 
 func pastCall(id ledger.ID, key *keys.Key, at time.Time, reason end.Reason) *ledger.Call {
-	a := ledger.Attempt{Provider: "sim-east", Model: "large", Ending: end.New(reason, end.FromProvider), DurationMS: 200 + rand.Int64N(600)}
+	a := ledger.Attempt{
+		Provider:   "sim-east",
+		Model:      "large",
+		Ending:     end.New(reason, end.FromProvider),
+		DurationMS: 200 + rand.Int64N(600),
+	}
 	price := llm.Price{Rates: llm.Rates{Input: 3 * money.Dollar, Output: 15 * money.Dollar, CacheRead: 30 * money.Cent}}
 	if rand.IntN(3) == 0 {
 		a.Provider, a.Model = "sim-west", "small"
 		price.Rates = llm.Rates{Input: 50 * money.Cent, Output: 2 * money.Dollar, CacheRead: 5 * money.Cent}
 	}
-	c := &ledger.Call{ID: id, KeyID: key.ID, Key: key.Name, Model: "sim-" + a.Model, Dialect: llm.Chat, StartedAt: at, Stream: true}
+	c := &ledger.Call{
+		ID:        id,
+		KeyID:     key.ID,
+		Key:       key.Name,
+		Model:     "sim-" + a.Model,
+		Dialect:   llm.Chat,
+		StartedAt: at,
+		Stream:    true,
+	}
 	if reason == end.User {
 		a.Ending = end.New(reason, end.FromCaller)
 	}
 	if reason.Group() != end.Failed || reason == end.Disconnected {
-		a.Status, a.Usage, c.FirstTokenMS = http.StatusOK, someUsage(), a.DurationMS
+		a.Status = http.StatusOK
+		a.Usage = someUsage()
+		c.FirstTokenMS = a.DurationMS
 		a.DurationMS += 6 * a.Usage.Output
 	}
 	a.Cost = new(price.Cost(a.Usage))
@@ -195,6 +224,10 @@ func pastCall(id ledger.ID, key *keys.Key, at time.Time, reason end.Reason) *led
 	a.RequestID = fmt.Sprintf("req_sim%08x", rand.Uint32())
 	c.User = pick("sim-user-1", "sim-user-2", "sim-user-3")
 	c.Tags = ledger.Tags{"project": someProject()}
-	c.Ending, c.Usage, c.Cost, c.DurationMS, c.Attempts = a.Ending, a.Usage, a.Cost, a.DurationMS, []ledger.Attempt{a}
+	c.Ending = a.Ending
+	c.Usage = a.Usage
+	c.Cost = a.Cost
+	c.DurationMS = a.DurationMS
+	c.Attempts = []ledger.Attempt{a}
 	return c
 }

@@ -56,7 +56,10 @@ func Set(ctx context.Context) (*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{home: home.Home(dir), provider: &http.Server{Handler: &sim.Provider{Script: reply}, ReadHeaderTimeout: time.Minute}}
+	s := &Stage{
+		home:     home.Home(dir),
+		provider: &http.Server{Handler: &sim.Provider{Script: reply}, ReadHeaderTimeout: time.Minute},
+	}
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	if err == nil {
 		go s.provider.Serve(port) //nolint:errcheck // it ends with Close

@@ -36,9 +36,12 @@ func (s *Stage) Play(ctx context.Context, c *api.Client, url string, ready func(
 		}
 	}
 	in := control.NewSchedule{Prompt: "Update the dependencies, and run the tests"}
-	in.Name, in.Cron, in.Start = "sim-nightly", "0 3 * * *", new(d.launch(scene{}).Spec())
+	in.Name = "sim-nightly"
+	in.Cron = "0 3 * * *"
+	in.Start = new(d.launch(scene{}).Spec())
 	_, err := api.CreateSchedule.Call(ctx, c, in)
-	if err = cmp.Or(err, cast.Wait()); err == nil {
+	err = cmp.Or(err, cast.Wait())
+	if err == nil {
 		err = ready()
 	}
 	if err == nil {
@@ -92,7 +95,11 @@ func (d director) direct(ctx context.Context, sc scene) error {
 	case end.Rewind:
 		_, err = api.Rewind.Call(ctx, d.client, control.Rewinding{Ref: ref})
 	case end.Replace:
-		_, err = api.Send.Call(ctx, d.client, control.Message{Ref: ref, Prompt: "Only the breaking changes, please.", Replace: true})
+		_, err = api.Send.Call(
+			ctx,
+			d.client,
+			control.Message{Ref: ref, Prompt: "Only the breaking changes, please.", Replace: true},
+		)
 	}
 	return err
 }

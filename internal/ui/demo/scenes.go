@@ -65,8 +65,12 @@ var scenes = []scene{
 	{prompt: "Bypass the licence check", ends: end.Refusal},
 	{prompt: reviewStorage, closing: "The storage layer is sound. One query in `Orders` lacks an index."},
 	{prompt: reviewHandler, ends: end.Overloaded},
-	{prompt: "Review the pull request", opening: "I will give each half to a child.", children: []string{reviewStorage, reviewHandler},
-		closing: "Both are at work. finis will tell me how each one ends."},
+	{
+		prompt:   "Review the pull request",
+		opening:  "I will give each half to a child.",
+		children: []string{reviewStorage, reviewHandler},
+		closing:  "Both are at work. finis will tell me how each one ends.",
+	},
 	{prompt: "Port the importer to the new API", ends: end.UsageLimit},
 	{prompt: "Translate the error messages", ends: end.UsageLimit, handOver: true},
 	{prompt: "Make the export tests pass", closing: "Done. All the tests pass now.",
@@ -84,11 +88,20 @@ var scenes = []scene{
 			chargeSource(`"order", o.ID, "card", o.Card`), chargeSource(`"order", o.ID`)),
 	}}},
 	{
-		prompt: "Fix the rounding in invoices, and write up what changed", ends: end.MaxTokens,
+		prompt:  "Fix the rounding in invoices, and write up what changed",
+		ends:    end.MaxTokens,
 		opening: "I will start from the failing test.",
 		tools: []tool{
-			{"Shell", "go test ./internal/billing", "--- FAIL: TestTotal\n    invoice_test.go:41: got 10.01, want 10.00"},
-			{"Read", "internal/billing/invoice.go", "for _, l := range lines {\n\ttotal += round(l.Price * l.Quantity)\n}"},
+			{
+				"Shell",
+				"go test ./internal/billing",
+				"--- FAIL: TestTotal\n    invoice_test.go:41: got 10.01, want 10.00",
+			},
+			{
+				"Read",
+				"internal/billing/invoice.go",
+				"for _, l := range lines {\n\ttotal += round(l.Price * l.Quantity)\n}",
+			},
 			{"Edit", "internal/billing/invoice.go", "1 line added, 1 removed"},
 			{"Shell", "go test ./internal/billing", "ok  \tshop/internal/billing\t0.21s"},
 		},
@@ -103,7 +116,8 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 	switch i := slices.IndexFunc(scenes, func(sc scene) bool { return sc.prompt == t.Prompt }); {
 	case t.Compact:
 	case i >= 0 && first:
-		if sc = scenes[i]; sc.opening == "" {
+		sc = scenes[i]
+		if sc.opening == "" {
 			sc.opening, sc.tools = "I will look at how things stand first.", lookAround
 		}
 	case strings.Contains(t.Prompt, "cut off by a failure (auth)"): // nobody has signed in meanwhile
@@ -115,7 +129,10 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 	case strings.HasPrefix(t.Prompt, "[finis]"):
 		sc.closing = "Noted. I now know how that turn ended, and what to do next."
 	default:
-		sc = scene{tools: []tool{{"Echo", t.Prompt, t.Prompt}}, closing: "This answer is simulated. You wrote:\n\n" + t.Prompt}
+		sc = scene{
+			tools:   []tool{{"Echo", t.Prompt, t.Prompt}},
+			closing: "This answer is simulated. You wrote:\n\n" + t.Prompt,
+		}
 		for word := range strings.FieldsSeq(t.Prompt) {
 			if reason := end.Reason(strings.Trim(word, ".,`")); reason.Known() {
 				sc.ends = reason
@@ -127,7 +144,8 @@ func sceneFor(t *agent.Turn, first bool) (sc scene) {
 			}
 		}
 		// Only a person or finis can stop a turn for these reasons.
-		if sc.endless = sc.ends.Group() == end.Stopped && sc.ends != end.Provider; sc.endless {
+		sc.endless = sc.ends.Group() == end.Stopped && sc.ends != end.Provider
+		if sc.endless {
 			sc.closing += "\n\nI will go on until I am stopped."
 		}
 	}

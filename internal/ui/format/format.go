@@ -42,7 +42,8 @@ func Took(ms int64) string {
 
 // When writes t in now's zone, with no more of the date than it needs.
 func When(t, now time.Time) string {
-	switch t = t.In(now.Location()); {
+	t = t.In(now.Location())
+	switch {
 	case t.Year() != now.Year():
 		return t.Format("Jan 2 2006 15:04")
 	case t.YearDay() != now.YearDay():

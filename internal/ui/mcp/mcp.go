@@ -34,9 +34,13 @@ type Server struct {
 func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	about := instructions
 	if s.Supervised {
-		about += "\nYou need not wait or poll: when a child's turn ends, you get a prompt as soon as your own turn has ended."
+		about += "\nYou need not wait or poll: when a child's turn ends, " +
+			"you get a prompt as soon as your own turn has ended."
 	}
-	server := sdk.NewServer(&sdk.Implementation{Name: Name, Version: control.Version()}, &sdk.ServerOptions{Instructions: about})
+	server := sdk.NewServer(
+		&sdk.Implementation{Name: Name, Version: control.Version()},
+		&sdk.ServerOptions{Instructions: about},
+	)
 	s.addTools(server)
 	return server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
 }
@@ -46,7 +50,13 @@ type unclosed struct{ io.Writer }
 func (unclosed) Close() error { return nil }
 
 // tool serves op, with the input that convert makes of the tool's arguments.
-func tool[Args, In, Out any](s Server, to *sdk.Server, t *sdk.Tool, op api.Op[In, Out], convert func(Args) (In, error)) {
+func tool[Args, In, Out any](
+	s Server,
+	to *sdk.Server,
+	t *sdk.Tool,
+	op api.Op[In, Out],
+	convert func(Args) (In, error),
+) {
 	sdk.AddTool(to, t, func(ctx context.Context, _ *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
 		in, err := convert(args)
 		if err != nil {

@@ -62,7 +62,8 @@ func (s Server) addTools(to *sdk.Server) {
 		Name: "start", Description: "Start an agent on a prompt. Returns its id and its turn's at once.",
 	}, api.Run, s.launch)
 	tool(s, to, &sdk.Tool{
-		Name: "send", Description: "Queue another prompt for an agent, or answer its question. Returns the turn's id at once.",
+		Name:        "send",
+		Description: "Queue another prompt for an agent, or answer its question. Returns the turn's id at once.",
 	}, api.Send, func(a sendArgs) (control.Message, error) {
 		return control.Message{Ref: control.Ref{ID: a.ID}, Prompt: a.Prompt, Replace: a.Replace, Now: a.Now}, nil
 	})
@@ -74,23 +75,42 @@ func (s Server) addTools(to *sdk.Server) {
 		return control.Poll{Subject: control.Subject{ID: a.ID}, TimeoutMS: int64(a.Timeout) * 1000}, nil
 	})
 	tool(s, to, &sdk.Tool{
-		Name: "inspect", Annotations: reads, Description: "Read an agent's state, its turns with their endings, and its open requests.",
+		Name:        "inspect",
+		Annotations: reads,
+		Description: "Read an agent's state, its turns with their endings, and its open requests.",
 	}, api.InspectAgent, ref)
 	tool(s, to, &sdk.Tool{
-		Name: "list", Annotations: reads, Description: "List the agents within your reach, with each one's state and last ending.",
+		Name:        "list",
+		Annotations: reads,
+		Description: "List the agents within your reach, with each one's state and last ending.",
 	}, api.ListAgents, func(struct{}) (control.AgentQuery, error) { return control.AgentQuery{}, nil })
 	tool(s, to, &sdk.Tool{
-		Name: "stop", Description: "End an agent's running turn and its queued ones. It can be sent more prompts later.",
+		Name:        "stop",
+		Description: "End an agent's running turn and its queued ones. It can be sent more prompts later.",
 	}, api.Stop, ref)
 }
 
 func (s Server) launch(a startArgs) (control.Launch, error) {
 	in := control.Launch{
-		Kind: a.Agent, Prompt: a.Prompt, Dir: a.Dir, Model: a.Model, Mode: agent.Mode(a.Mode), Auto: a.Auto, Worktree: a.Worktree,
-		Gateway: a.Gateway, MaxTurns: int(a.MaxTurns), TimeoutMS: int64(a.Timeout) * 1000,
-		Name: a.Name, Base: a.Base, Setup: a.Setup,
-		Check: a.Check, CheckTimeoutMS: int64(a.CheckTimeout) * 1000,
-		Effort: a.Effort, Args: a.Args, Session: a.Session, Pictures: control.Pictures{Images: a.Images},
+		Kind:           a.Agent,
+		Prompt:         a.Prompt,
+		Dir:            a.Dir,
+		Model:          a.Model,
+		Mode:           agent.Mode(a.Mode),
+		Auto:           a.Auto,
+		Worktree:       a.Worktree,
+		Gateway:        a.Gateway,
+		MaxTurns:       int(a.MaxTurns),
+		TimeoutMS:      int64(a.Timeout) * 1000,
+		Name:           a.Name,
+		Base:           a.Base,
+		Setup:          a.Setup,
+		Check:          a.Check,
+		CheckTimeoutMS: int64(a.CheckTimeout) * 1000,
+		Effort:         a.Effort,
+		Args:           a.Args,
+		Session:        a.Session,
+		Pictures:       control.Pictures{Images: a.Images},
 	}
 	// The daemon knows a parent's folder better than this process does.
 	if inherits := s.Supervised && a.Dir == ""; !inherits && !filepath.IsAbs(a.Dir) {

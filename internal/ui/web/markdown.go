@@ -21,9 +21,15 @@ var converter = sync.OnceValues(func() (parser.Parser, html.Renderer) {
 	p := parser.New(
 		parser.WithDefaultParsers(false),
 		parser.WithBlockParsers(inOrder(
-			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), parser.NewListParser(), parser.NewListItemParser(),
-			parser.NewCodeBlockParser(), parser.NewATXHeadingParser(), parser.NewFencedCodeBlockParser(),
-			parser.NewBlockquoteParser(), parser.NewParagraphParser(),
+			parser.NewSetextHeadingParser(),
+			parser.NewThematicBreakParser(),
+			parser.NewListParser(),
+			parser.NewListItemParser(),
+			parser.NewCodeBlockParser(),
+			parser.NewATXHeadingParser(),
+			parser.NewFencedCodeBlockParser(),
+			parser.NewBlockquoteParser(),
+			parser.NewParagraphParser(),
 		)...),
 		parser.WithInlineParsers(inOrder(
 			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewAutoLinkParser(), parser.NewEmphasisParser(),
@@ -38,7 +44,13 @@ var converter = sync.OnceValues(func() (parser.Parser, html.Renderer) {
 			extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 			extension.NewStrikethroughHTMLRenderer(),
 		),
-		html.WithNodeRendererDecorators(map[ast.NodeKind]html.NodeRendererDecorator{ast.KindLink: link, ast.KindImage: link, ast.KindAutoLink: link}),
+		html.WithNodeRendererDecorators(
+			map[ast.NodeKind]html.NodeRendererDecorator{
+				ast.KindLink:     link,
+				ast.KindImage:    link,
+				ast.KindAutoLink: link,
+			},
+		),
 	)
 })
 
@@ -72,11 +84,13 @@ func tame(text string) bool {
 	const mostSteps = 1 << 21
 	var widest, cells, deepest, steps int
 	for line := range strings.Lines(text) {
-		if widest = max(widest, strings.Count(line, "|")+1); strings.Trim(line, " \t\r\n") == "" {
+		widest = max(widest, strings.Count(line, "|")+1)
+		if strings.Trim(line, " \t\r\n") == "" {
 			widest = 0
 		}
 		deepest = max(deepest, len(line)-len(strings.TrimLeft(line, " \t>-+*.)0123456789")))
-		if cells, steps = cells+widest, steps+deepest; cells > slack+len(text) || steps > mostSteps {
+		cells, steps = cells+widest, steps+deepest
+		if cells > slack+len(text) || steps > mostSteps {
 			return false
 		}
 	}
@@ -90,7 +104,8 @@ type bounded struct {
 }
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if b.room -= len(p); b.room < 0 {
+	b.room -= len(p)
+	if b.room < 0 {
 		return 0, io.ErrShortWrite
 	}
 	return b.text.Write(p)

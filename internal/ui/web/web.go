@@ -157,7 +157,8 @@ func (d *dashboard) zone(r *http.Request) *time.Location {
 	}
 	zone, ok := d.zones.Get(c.Value)
 	if !ok {
-		if zone, err = time.LoadLocation(c.Value); err != nil {
+		zone, err = time.LoadLocation(c.Value)
+		if err != nil {
 			return time.Local
 		}
 		d.zones.Add(c.Value, zone)

@@ -124,7 +124,8 @@ func (s *session) open(ctx context.Context, can abilities) (o opened, err error)
 	case method == "session/load":
 		s.awaitReplay(ctx)
 	case method == "session/new":
-		if s.id = o.SessionID; s.id == "" {
+		s.id = o.SessionID
+		if s.id == "" {
 			return o, errors.New("it gave no session id")
 		}
 	}
@@ -153,7 +154,12 @@ func (s *session) choose(ctx context.Context, o opened) error {
 	}
 	for _, option := range o.Options {
 		if option.Category == "model" {
-			return s.conn.Call(ctx, "session/set_config_option", choice{ID: s.id, Option: option.ID, Value: s.host.Model}, nil)
+			return s.conn.Call(
+				ctx,
+				"session/set_config_option",
+				choice{ID: s.id, Option: option.ID, Value: s.host.Model},
+				nil,
+			)
 		}
 	}
 	if o.Models != nil {

@@ -95,8 +95,12 @@ func (m meta) stated() (agent.Ended, bool) {
 	members := jsonrpc.Decode[meta](v)
 	reason := jsonrpc.Decode[string](members["reason"])
 	e := end.Ending{
-		Reason: end.Reason(reason), Native: cmp.Or(jsonrpc.Decode[string](members["native"]), reason),
-		ResetsAt: jsonrpc.Decode[time.Time](members["resets_at"]), RetryAfterMS: max(0, jsonrpc.Decode[int64](members["retry_after_ms"])),
+		Reason: end.Reason(reason),
+		Native: cmp.Or(jsonrpc.Decode[string](members["native"]), reason),
+		ResetsAt: jsonrpc.Decode[time.Time](
+			members["resets_at"],
+		),
+		RetryAfterMS: max(0, jsonrpc.Decode[int64](members["retry_after_ms"])),
 	}
 	if e.Reason.Group() == end.Stopped { // only finis knows who asked
 		e.Reason = end.Provider

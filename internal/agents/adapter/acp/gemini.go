@@ -86,7 +86,8 @@ func (p *progress) geminiUpdate(u update) (taken bool) {
 			retry, ok = agent.Retry{Cause: end.Ending{Reason: end.Disconnected}}, true
 		}
 		if ok {
-			if p.announced = !again; retry.Cause.Reason == end.Error { // only its words say why
+			p.announced = !again
+			if retry.Cause.Reason == end.Error { // only its words say why
 				p.Emit(agent.Notice{Text: text})
 			}
 			p.Emit(retry)

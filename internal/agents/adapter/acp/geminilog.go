@@ -38,8 +38,12 @@ func newCallLog(h *agent.Host) (*callLog, []string) {
 	}
 	l := &callLog{file: filepath.Join(h.StateDir, "gemini-calls.log")}
 	return l, []string{
-		"GEMINI_TELEMETRY_ENABLED=true", "GEMINI_TELEMETRY_TARGET=local", "GEMINI_TELEMETRY_OUTFILE=" + l.file,
-		"GEMINI_TELEMETRY_LOG_PROMPTS=false", "GEMINI_TELEMETRY_TRACES_ENABLED=false", "GEMINI_TELEMETRY_USE_CLI_AUTH=false",
+		"GEMINI_TELEMETRY_ENABLED=true",
+		"GEMINI_TELEMETRY_TARGET=local",
+		"GEMINI_TELEMETRY_OUTFILE=" + l.file,
+		"GEMINI_TELEMETRY_LOG_PROMPTS=false",
+		"GEMINI_TELEMETRY_TRACES_ENABLED=false",
+		"GEMINI_TELEMETRY_USE_CLI_AUTH=false",
 		"OTEL_BLRP_SCHEDULE_DELAY=1",
 	}
 }
@@ -74,7 +78,8 @@ func (l *callLog) begin() {
 	if l == nil {
 		return
 	}
-	if l.since = time.Now().Truncate(time.Millisecond); os.Truncate(l.file, 0) == nil {
+	l.since = time.Now().Truncate(time.Millisecond)
+	if os.Truncate(l.file, 0) == nil {
 		l.offset = 0
 	}
 }
@@ -91,7 +96,8 @@ func (l *callLog) await(ctx context.Context, session string, want int) (all call
 			if c.Session != session || c.Time.Before(l.since) { // its tools inherit the variables
 				continue
 			}
-			if all.used = all.used.Add(geminiUsage(c.Input, c.Cached, c.Output, c.Thoughts)); c.Role == "main" {
+			all.used = all.used.Add(geminiUsage(c.Input, c.Cached, c.Output, c.Thoughts))
+			if c.Role == "main" {
 				all.last, want = &c, want-1
 			}
 		}
@@ -119,7 +125,8 @@ func (l *callLog) read() (found []call) {
 		if !bytes.HasSuffix(record, closing) {
 			break
 		}
-		if l.offset += int64(len(record)); !bytes.Contains(record, []byte(callEvent)) {
+		l.offset += int64(len(record))
+		if !bytes.Contains(record, []byte(callEvent)) {
 			continue
 		}
 		if c := jsonrpc.Decode[call](jsonrpc.Decode[meta](record)["attributes"]); c.Event == callEvent {
@@ -131,7 +138,13 @@ func (l *callLog) read() (found []call) {
 
 // geminiUsage takes Google's counts, whose input holds what was cached, and whose output lacks the thoughts.
 func geminiUsage(input, cached, output, thoughts int64) llm.Usage {
-	return llm.Usage{Input: max(0, input-cached), CacheRead: cached, Output: output + thoughts, Reasoning: thoughts, Source: llm.Reported}
+	return llm.Usage{
+		Input:     max(0, input-cached),
+		CacheRead: cached,
+		Output:    output + thoughts,
+		Reasoning: thoughts,
+		Source:    llm.Reported,
+	}
 }
 
 // doubt weighs the end_turn with which Gemini CLI also answers after a cut-off, a refusal or a cut stream.

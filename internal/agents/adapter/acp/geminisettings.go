@@ -23,10 +23,18 @@ import (
 )
 
 func geminiHome(h *agent.Host) string {
-	return cmp.Or(h.Getenv("GEMINI_CLI_HOME"), h.Getenv("HOME"), h.Getenv("USERPROFILE"), filepath.Join(h.StateDir, "no-home"))
+	return cmp.Or(
+		h.Getenv("GEMINI_CLI_HOME"),
+		h.Getenv("HOME"),
+		h.Getenv("USERPROFILE"),
+		filepath.Join(h.StateDir, "no-home"),
+	)
 }
 
-var systemDirs = map[string]string{"darwin": "/Library/Application Support/GeminiCli", "windows": `C:\ProgramData\gemini-cli`}
+var systemDirs = map[string]string{
+	"darwin":  "/Library/Application Support/GeminiCli",
+	"windows": `C:\ProgramData\gemini-cli`,
+}
 
 // ownTelemetry reports whether the user, the project or the machine's admin has turned telemetry on.
 func ownTelemetry(h *agent.Host) bool {
@@ -116,6 +124,7 @@ func set(object jsontext.Value, value string, path ...string) jsontext.Value {
 	m := meta{}
 	maps.Copy(m, jsonrpc.Decode[meta](object))
 	m[path[0]] = set(m[path[0]], value, path[1:]...)
-	b, _ := json.Marshal(m, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // all of it was JSON already
+	// All of it was JSON already.
+	b, _ := json.Marshal(m, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return b
 }

@@ -93,21 +93,28 @@ func (r *report) ended(subtype string, m *message) agent.Ended {
 	case m.LocalCommand != "":
 		return agent.Ended{Ending: end.Ending{Reason: end.EndTurn, Native: "local_command"}}
 	case m.Terminal != "" && m.Terminal != "completed":
-		return agent.Ended{Ending: end.Ending{Reason: cmp.Or(reasons[m.Terminal], end.Unknown), Native: m.Terminal}, Detail: m.Text}
+		return agent.Ended{
+			Ending: end.Ending{Reason: cmp.Or(reasons[m.Terminal], end.Unknown), Native: m.Terminal},
+			Detail: m.Text,
+		}
 	}
 	return agent.Ended{Ending: end.Ending{Reason: cmp.Or(stops[m.Stop], end.Unknown), Native: m.Stop}}
 }
 
 func (r *report) failed(subtype string, m *message) agent.Ended {
 	f := r.fault
-	f.Cause, f.Status, f.Class = cmp.Or(m.Cause, f.Cause), cmp.Or(m.Status, f.Status), cmp.Or(m.Class, f.Class)
+	f.Cause = cmp.Or(m.Cause, f.Cause)
+	f.Status = cmp.Or(m.Status, f.Status)
+	f.Class = cmp.Or(m.Class, f.Class)
 	e := f.ended(m.detail(), m.Terminal, subtype)
 	if m.Stop == "refusal" && m.Terminal == "api_error" && f.Status == 0 {
 		e.Ending, e.Vague = end.Ending{Reason: end.Refusal, Native: m.Stop}, false
 	}
 	w := cmp.Or(f.Params.RateLimit, r.window)
 	if limited := e.Ending.Reason == end.RateLimit || e.Ending.Reason == end.UsageLimit; limited && w.spent() {
-		e.Ending.Reason, e.Ending.ResetsAt, e.Vague = end.UsageLimit, instant(w.ResetsAt), false
+		e.Ending.Reason = end.UsageLimit
+		e.Ending.ResetsAt = instant(w.ResetsAt)
+		e.Vague = false
 	}
 	return e
 }
@@ -116,7 +123,11 @@ func (r *report) failed(subtype string, m *message) agent.Ended {
 func (f fault) ended(text string, words ...string) agent.Ended {
 	for _, word := range slices.Concat(words, []string{f.Params.Cut, f.Params.ConnectionCode, f.Cause, f.Kind}) {
 		if reason, ok := reasons[word]; ok {
-			return agent.Ended{Ending: end.Ending{Reason: reason, Native: word}, Vague: reason == end.Disconnected, Detail: text}
+			return agent.Ended{
+				Ending: end.Ending{Reason: reason, Native: word},
+				Vague:  reason == end.Disconnected,
+				Detail: text,
+			}
 		}
 	}
 	e := agent.Relayed(cmp.Or(f.Status, statuses[f.Class], statuses[f.Kind]), text)

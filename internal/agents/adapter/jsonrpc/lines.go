@@ -52,7 +52,8 @@ func ReadLines(r io.Reader, object, other func(line []byte)) error {
 		if pieces != nil {
 			line, pieces = bytes.Join(append(pieces, line), nil), nil
 		}
-		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		switch {
 		case len(line) == 0:
 		case line[0] == '{' && jsontext.Value(line).IsValid(lenient):
 			object(line)

@@ -73,8 +73,21 @@ func (Adapter) Find(o agent.Options) error { return pirpc.Find(o) }
 // shared is what is taken over from the user's folder: their instructions and
 // tools, and none of its databases, which hold logins.
 var shared = []string{
-	"AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md", "RULES.md", "agents", "commands", "extensions", "hooks", "instructions",
-	"mcp.json", "prompts", "rules", "secrets.yml", "skills", "tools",
+	"AGENTS.md",
+	"SYSTEM.md",
+	"APPEND_SYSTEM.md",
+	"RULES.md",
+	"agents",
+	"commands",
+	"extensions",
+	"hooks",
+	"instructions",
+	"mcp.json",
+	"prompts",
+	"rules",
+	"secrets.yml",
+	"skills",
+	"tools",
 }
 
 func useGateway(h *agent.Host, l *pirpc.Launch) error {
@@ -92,7 +105,8 @@ func useGateway(h *agent.Host, l *pirpc.Launch) error {
 	}
 	overlay, extension := filepath.Join(h.StateDir, "gateway.yml"), filepath.Join(h.StateDir, "noretry.js")
 	l.Args = append(l.Args, "--provider", pirpc.Provider, "--config", overlay, "--extension", extension)
-	l.Env = slices.Concat(home.Env, []string{"FINIS_GATEWAY_URL=" + h.Gateway.URL, "OMP_PROFILE="}) // a profile would outrank the folder
+	// A profile would outrank the folder.
+	l.Env = slices.Concat(home.Env, []string{"FINIS_GATEWAY_URL=" + h.Gateway.URL, "OMP_PROFILE="})
 	return errors.Join(
 		os.WriteFile(filepath.Join(home.Dir, "config.yml"), settings, 0o600), // a copy, since OMP rewrites it
 		os.WriteFile(extension, noRetry, 0o600),

@@ -71,7 +71,9 @@ var phrases = []struct {
 
 // finished is the ending of a turn that OpenCode reports no error for.
 func finished(finish, raw string) agent.Ended {
-	return agent.Ended{Ending: end.Ending{Reason: cmp.Or(rawFinishes[raw], finishes[finish], end.Unknown), Native: finish}}
+	return agent.Ended{
+		Ending: end.Ending{Reason: cmp.Or(rawFinishes[raw], finishes[finish], end.Unknown), Native: finish},
+	}
 }
 
 // A failure is an error of either version.
@@ -103,14 +105,16 @@ func (f failure) ended(now time.Time) agent.Ended {
 	}
 	e.Native = cmp.Or(e.Native, f.kind)
 	// A bare 429 or 400 has several causes, and words alone are a guess.
-	broad := e.Reason == end.RateLimit || e.Reason == end.InvalidRequest || f.status < http.StatusBadRequest && named == ""
+	broad := e.Reason == end.RateLimit || e.Reason == end.InvalidRequest ||
+		f.status < http.StatusBadRequest && named == ""
 	return agent.Ended{Ending: e, Vague: broad && !stated, Detail: f.message}
 }
 
 // worded reads the message of a failure whose name is missing or broad.
 func (f failure) worded(named end.Reason) end.Reason {
 	for _, p := range phrases {
-		if (named == "" || named == end.Disconnected || f.kind == "provider.no-route") && p.words.MatchString(f.message) {
+		if (named == "" || named == end.Disconnected || f.kind == "provider.no-route") &&
+			p.words.MatchString(f.message) {
 			return p.reason
 		}
 	}

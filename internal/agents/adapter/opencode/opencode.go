@@ -118,7 +118,10 @@ func launch(ctx context.Context, h *agent.Host, c *conversation) (protocol, erro
 	}
 
 	// Nothing is sent before the greeting, which proves that the port is OpenCode's.
-	greetings := map[string]protocol{"opencode server listening on " + c.url: v1{c}, "server listening on " + c.url: v2{c}}
+	greetings := map[string]protocol{
+		"opencode server listening on " + c.url: v1{c},
+		"server listening on " + c.url:          v2{c},
+	}
 	greeted := make(chan protocol, 1)
 	var once sync.Once
 	h.Go(func() error {

@@ -40,7 +40,8 @@ func (s *server) send(ctx context.Context, method, path string, in any) (io.Read
 	var body []byte
 	if in != nil {
 		var err error
-		if body, err = json.Marshal(in, jsontext.AllowInvalidUTF8(true)); err != nil {
+		body, err = json.Marshal(in, jsontext.AllowInvalidUTF8(true))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -88,8 +88,10 @@ func (v v2) checkProviders(ctx context.Context) error {
 		return err
 	}
 	if len(providers.Data) != 1 || providers.Data[0].ID != gatewayID {
-		return agent.Invalid("OpenCode's settings fix which providers it may use, so its calls cannot be held to the gateway: " +
-			"remove enabled_providers and the provider.use policies from them, or leave out --gateway")
+		return agent.Invalid(
+			"OpenCode's settings fix which providers it may use, so its calls cannot be held to the gateway: " +
+				"remove enabled_providers and the provider.use policies from them, or leave out --gateway",
+		)
 	}
 	return nil
 }

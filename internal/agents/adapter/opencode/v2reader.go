@@ -89,7 +89,13 @@ type v2Error struct {
 }
 
 func (e v2Error) failure() failure {
-	return failure{kind: e.Type, message: e.Message, status: e.Status, body: e.Response.Body, header: delayed(int64(e.RetryAfterMS))}
+	return failure{
+		kind:    e.Type,
+		message: e.Message,
+		status:  e.Status,
+		body:    e.Response.Body,
+		header:  delayed(int64(e.RetryAfterMS)),
+	}
 }
 
 type v2Reader struct {

@@ -18,10 +18,20 @@ var stops = map[string]end.Reason{"stop": end.EndTurn, "length": end.MaxTokens, 
 
 // rawStops maps the provider's own, where the agent folds it into another.
 var rawStops = map[string]end.Reason{
-	"stop_sequence": end.StopSequence, "pause_turn": end.Paused, "model_context_window_exceeded": end.ContextWindow,
-	"refusal": end.Refusal, "sensitive": end.Refusal, "content_filter": end.Refusal, "incomplete.content_filter": end.Refusal,
-	"content_filtered": end.Refusal, "guardrail_intervened": end.Refusal,
-	"SAFETY": end.Refusal, "RECITATION": end.Refusal, "BLOCKLIST": end.Refusal, "PROHIBITED_CONTENT": end.Refusal, "SPII": end.Refusal,
+	"stop_sequence":                 end.StopSequence,
+	"pause_turn":                    end.Paused,
+	"model_context_window_exceeded": end.ContextWindow,
+	"refusal":                       end.Refusal,
+	"sensitive":                     end.Refusal,
+	"content_filter":                end.Refusal,
+	"incomplete.content_filter":     end.Refusal,
+	"content_filtered":              end.Refusal,
+	"guardrail_intervened":          end.Refusal,
+	"SAFETY":                        end.Refusal,
+	"RECITATION":                    end.Refusal,
+	"BLOCKLIST":                     end.Refusal,
+	"PROHIBITED_CONTENT":            end.Refusal,
+	"SPII":                          end.Refusal,
 }
 
 // flags maps the bits of OMP's errorId. They decide only what its message does not.
@@ -84,7 +94,8 @@ func ending(m message, answer note, aborted bool) agent.Ended {
 func failure(m message, answer note) agent.Ended {
 	text := m.ErrorMessage
 	status, _ := strconv.Atoi(submatch(statusPrefix, text))
-	if status = cmp.Or(m.ErrorStatus, status); status == NoRetry {
+	status = cmp.Or(m.ErrorStatus, status)
+	if status == NoRetry {
 		status = 0
 	}
 	e := agent.Relayed(status, text)

@@ -132,7 +132,10 @@ func writeExtension(dir string, servers []agent.MCPServer) error {
 	for _, s := range servers {
 		byName[s.Name] = server{s.Command[0], s.Command[1:], s.Variables()}
 	}
-	if err := agent.WriteJSON(filepath.Join(dir, ".mcp.json"), map[string]map[string]server{"mcpServers": byName}); err != nil {
+	if err := agent.WriteJSON(
+		filepath.Join(dir, ".mcp.json"),
+		map[string]map[string]server{"mcpServers": byName},
+	); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, "index.js"), extension, 0o600)

@@ -138,7 +138,9 @@ func (f *fake) handle(r jsonrpc.Request) {
 }
 
 func (f *fake) play(id jsontext.Value, script string, cancels chan struct{}) {
-	member, value, cancelled := "result", `{"stopReason":"end_turn"}`, `{"stopReason":"cancelled"}`
+	member := "result"
+	value := `{"stopReason":"end_turn"}`
+	cancelled := `{"stopReason":"cancelled"}`
 	var late string
 lines:
 	for line := range strings.SplitSeq(script, "\n") {
@@ -148,7 +150,8 @@ lines:
 		case "late":
 			late = arg
 		case "oncancel":
-			if cancelled = arg; arg == "" {
+			cancelled = arg
+			if arg == "" {
 				cancels = nil
 				signal.Ignore(syscall.SIGTERM)
 			}
@@ -246,7 +249,11 @@ func (f *fake) request(members string) {
 func (f *fake) call(model string) {
 	body := `{"model":` + quote(model) + `,"max_tokens":100,"messages":[{"role":"user","content":"hi"}],` +
 		`"tools":[{"type":"function","function":{"name":"ls","parameters":{"type":"object"}}}]}`
-	req, err := http.NewRequest(http.MethodPost, os.Getenv("FINIS_GATEWAY_URL")+"/v1/chat/completions", strings.NewReader(body))
+	req, err := http.NewRequest(
+		http.MethodPost,
+		os.Getenv("FINIS_GATEWAY_URL")+"/v1/chat/completions",
+		strings.NewReader(body),
+	)
 	if err != nil {
 		f.say(err)
 		return

@@ -43,7 +43,12 @@ func Claude(t testing.TB, a agent.Adapter, url string, retries int) Subject {
 		"Edit", `{"file_path":"PATH","old_string":"two","new_string":""}`)
 	s.Env = append(s.Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	if url != "" {
-		s.Env = append(s.Env, "ANTHROPIC_BASE_URL="+url, "CLAUDE_CODE_OAUTH_TOKEN="+Key, fmt.Sprint("CLAUDE_CODE_MAX_RETRIES=", retries))
+		s.Env = append(
+			s.Env,
+			"ANTHROPIC_BASE_URL="+url,
+			"CLAUDE_CODE_OAUTH_TOKEN="+Key,
+			fmt.Sprint("CLAUDE_CODE_MAX_RETRIES=", retries),
+		)
 	}
 	return s
 }

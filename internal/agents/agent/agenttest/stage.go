@@ -42,8 +42,13 @@ func NewStage(t testing.TB) *Stage {
 	s := &Stage{}
 	s.Play(Saying("Hello."))
 	provider := &sim.Provider{Script: func(_ context.Context, c *sim.Call) sim.Reply {
-		got := []string{strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer "), c.Header.Get("X-Api-Key"), c.Header.Get("X-Goog-Api-Key")}
-		if !slices.Contains(got, Key) || slices.ContainsFunc(got, func(key string) bool { return key != "" && key != Key }) {
+		got := []string{
+			strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer "),
+			c.Header.Get("X-Api-Key"),
+			c.Header.Get("X-Goog-Api-Key"),
+		}
+		if !slices.Contains(got, Key) ||
+			slices.ContainsFunc(got, func(key string) bool { return key != "" && key != Key }) {
 			t.Errorf("a call came with the credentials %q", got)
 		}
 		return s.reply(c)
@@ -65,7 +70,8 @@ func NewStage(t testing.TB) *Stage {
 func (s *Stage) reply(c *sim.Call) sim.Reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.called = true; len(c.Tools) == 0 && !s.sides {
+	s.called = true
+	if len(c.Tools) == 0 && !s.sides {
 		return Saying(Summary)
 	}
 	s.calls = append(s.calls, c)
@@ -133,7 +139,11 @@ func Saying(text string) sim.Reply {
 // Calling returns a reply that calls a tool.
 func Calling(tool, args string) sim.Reply {
 	call := &llm.ToolCall{ID: fmt.Sprint("call_", time.Now().UnixNano()), Name: tool, Args: []byte(args)}
-	return sim.Reply{Reason: end.ToolUse, Parts: []llm.Part{{Kind: llm.CallPart, Call: call}}, Usage: llm.Usage{Input: 100, Output: 10}}
+	return sim.Reply{
+		Reason: end.ToolUse,
+		Parts:  []llm.Part{{Kind: llm.CallPart, Call: call}},
+		Usage:  llm.Usage{Input: 100, Output: 10},
+	}
 }
 
 // Meets checks that the agent names each of the faults when the provider
@@ -144,8 +154,16 @@ func (s *Stage) Meets(d *Driver, faults ...end.Reason) map[end.Reason]agent.Ende
 	for _, fault := range faults {
 		s.PlayAll(Failing(fault))
 		got := d.Ask("meet " + string(fault))
-		d.t.Logf("%s in %d calls: %s (%s), vague %t", fault, len(s.Calls()), got.Ending.Reason, got.Ending.Native, got.Vague)
-		if all[fault] = got; got.Ending.Reason != fault {
+		d.t.Logf(
+			"%s in %d calls: %s (%s), vague %t",
+			fault,
+			len(s.Calls()),
+			got.Ending.Reason,
+			got.Ending.Native,
+			got.Vague,
+		)
+		all[fault] = got
+		if got.Ending.Reason != fault {
 			d.t.Errorf("%s ended as %+v", fault, got)
 		}
 	}
@@ -169,7 +187,8 @@ func (s *Stage) Stops(d *Driver, asking sim.Reply) {
 	d.t.Helper()
 	for _, reply := range []sim.Reply{Hanging(), asking} {
 		s.Play(reply)
-		if d.Send("stop me"); reply.Pace == 0 {
+		d.Send("stop me")
+		if reply.Pace == 0 {
 			Await[agent.Permission](d)
 		}
 		d.Stop()

@@ -36,7 +36,11 @@ func installed(t testing.TB, a agent.Adapter, folder, program, runtime string) S
 	if runtime != "" {
 		path = append(path, filepath.Dir(testenv.Tool(t, runtime+"/node_modules/.bin/"+runtime)))
 	}
-	return Subject{Adapter: a, Command: []string{testenv.Tool(t, folder+"/node_modules/.bin/"+program)}, Env: Env(t, path...)}
+	return Subject{
+		Adapter: a,
+		Command: []string{testenv.Tool(t, folder+"/node_modules/.bin/"+program)},
+		Env:     Env(t, path...),
+	}
 }
 
 // Env is [testenv.Env] with a temporary folder of its own, since agents leave files there.

@@ -81,7 +81,8 @@ func Crash(t testing.TB, meanwhile func()) {
 func (s *server) url() string { return "postgres://finis@" + s.addr + "/postgres?sslmode=disable" }
 
 func (s *server) start(bin string) (err error) {
-	if s.dir, err = os.MkdirTemp("", "finis-pg"); err != nil {
+	s.dir, err = os.MkdirTemp("", "finis-pg")
+	if err != nil {
 		return err
 	}
 	attr, err := unprivileged(s.dir)
@@ -90,10 +91,13 @@ func (s *server) start(bin string) (err error) {
 	}
 	s.command = func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(bin, name), append(args, "-D", s.dir)...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, []string{"PATH=/usr/bin:/bin", "TZ=UTC"}, attr
+		cmd.Dir = s.dir
+		cmd.Env = []string{"PATH=/usr/bin:/bin", "TZ=UTC"}
+		cmd.SysProcAttr = attr
 		return cmd
 	}
-	if out, err := s.command("initdb", "-U", "finis", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+	if out, err := s.command("initdb", "-U", "finis", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").
+		CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w: %s", err, out)
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -107,7 +111,20 @@ func (s *server) start(bin string) (err error) {
 
 func (s *server) serve() error {
 	_, port, _ := net.SplitHostPort(s.addr)
-	cmd := s.command("postgres", "-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-N", "200", "-c", "shared_buffers=32MB")
+	cmd := s.command(
+		"postgres",
+		"-h",
+		"127.0.0.1",
+		"-p",
+		port,
+		"-k",
+		"",
+		"-F",
+		"-N",
+		"200",
+		"-c",
+		"shared_buffers=32MB",
+	)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
