@@ -12,6 +12,7 @@ x-replica: &replica
     OPENROUTER_API_KEY:
   configs: [{source: finis, target: /etc/finis.yaml}]
   depends_on: {postgres: {condition: service_healthy}}
+  mem_limit: 2g # finis sizes its allowance for requests and answers by this, or else by the whole machine
   read_only: true
   cap_drop: [ALL]
   restart: unless-stopped

@@ -28,11 +28,16 @@ var fence = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
 
 const repository = "../.."
 
+// manual returns the paths of the README and the pages under docs.
+func manual() []string {
+	pages, _ := filepath.Glob(repository + "/docs/*.md") // the pattern is valid
+	return append(pages, repository+"/README.md")
+}
+
 // examples returns the blocks of a language, by page.
 func examples(t *testing.T, language string) map[string][]string {
-	pages, _ := filepath.Glob(repository + "/docs/*.md") // the pattern is valid
 	found := map[string][]string{}
-	for _, page := range append(pages, repository+"/README.md") {
+	for _, page := range manual() {
 		for _, m := range fence.FindAllStringSubmatch(readFile(t, page), -1) {
 			if name := filepath.Base(page); m[1] == language {
 				found[name] = append(found[name], m[2])
@@ -138,6 +143,56 @@ func TestConfigExamples(t *testing.T) {
 			if _, err := config.Parse(page, strings.NewReader(block)); err != nil && !strings.Contains(block, "scrape_configs:") {
 				t.Errorf("%v, in:\n%s", err, block)
 			}
+		}
+	}
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+// prose returns a page without its examples, in which a comment would look like a heading.
+func prose(t *testing.T, page string) string {
+	return fence.ReplaceAllString(readFile(t, page), "")
+}
+
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(t *testing.T, page string) []string {
+	var names []string
+	for _, m := range heading.FindAllStringSubmatch(prose(t, page), -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(m[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
+func TestLinksResolve(t *testing.T) {
+	for _, page := range append(manual(), repository+"/CHANGELOG.md", repository+"/bench/README.md") {
+		for _, m := range link.FindAllStringSubmatch(prose(t, page), -1) {
+			if strings.Contains(m[1], "://") {
+				continue
+			}
+			file, anchor, _ := strings.Cut(m[1], "#")
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s: %v", page, m[1], err)
+			} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
+				t.Errorf("%s links to %s, which has no such heading", page, m[1])
+			}
+		}
+	}
+}
+
+func TestReadmeLinksToEveryPage(t *testing.T) {
+	readme := readFile(t, repository+"/README.md")
+	for _, page := range manual() {
+		if name := filepath.Base(page); name != "README.md" && !strings.Contains(readme, "](docs/"+name+")") {
+			t.Errorf("the README does not list docs/%s", name)
 		}
 	}
 }
