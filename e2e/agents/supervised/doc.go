@@ -1,5 +1,5 @@
 // Package supervised runs real coding agents under the real finis, against a
-// scripted provider, and keeps the tables in docs/agents.md true.
+// scripted provider, and keeps the tables in docs/testing.md true.
 //
 //	go test ./agents/supervised                  a part that covers every agent
 //	go test ./agents/supervised -all -timeout 0  every cell

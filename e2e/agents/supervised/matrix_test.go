@@ -23,7 +23,7 @@ const (
 func TestMain(m *testing.M) {
 	agenttest.MaybeFake()
 	flag.BoolFunc("all", "run every cell of the matrix", func(string) error { return os.Setenv(allVar, "1") })
-	flag.BoolFunc("update", "write the cells that ran into docs/agents.md", func(string) error { return os.Setenv(updateVar, "1") })
+	flag.BoolFunc("update", "write the cells that ran into docs/testing.md", func(string) error { return os.Setenv(updateVar, "1") })
 	daemon.Main(m)
 }
 

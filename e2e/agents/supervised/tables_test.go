@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	matrixPage = "../../../docs/agents.md"
+	matrixPage = "../../../docs/testing.md"
 	nightPage  = "../../../docs/overnight.md"
 	notRun     = "?"
 )
