@@ -65,7 +65,7 @@ func TestTheDatabaseNeverHoldsTheWords(t *testing.T) {
 	if rows(t, db, "length(sealed) > 15 AND position('secret' IN sealed) = 0") != 1 {
 		t.Error("the request is not sealed")
 	}
-	there.carryOut(t.Context(), id, func(ctx context.Context, request []byte) []byte {
+	there.serveRequest(t.Context(), id, func(ctx context.Context, request []byte) []byte {
 		if rows(t, db, "length(sealed) = 0") != 1 {
 			t.Error("the request outlived its taking")
 		}
@@ -98,7 +98,7 @@ func TestHostsThatFail(t *testing.T) {
 		if got := <-replied; !errors.Is(got.err, want) {
 			t.Errorf("got %v, want %v", got.err, want)
 		}
-		there.carryOut(t.Context(), id, func(context.Context, []byte) []byte {
+		there.serveRequest(t.Context(), id, func(context.Context, []byte) []byte {
 			t.Error("a request was carried out after its sender was told otherwise, or twice")
 			return nil
 		})
