@@ -7,6 +7,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - {linters: [bodyclose], path: _test\.go, source: 'resp := must\('} # it cannot follow a body through must
       - {linters: [lll], path: _test\.go} # samples of the wire are clearer on one line
       - {linters: [lll], source: "`"} # a struct tag or a raw string cannot be broken
       - {linters: [lll], path: (demo/demo|agenttest/subject)\.go} # inside raw strings of several lines

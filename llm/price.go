@@ -80,9 +80,9 @@ func (p *Price) Cost(u Usage, shares ...Share) (cost money.USD) {
 				CacheRead: min(s.CacheRead, u.CacheRead),
 				Output:    min(s.Output, u.Output),
 			}
-			u.Input = u.Input - part.Input
-			u.CacheRead = u.CacheRead - part.CacheRead
-			u.Output = u.Output - part.Output
+			u.Input -= part.Input
+			u.CacheRead -= part.CacheRead
+			u.Output -= part.Output
 			cost = cost.Add(rates.cost(&part))
 		}
 	}

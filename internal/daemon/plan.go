@@ -50,7 +50,7 @@ func (b backend) plan(h home.Home, c *config.Config, sim bool) (*plan, error) {
 		p.starter = config.SimProvider + "/" + string(end.EndTurn)
 	}
 	p.providers = spec.Providers
-	p.setup.Warnings = append(resolved.Warnings, config.Doubts(spec.Models)...)
+	p.setup.Warnings = slices.Concat(resolved.Warnings, config.Doubts(spec.Models))
 	for _, provider := range spec.Providers {
 		p.setup.Providers = append(p.setup.Providers, provider.Name)
 	}

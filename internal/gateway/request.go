@@ -54,8 +54,8 @@ func (r *request) useDeployment() *wire.Failure {
 		return nil
 	}
 	old, wanted := jsonx.Member(body, "model"), jsonx.AppendString(nil, name)
-	if bytes.Equal(old, wanted) || jsonx.Check(body) != nil { // the scan says what is wrong with it
-		return nil
+	if bytes.Equal(old, wanted) || jsonx.Check(body) != nil {
+		return nil //nolint:nilerr // the scan says what is wrong with it
 	}
 	size := len(body) + len(`"model":,`) + len(wanted)
 	if failure := r.memory.add(bodyPart, int64(bufpool.Capacity(size))); failure != nil {

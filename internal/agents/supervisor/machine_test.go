@@ -280,6 +280,7 @@ func (w *world) audit() {
 		e := stored.ending()
 		if e == nil {
 			t.Fatalf("%s has no ending", stored.ID)
+			return
 		}
 		var told end.Reason // the table takes one row for each turn, and fails a second
 		try(w.s.cfg.DB.Query(w.ctx, `SELECT reason FROM told WHERE turn = ?`, stored.ID).Scan(&told))

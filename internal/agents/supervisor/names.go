@@ -166,7 +166,7 @@ func (s *Supervisor) name(ctx context.Context, rec *agentRecord, p Prompt, store
 func (s *Supervisor) byName(ctx context.Context, under, name string) (string, error) {
 	name = strings.TrimSpace(name)
 	if name == "" || checkName(name) != nil {
-		return "", nil
+		return "", nil //nolint:nilerr // no agent can have such a name
 	}
 	for _, archived := range []bool{false, true} {
 		ids, err := s.idsByName(ctx, under, archived)

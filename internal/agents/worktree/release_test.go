@@ -83,7 +83,7 @@ func (r rig) words(folders ...string) map[string]bool {
 				content, _ := os.ReadFile(path)
 				text.Write(content)
 			}
-			return nil
+			return nil //nolint:nilerr // a folder that is gone has no words
 		})
 	}
 	found := map[string]bool{}

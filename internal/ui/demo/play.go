@@ -78,7 +78,7 @@ func (d director) launch(sc scene) control.Launch {
 func (d director) direct(ctx context.Context, sc scene) error {
 	in := d.launch(sc)
 	if sc.edits && createProject(ctx, in.Dir) != nil {
-		return nil // without git, the demo does without this scene
+		return nil //nolint:nilerr // without git, the demo does without this scene
 	}
 	started, err := api.Run.Call(ctx, d.client, in)
 	if err != nil {

@@ -130,7 +130,7 @@ func (l *lexer) next(text string, at int) (int, Class) {
 	}
 	// In a shell or a URL, the sign of a comment may be part of a word.
 	if l.lineComment != "" && strings.HasPrefix(rest, l.lineComment) &&
-		(at == 0 || !strings.Contains("$:", text[at-1:at])) {
+		(at == 0 || text[at-1] != '$' && text[at-1] != ':') {
 		return len(rest), Comment
 	}
 	for _, r := range l.regions {

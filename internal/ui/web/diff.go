@@ -67,7 +67,7 @@ func (d *dashboard) diff(r *request) (*page, error) {
 		return nil, err
 	}
 	mayOrder := control.Merge.Available(r.service, r.who) && !a.HostDown
-	hasWork := a.Checkout != nil && !(a.Archived && a.MergedInto != "")
+	hasWork := a.Checkout != nil && (!a.Archived || a.MergedInto == "")
 	data := &diffData{
 		Agent: a.Agent, Self: d.line(r, a.Agent),
 		MayComment: mayOrder && !a.Archived,

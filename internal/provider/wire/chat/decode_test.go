@@ -249,7 +249,7 @@ func plainSummary(t *testing.T, c testenv.Capture) summary {
 			s.reason = cmp.Or(reasons[choice.Finish], s.reason)
 			for _, m := range []plainMessage{choice.Delta, choice.Message} {
 				s.text += m.Content
-				s.thought = s.thought + cmp.Or(m.Thought, m.Reasoning)
+				s.thought += cmp.Or(m.Thought, m.Reasoning)
 				for _, call := range m.Calls {
 					s.calls += call.Function.Name + call.Function.Arguments
 				}
