@@ -80,8 +80,9 @@ func (o *outlines) recall(in *request, a *attempt) *outline {
 			continue
 		}
 		facts := scanned.Facts()
-		// What the route's params add may be new too.
-		facts.Size = int64(len(added)) + max(a.facts.Size-in.facts.Size, 0)
+		facts.Size = int64(len(added))
+		// What translation and the route's params add may be new too.
+		facts.AddedBytes = a.facts.AddedBytes + max(a.facts.Size-in.facts.Size, 0)
 		a.demand.Counted(old.tokens, facts.Demand(&a.target).Input)
 	}
 	return own

@@ -3,6 +3,7 @@ package operation
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 
 	"github.com/go-faster/jx"
 
@@ -25,7 +26,10 @@ func (completions) Scan(_ wire.Endpoint, _ string, body []byte) (wire.Inbound, e
 		return nil, err
 	}
 	facts := in.Facts()
-	facts.Choices = min(max(facts.Choices, 1), 1<<16) * max(countPrompts(jsonx.Member(body, "prompt")), 1)
+	facts.Choices = min(max(facts.Choices, 1), wire.MaxChoices) * max(countPrompts(jsonx.Member(body, "prompt")), 1)
+	if facts.Choices > wire.MaxChoices {
+		return nil, wire.Malformed("prompt", fmt.Sprintf("a call may ask for up to %d completions", wire.MaxChoices))
+	}
 	return completionsRequest{in}, nil
 }
 

@@ -65,7 +65,8 @@ type Allowed struct {
 type Demand struct {
 	// Input is the most tokens that the model reads of the request itself.
 	Input int64
-	// Asked is what the call is allowed if finis sets no limit. Its ceiling is zero if nothing bounds the output.
+	// Asked is what the call is allowed if finis sets no limit.
+	// Its ceiling is zero if the caller asks for no output, or if nothing bounds that.
 	Asked Allowed
 	// CallerCapsTools is set if Asked.ToolUses is the caller's own figure, and not [AssumedToolUses].
 	CallerCapsTools bool
@@ -84,7 +85,7 @@ type Demand struct {
 // Demand returns the most that the request can use on t. Call it after [Facts.Preflight].
 func (f *Facts) Demand(t *Target) Demand {
 	m := t.Model
-	d := Demand{Input: f.visibleTokens(m), choices: min(max(f.Choices, 1), 1<<16)}
+	d := Demand{Input: f.visibleTokens(m), choices: min(max(f.Choices, 1), MaxChoices)}
 	d.base = llm.Bound{LongCache: f.LongCache, Tier: f.Tier, Region: f.Region}
 	d.base.Media = f.mediaTokens > 0 || f.HasHiddenInput || f.AudioOutput
 	if !t.Op.HasCeiling() && !f.OpenOutput {
@@ -92,10 +93,14 @@ func (f *Facts) Demand(t *Target) Demand {
 		return d
 	}
 	d.window = m.ContextWindow
+	mostInput := d.window
+	if t.Op != Generate {
+		mostInput *= d.choices // a completion may have many prompts, and each has the window to itself
+	}
 	hidden := f.HidesInput()
 	switch {
-	case d.window > 0 && (hidden || d.Input > d.window):
-		d.Input = d.window
+	case d.window > 0 && (hidden || d.Input > mostInput):
+		d.Input = mostInput
 	case hidden:
 		d.unknown = assumedWindow
 		d.Input += d.unknown
@@ -109,6 +114,9 @@ func (f *Facts) Demand(t *Target) Demand {
 		if limit > 0 && (d.Asked.Ceiling == 0 || limit < d.Asked.Ceiling) {
 			d.Asked.Ceiling = min(limit, maxCount)
 		}
+	}
+	if f.ZeroCeiling {
+		d.Asked.Ceiling = 0
 	}
 	d.extraOut = f.PredictedBytes
 	if m.Traits.ReasoningBeyondCeiling && m.Traits.Reasoning != llm.NoReasoning && f.Settings.Reasons() != Off {

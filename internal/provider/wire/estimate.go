@@ -15,8 +15,8 @@ const (
 	hiddenAfter = 2 * time.Second
 )
 
-// maxChoices keeps a product with the number of choices far from overflow.
-const maxChoices = 1 << 16
+// MaxChoices keeps a product with the number of choices far from overflow.
+const MaxChoices = 1 << 16
 
 // Likely is the best guess at the input of the request that has this demand. A guess from its size alone can be far
 // above the model's window or the provider's count, and would then be charged past what was held.
@@ -76,7 +76,7 @@ func clampCounts(u llm.Usage) llm.Usage {
 // more than it was allowed.
 func (r *Reading) mostOutput(t *Target) int64 {
 	each := min(cmp.Or(t.Ceiling, t.Model.MaxOutputTokens, t.Model.ContextWindow, maxCount), maxCount)
-	return each * min(max(t.Choices, r.choices.open+r.choices.finished, 1), maxChoices)
+	return each * min(max(t.Choices, r.choices.open+r.choices.finished, 1), MaxChoices)
 }
 
 // visibleOutput estimates the tokens in the output that came, of which the provider counted some.
@@ -97,7 +97,7 @@ func (r *Reading) visibleOutput(counted int64) int64 {
 func (r *Reading) hiddenOutput(c *Circumstances) int64 {
 	t := c.Target
 	took := c.Now.Sub(c.Started)
-	if t.Op != Generate || c.Started.IsZero() || took < hiddenAfter {
+	if t.Op != Generate || t.ZeroCeiling || c.Started.IsZero() || took < hiddenAfter {
 		return 0
 	}
 	neverCame := !t.Stream && r.frames == 0
@@ -105,7 +105,7 @@ func (r *Reading) hiddenOutput(c *Circumstances) int64 {
 	if !neverCame && !uncountedReasoning {
 		return 0
 	}
-	return min(int64(took.Seconds()*HiddenRate), maxCount) * min(max(t.Choices, 1), maxChoices)
+	return min(int64(took.Seconds()*HiddenRate), maxCount) * min(max(t.Choices, 1), MaxChoices)
 }
 
 // mayReason goes by what the request asks for, and failing that by what is known of the model.

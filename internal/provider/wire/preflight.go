@@ -24,6 +24,7 @@ func (f *Facts) Preflight(t *Target, demand bool) *Failure {
 	}
 	most := t.Model.MaxOutputTokens
 	t.Ceiling = f.Ceiling
+	t.ZeroCeiling = f.ZeroCeiling
 	switch {
 	case most > 0 && f.Ceiling > most:
 		t.Ceiling = most

@@ -41,6 +41,8 @@ type Target struct {
 	Verb string
 	// Ceiling is the output ceiling to send, already clamped. Zero sends none.
 	Ceiling int64
+	// ZeroCeiling is [Facts.ZeroCeiling].
+	ZeroCeiling bool
 	// ToolUses caps the uses of each tool that the provider runs, where the API can. Zero leaves them as asked.
 	ToolUses int64
 	// Budgeted is set if a budget rests on the ceiling, which must then go in a spelling that the server obeys.
