@@ -223,4 +223,7 @@ func TestRewindPutsFilesBack(t *testing.T) {
 	if got := p.sh("ls"); got != "a\nkept\nmine" || !a.Turns[1].Rewound || a.Changes.Files != 1 {
 		t.Errorf("the folder has %q, and the agent %+v", got, a.Changes)
 	}
+	if got := must(p.Diff(p.ctx, first.Agent, second.ID, CountsOnly)); got.Changes.Files != 2 {
+		t.Errorf("what was taken out can no longer be had: %+v", got.Files)
+	}
 }
