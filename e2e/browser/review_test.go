@@ -88,7 +88,7 @@ func newNight(t *testing.T) night {
 	}})
 	t.Cleanup(provider.Close)
 	path := filepath.Dir(claude.Command[0]) + ":" + filepath.Dir(codex.Command[0]) + ":" + proc.Getenv(codex.Env, "PATH")
-	env := append(claude.Env, "PATH="+path, "PROVIDER_KEY="+agenttest.Key, "IS_SANDBOX=1")
+	env := slices.Concat(claude.Env, []string{"PATH=" + path, "PROVIDER_KEY=" + agenttest.Key, "IS_SANDBOX=1"})
 	n := night{daemon.Start(t, fmt.Sprintf(reviewConfig, provider.URL), env...), t, t.TempDir()}
 	n.sh("git init -qb main; git config user.name test; git config user.email test@example.com\n" +
 		"cat > main.go <<'END'\n" + program + "END\ngit add .; git commit -qm first; echo mine > unsaved")

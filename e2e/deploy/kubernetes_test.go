@@ -45,7 +45,7 @@ func TestKubernetesTakesTheManifests(t *testing.T) {
 	const lastCommit = 15 * time.Second
 	pause := time.Duration(pod.Containers[0].Lifecycle.PreStop.Sleep.Seconds) * time.Second
 	grace := time.Duration(pod.GraceSeconds) * time.Second
-	if needed := pause + time.Duration(settings.Drain) + lastCommit; pause == 0 || grace < needed {
+	if needed := pause + settings.Drain + lastCommit; pause == 0 || grace < needed {
 		t.Errorf("a pod pauses for %v and is killed after %v, but its drain needs %v", pause, grace, needed)
 	}
 }
