@@ -48,7 +48,7 @@ func newPassThrough(
 		return nil, err
 	}
 	p.request.Body = body
-	p.callIDs = findCallIDs(in, target.Model)
+	p.callIDs = usedCallIDs{in.facts.CallIDs}
 	p.request.Forwarded = http.Header{}
 	in.dialect.Forward(p.request.Forwarded, in.http.Header)
 	if facts.ContentType != "" {

@@ -30,6 +30,8 @@ type Facts struct {
 	// Tools is set if the request offers tools.
 	Tools    bool
 	Settings Settings
+	// CallIDs are those of its tool results, in the dialect whose callers need them to be unique.
+	CallIDs CallIDs
 	// Searches is set if it has the provider search the web, and the answer will not say so.
 	Searches bool
 	// LongCache is set if it asks for a cache of an hour or more.

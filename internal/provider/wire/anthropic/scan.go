@@ -248,8 +248,12 @@ func (s *scanner) block() (text []byte) {
 		case "data":
 			state = redactedState(r.Word())
 		case "id", "tool_use_id":
-			_, packed := wire.BareID(r.Word())
+			id := r.Word()
+			_, packed := wire.BareID(id)
 			s.packed = s.packed || packed
+			if string(name) == "tool_use_id" {
+				s.facts.CallIDs.Add(id)
+			}
 		}
 	}
 	switch {
