@@ -49,7 +49,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 6
-          livenessProbe: # not /readyz: a restart does not mend a database, and would end calls in flight
+          livenessProbe: # not /readyz: a restart does not fix a database, and would end calls in flight
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           volumeMounts:
