@@ -136,8 +136,9 @@ func (f *Fault) problem(status int, h http.Header, message string) Problem {
 
 var (
 	// storedThing tells a 404 for something that the request refers to from one for the model or its address.
+	// After a slash, such a word is part of the address.
 	storedThing = regexp.MustCompile(
-		`\b(response|item|file|conversation|container|vector store|prompt|skill)s?\b|cache`)
+		`(^|[^/\w])(response|item|file|conversation|container|vector store|prompt|skill)s?\b|cache`)
 	// quoted matches where a provider may echo the request.
 	quoted    = regexp.MustCompile("(^|[\\s:=(\\[])('[^']*'|\"[^\"]*\"|`[^`]*`)")
 	betaNames = regexp.MustCompile(`\b[a-z][a-z0-9-]{0,60}-20\d\d-?\d\d-?\d\d\b`)

@@ -122,7 +122,11 @@ var signs = []sign{
 		`has been decommissioned|model identifier is invalid|on-demand throughput isn`,
 		`don't have access to the model|invalid params, unknown model`,
 	)},
-	{problem: wantsResponses, pattern: `v1/responses|is not a chat model|chatcompletion operation does not work`},
+	{problem: wantsResponses, pattern: either(
+		// The path alone says nothing: agents and proxies name the address of any call that failed.
+		`\b((supported|available) (only )?(in|on|via)|use) (the )?\W{0,2}v1/responses`,
+		`is not a chat model|chatcompletion operation does not work`,
+	)},
 	{problem: modelLacksFeature, pattern: either(
 		`does not support (tools|images|vision)|no endpoints found that support|is not a multimodal model`,
 		`tool choice requires --enable-auto-tool-choice|tool calling\W* is not supported|image input is not supported`,
