@@ -68,7 +68,7 @@ func (r *rig) types(terminal io.Writer, keys string) {
 func TestATerminalAnswersAndStops(t *testing.T) {
 	r := newAgentRig(t)
 	cmd, terminal := r.attached("say \x1b]0;title\a\nask\nask\nhang")
-	r.await(`\\x1b\]0;title\\a\n(?s:.*)rm -r build\nAllow\? `)
+	r.await(`\\x1b\]0;title\\a\n(?s:.*)rm -r build\n  If you allow it always, .* exactly this request\.\nAllow\? `)
 	r.types(terminal, "maybe\n")
 	r.await(`maybe\nAllow\? `)
 	r.types(terminal, "A\n")

@@ -106,7 +106,8 @@ func brief(events []agent.Event) string {
 }
 
 func TestBothVersionsTellATurnAlike(t *testing.T) {
-	const want = "Mark{u} Step{} Text{Hi} ToolCall{c bash {}} ToolResult{c ok false} Usage{12 3 0.5} Step{} end_turn"
+	const want = "Mark{u} Step{} Text{Hi} ToolCall{c bash {} false} ToolResult{c ok false} " +
+		"Usage{12 3 0.5} Step{} end_turn"
 	for version, events := range turns {
 		if got := brief(play(version, events...)); got != want {
 			t.Errorf("version %d: %s", version, got)

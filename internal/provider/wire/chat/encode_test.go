@@ -61,7 +61,11 @@ func TestAnswersRoundTrip(t *testing.T) {
 			parts = append(parts, llm.Part{Kind: llm.ReasoningPart, Text: someText.Draw(t, "thought"), State: state})
 		}
 		calls, count := drawCalls(t), rapid.Int64Range(1, 1e6)
-		parts = append(append(parts, llm.Text(someText.Draw(t, "text"))), calls...)
+		text := someText.Draw(t, "text")
+		if len(calls) == 0 && strings.TrimSpace(text) == "" {
+			text += "." // white space alone is an empty answer
+		}
+		parts = append(append(parts, llm.Text(text)), calls...)
 		c := wire.Closing{WantsUsage: true, Ending: end.New(end.EndTurn, end.FromProvider), Usage: llm.Usage{
 			Input: count.Draw(t, "in"), CacheRead: count.Draw(t, "read"), CacheWrite: count.Draw(t, "write"),
 			Output: count.Draw(t, "out"), Reasoning: 1, Source: llm.Reported,

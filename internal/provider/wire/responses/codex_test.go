@@ -112,12 +112,14 @@ func TestRealCodexStopsAtOnce(t *testing.T) {
 	if !testenv.Offline(t) {
 		return
 	}
+	const budgetMessage = "finis: raise the budget"
 	for _, c := range []struct {
 		ending   end.Ending
 		inStream bool
 		says     string
 	}{
-		{end.Ending{Reason: end.Budget}, false, "Quota exceeded"},
+		{end.Ending{Reason: end.Budget}, false, budgetMessage},
+		{end.Ending{Reason: end.UsageLimit}, false, "Quota exceeded"},
 		{end.Ending{Reason: end.UsageLimit, ResetsAt: time.Now().Add(time.Hour)}, false, "again at"},
 		{end.Ending{Reason: end.Budget, ResetsAt: time.Now().Add(time.Hour)}, true, "Quota exceeded"},
 		{end.Ending{Reason: end.ContextWindow}, true, "ran out of room"},
@@ -127,6 +129,9 @@ func TestRealCodexStopsAtOnce(t *testing.T) {
 			if c.inStream {
 				_, _ = w.Write(dialect.AppendErrorEvent(encodeParts(p.Replier.NewEncoder(head), nil), f))
 				return
+			}
+			if c.ending.Reason == end.Budget {
+				w.Header().Set("X-Codex-Promo-Message", budgetMessage) // as the gateway does
 			}
 			w.WriteHeader(dialect.Status(f))
 			_, _ = w.Write(dialect.AppendError(nil, f))

@@ -115,7 +115,8 @@ func TestErrors(t *testing.T) {
 		status     int
 		kind, code string
 	}{
-		{end.Ending{Reason: end.Budget, Code: end.BudgetSpent}, 429, "insufficient_quota", "insufficient_quota"},
+		{end.Ending{Reason: end.Budget, Code: end.BudgetSpent}, 429, "usage_limit_reached", "insufficient_quota"},
+		{end.Ending{Reason: end.UsageLimit}, 429, "insufficient_quota", "insufficient_quota"},
 		{end.Ending{Reason: end.UsageLimit, ResetsAt: time.Unix(2e9, 0)}, 429, "usage_limit_reached",
 			"insufficient_quota"},
 		{end.Ending{Reason: end.Budget, Code: end.BudgetHeld}, 429, "rate_limit_error", "rate_limit_exceeded"},
