@@ -22,6 +22,8 @@ type Settings struct {
 	Profile, RoleARN string
 	// Project and CredentialsFile are for Vertex.
 	Project, CredentialsFile string
+	// AllowStoredData is for Vertex. It lets a request name Cloud Storage objects and data stores.
+	AllowStoredData bool
 	// Entra and APIVersion are for Azure. A dated version asks for the addresses that name a deployment.
 	Entra      bool
 	APIVersion string

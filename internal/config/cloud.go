@@ -40,6 +40,7 @@ func (c *Config) checkCloud(at path, p Provider, preset catalog.Preset) error {
 		{"role_arn", cloud.Bedrock, p.RoleARN != ""},
 		{"project", cloud.Vertex, p.Project != ""},
 		{"credentials_file", cloud.Vertex, p.CredentialsFile != ""},
+		{"allow_stored_data", cloud.Vertex, p.AllowStoredData},
 		{"auth", cloud.Azure, p.Auth != ""},
 		{"api_version", cloud.Azure, p.APIVersion != ""},
 		{"dialect", cloud.Bedrock, p.Dialect == llm.Converse},
@@ -53,7 +54,7 @@ func (c *Config) checkCloud(at path, p Provider, preset catalog.Preset) error {
 
 // setCloud gives p its cloud's addresses and sign-in. It looks for no credentials.
 func (c *Config) setCloud(p *provider, at path, written Provider, getenv func(string) string) error {
-	s := cloud.Settings{Entra: written.Auth == Entra}
+	s := cloud.Settings{Entra: written.Auth == Entra, AllowStoredData: written.AllowStoredData}
 	for _, setting := range []struct {
 		name    string
 		written Template

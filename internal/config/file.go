@@ -64,6 +64,7 @@ type Provider struct {
 	RoleARN         Template            `json:"role_arn,omitzero" jsonschema:"For Bedrock: a role to assume."`
 	Project         Template            `json:"project,omitzero" jsonschema:"For Vertex: the project's id."`
 	CredentialsFile Template            `json:"credentials_file,omitzero" jsonschema:"For Vertex: a file in place of Google's default credentials."`
+	AllowStoredData bool                `json:"allow_stored_data,omitzero" jsonschema:"For Vertex: let every caller name Cloud Storage objects and data stores, which are read with the project's rights."`
 	Auth            Auth                `json:"auth,omitzero" jsonschema:"For Azure: entra signs in as Azure's SDK does, in place of a key."`
 	APIVersion      Template            `json:"api_version,omitzero" jsonschema:"For Azure: a dated version, whose addresses name the deployment."`
 	KeyHeader       string              `json:"key_header,omitzero" jsonschema:"A header that carries the key bare, in place of the dialect's own."`

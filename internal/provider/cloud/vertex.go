@@ -46,14 +46,14 @@ func configureVertex(p *exchange.Provider, s Settings, getenv func(string) strin
 	switch p.Dialect {
 	case "":
 		p.Dialect = llm.Gemini
-		p.Platform = vertexGemini{place: place}
+		p.Platform = vertexGemini{place: place, allowStoredData: s.AllowStoredData}
 		p.ForClaude = useClaude
 	case llm.Gemini:
-		p.Platform = vertexGemini{place: place}
+		p.Platform = vertexGemini{place: place, allowStoredData: s.AllowStoredData}
 	case llm.Anthropic:
 		useClaude(p)
 	case llm.Chat:
-		p.Platform = vertexChat{place: place}
+		p.Platform = vertexChat{place: place, allowStoredData: s.AllowStoredData}
 	default:
 		return "", &SettingError{"dialect", "must be gemini, anthropic or chat on Vertex"}
 	}
@@ -120,7 +120,15 @@ func (vertexClaude) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
 // vertexChat is where Vertex serves other makers' models, in Chat Completions.
 type vertexChat struct {
 	exchange.Unchanged
-	place vertexPlace
+	place           vertexPlace
+	allowStoredData bool
+}
+
+func (v vertexChat) Wrap(_ *wire.Target, m *exchange.Message) *wire.Failure {
+	if v.allowStoredData {
+		return nil
+	}
+	return refuseStoredData(whole(m.Body))
 }
 
 func (v vertexChat) URL(base, _ string, t *wire.Target) (string, bool) {

@@ -17,7 +17,8 @@ import (
 // Gemini API in tiers, in calls' ids, in counting and in embeddings.
 type vertexGemini struct {
 	exchange.Unchanged
-	place vertexPlace
+	place           vertexPlace
+	allowStoredData bool
 }
 
 func (v vertexGemini) URL(base, usual string, t *wire.Target) (string, bool) {
@@ -60,10 +61,15 @@ func elements(value []byte) (all [][]byte) {
 	return all
 }
 
-func (vertexGemini) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
+func (v vertexGemini) Wrap(t *wire.Target, m *exchange.Message) *wire.Failure {
 	body := whole(m.Body)
 	if t.Op == wire.Embed {
 		return wrapEmbedding(body, m)
+	}
+	if !v.allowStoredData {
+		if refusal := refuseStoredData(body); refusal != nil {
+			return refusal
+		}
 	}
 	if t.Op == wire.Count { // Vertex takes the members of the request to count at the top
 		if inner := field(body, "generateContentRequest"); jsonx.Read(inner).Kind() == jx.Object {
