@@ -184,16 +184,82 @@ func (h History) PlanUndo(ctx context.Context, turns []Span) (Undo, error) {
 			return Undo{}, &ConflictError{With: "later changes", Files: conflicting}
 		}
 	}
-	patch, err := git.output(ctx, "diff-tree", "-r", "--binary", "--ignore-submodules", string(now), tree, "--")
+	after, err := git.commitTree(ctx, tree, "undone", string(now))
 	if err != nil {
 		return Undo{}, err
 	}
-	after, err := git.commitTree(ctx, tree, "undone", string(now))
+	onDisk, err := git.withIgnoredFiles(ctx, string(now), after)
+	if err != nil {
+		return Undo{}, err
+	}
+	patch, err := git.output(ctx, "diff-tree", "-r", "--binary", "--ignore-submodules", string(now), onDisk, "--")
 	if err != nil {
 		return Undo{}, err
 	}
 	undo := Undo{h, patch, Span{now, Snapshot(after)}}
 	return undo, undo.apply(ctx, "--check")
+}
+
+// withIgnoredFiles returns the commit after, with those files of now that it lacks and ignores. A turn that edits
+// .gitignore seems to have made the files that it brought into sight, though they may be the user's only copies.
+func (r runner) withIgnoredFiles(ctx context.Context, now, after string) (string, error) {
+	changes, err := r.rawChanges(ctx, now, after)
+	if err != nil {
+		return "", err
+	}
+	var deleted []string
+	for name, change := range changes {
+		if change.after.mode == modeAbsent {
+			deleted = append(deleted, name)
+		}
+	}
+	ignored, err := r.ignoredAt(ctx, after, deleted)
+	if err != nil {
+		return "", err
+	}
+	kept := map[string]indexEntry{}
+	for _, name := range ignored {
+		kept[name] = changes[name].before
+	}
+	return r.commitFiles(ctx, kept, after)
+}
+
+// ignoredAt returns those of the names that git ignores under a commit's rules.
+func (r runner) ignoredAt(ctx context.Context, commit string, names []string) ([]string, error) {
+	scratch, remove, err := r.withScratchIndex()
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	rules, err := os.MkdirTemp("", "finis-rules-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(rules)
+	if _, err := scratch.run(ctx, "read-tree", commit); err != nil {
+		return nil, err
+	}
+	files, err := scratch.output(ctx, "ls-files", "-z", "--", ":(glob)**/.gitignore")
+	if err != nil {
+		return nil, err
+	}
+	_, err = scratch.withInput(files).run(ctx, "checkout-index", "--prefix="+rules+"/", "-z", "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, name := range names {
+		paths = append(paths, "./"+name) // a leading colon would have a meaning
+	}
+	ignored, err := scratch.withInput(nulTerminated(paths)).
+		list(ctx, "--work-tree="+rules, "check-ignore", "--no-index", "-z", "--stdin")
+	if err != nil && !answeredNo(err) {
+		return nil, err
+	}
+	for i := range ignored {
+		ignored[i] = path.Clean(ignored[i])
+	}
+	return ignored, nil
 }
 
 // Apply changes all of the files or none, and returns that change. It leaves the index and the commits alone.

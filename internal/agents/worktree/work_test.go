@@ -144,3 +144,26 @@ func TestAWorktreeIsMadeReady(t *testing.T) {
 		t.Errorf("copies of the user's own files kept it: %+v", left)
 	}
 }
+
+func TestUndoKeepsFilesThatWereIgnoredBefore(t *testing.T) {
+	for name, exposes := range map[string]string{
+		"the rules are rewritten": "echo dist > .gitignore",
+		"the rules are deleted":   "rm .gitignore src/.gitignore",
+		"the files are forced in": "git add --force mine.log src/data",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.sh(r.repo, `echo data/ > src/.gitignore; mkdir src/data; echo 1 > mine.log; echo 2 > 'src/data/:rows'`)
+			h := r.history(r.repo)
+			turn := r.turn(h, r.repo, exposes+"; echo 3 > new")
+			undo, err := h.PlanUndo(t.Context(), []Span{turn})
+			if err == nil {
+				_, err = undo.Apply(t.Context())
+			}
+			const want = ".git\n.gitignore\nmine.log\nsrc\n:rows"
+			if got := r.sh(r.repo, "ls -A; ls src/data || true"); err != nil || got != want {
+				t.Errorf("%q, %v", got, err)
+			}
+		})
+	}
+}
