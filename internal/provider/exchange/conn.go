@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http/httptrace"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,32 +16,51 @@ import (
 // silent once it has a request. A live server answers at least the ping in that time.
 const signOfLifeTimeout = 2 * pingAfter
 
+// silenceStep is the unit in which that silence is counted, so that a pause of this process counts as
+// one step however long it is. A single deadline would pass meanwhile, with the ping unsent or the
+// answer unread, and requests that the provider has served would be sent and billed again.
+const silenceStep = time.Second
+
 // A watchedConn notices whether the other end is still there. A NAT or a load
 // balancer may forget an idle connection without telling either side.
 type watchedConn struct {
 	net.Conn
 	reads atomic.Int64 // that brought bytes
 
-	mu       sync.Mutex  // keeps the deadline and awaiting in step
-	awaiting atomic.Bool // set while a read deadline is
+	mu        sync.Mutex   // keeps the read deadline and stepsLeft together
+	stepsLeft atomic.Int64 // of the wait for a sign of life; zero if there is no wait
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.reads.Add(1)
-		if c.awaiting.Load() {
-			c.awaitBytesUntil(time.Time{})
+	for {
+		n, err := c.Conn.Read(p)
+		if n > 0 {
+			c.reads.Add(1)
+			if c.stepsLeft.Load() > 0 {
+				c.waitSteps(0)
+			}
+			return n, err
 		}
+		left := c.stepsLeft.Load() - 1
+		if left <= 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		c.waitSteps(left)
 	}
-	return n, err
 }
 
-// awaitBytesUntil breaks the connection unless bytes come by the deadline. A zero one ends the wait.
-func (c *watchedConn) awaitBytesUntil(deadline time.Time) {
+// awaitSignOfLife breaks the connection unless bytes come within signOfLifeTimeout.
+func (c *watchedConn) awaitSignOfLife() { c.waitSteps(int64(signOfLifeTimeout / silenceStep)) }
+
+// waitSteps begins the first of so many steps of waiting. Zero ends the wait.
+func (c *watchedConn) waitSteps(steps int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.awaiting.Store(!deadline.IsZero())
+	var deadline time.Time
+	if steps > 0 {
+		deadline = time.Now().Add(silenceStep)
+	}
+	c.stepsLeft.Store(steps)
 	_ = c.SetReadDeadline(deadline) // it fails only on a connection that is closed already
 }
 
@@ -67,7 +87,7 @@ func useConn(info httptrace.GotConnInfo) *connInUse {
 		use.http2 = secure.ConnectionState().NegotiatedProtocol == "h2"
 	}
 	if use.http2 && info.WasIdle {
-		use.pooled.awaitBytesUntil(use.since.Add(signOfLifeTimeout))
+		use.pooled.awaitSignOfLife()
 	}
 	return use
 }
