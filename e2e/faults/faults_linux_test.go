@@ -2,6 +2,8 @@ package faults
 
 import (
 	"flag"
+	"fmt"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 )
 
@@ -41,7 +44,8 @@ func TestReplicasOnPostgreSQL(t *testing.T) {
 	}
 	r.endure(*calls, []*replica{paused, cut},
 		fault{"kill", func() { r.kill(killed) }},
-		fault{"pause in a transaction", func() { r.pause(paused, cut) }},
+		fault{"pause", func() { r.pause(paused, cut) }},
+		fault{"pause in a transaction", func() { r.pauseWithLocks(paused, cut) }},
 		fault{"commit lost", breakWay(dbtest.LoseCommit)},
 		fault{"commit's answer lost", breakWay(dbtest.LoseAnswer)},
 		fault{"database hung", breakWay(dbtest.Hung)},
@@ -95,27 +99,64 @@ func (r *rig) kill(p *replica, meanwhile ...func()) {
 	p.announce()
 }
 
-// pause freezes p while it holds locks, until the others have taken it for dead.
+// pause freezes p wherever it is, until the others have taken it for dead. An ordinary
+// commit is one round trip, so p most likely wakes believing that it is still a member.
 func (r *rig) pause(p, other *replica) {
-	const locking = `SELECT COUNT(*) FROM pg_stat_activity
-		WHERE application_name = 'paused' AND state = 'idle in transaction' AND backend_xid IS NOT NULL`
-	wake := func() { r.check(p.Process().Signal(syscall.SIGCONT)) }
-	defer wake()
 	r.wantReplicas(len(r.replicas))
-	daemon.Until(r, "a pause inside a transaction", func() bool {
-		r.check(p.Process().Signal(syscall.SIGSTOP))
-		time.Sleep(20 * time.Millisecond)
-		caught := r.number(locking) > 0
-		if !caught {
-			wake()
+	defer r.wake(p)
+	r.freeze(p)
+	r.wantTakeover(other, "budgeted")
+}
+
+// pauseWithLocks freezes p while it has a key's meter locked. Only the general commit keeps
+// locks between round trips, so p gets a key that is new to it, and is made to wait for the meter.
+func (r *rig) pauseWithLocks(p, other *replica) {
+	const (
+		sessions   = "SELECT COUNT(*) FROM pg_stat_activity WHERE application_name = 'paused' AND "
+		waiting    = sessions + "?::int = ANY(pg_blocking_pids(pid))"
+		locking    = sessions + "state = 'idle in transaction' AND backend_xid IS NOT NULL"
+		lockNewest = "SELECT pg_backend_pid() FROM meters ORDER BY account DESC LIMIT 1 FOR UPDATE"
+	)
+	r.wantReplicas(len(r.replicas))
+	key := fmt.Sprint("new", len(r.secrets))
+	r.key(key, "--budget", "1000000")
+	daemon.Until(r, "the key's meter", func() bool { return r.probe(other, key).answered })
+
+	var call sync.WaitGroup
+	defer call.Wait()
+	defer r.wake(p)
+	r.check(r.db.Write(r.Context(), func(tx *sqldb.Tx) error {
+		var session int64
+		if err := tx.Query(lockNewest).Scan(&session); err != nil {
+			return err
 		}
-		return caught
-	})
+		call.Go(func() { r.probe(p, key) })
+		daemon.Until(r, "a commit to wait for the meter", func() bool { return r.number(waiting, session) > 0 })
+		r.freeze(p)
+		return nil
+	}))
+	daemon.Until(r, "a pause inside a transaction", func() bool { return r.number(locking) > 0 })
+	r.wantTakeover(other, key, "budgeted")
+}
+
+// freeze returns once every thread of p has stopped.
+func (r *rig) freeze(p *replica) {
+	r.check(p.Process().Signal(syscall.SIGSTOP))
+	r.check(unix.Waitid(unix.P_PID, p.Process().Pid, nil, unix.WSTOPPED|unix.WNOWAIT, nil))
+}
+
+func (r *rig) wake(p *replica) { r.check(p.Process().Signal(syscall.SIGCONT)) }
+
+// wantTakeover checks that other serves keys while a replica is frozen, and that the frozen one's calls are closed.
+func (r *rig) wantTakeover(other *replica, keys ...string) {
 	frozen := time.Now()
-	daemon.Until(r, "the others to serve past its locks", func() bool { return r.probe(other, "budgeted").answered })
+	for _, key := range keys {
+		daemon.Until(r, "the others to serve past its locks", func() bool { return r.probe(other, key).answered })
+	}
 	served := time.Since(frozen)
 	r.wantReplicas(len(r.replicas) - 1)
-	r.Logf("       the others served after %.1fs, and closed its calls after %.1fs", served.Seconds(), time.Since(frozen).Seconds())
+	r.Logf("       the others served after %.1fs, and closed its calls after %.1fs",
+		served.Seconds(), time.Since(frozen).Seconds())
 }
 
 func (r *rig) wantReplicas(n int) {
