@@ -69,7 +69,7 @@ func TestWarnsOfSettingsThatWouldWin(t *testing.T) {
 func TestValuesStayTextInAShell(t *testing.T) {
 	const value = `it's "$HOME" $(echo no) ` + "`echo no`" + ` \ !`
 	sh := ShellOf("linux")
-	lines := sh.Variables(Settings{KeyVariable: "K", Env: map[string]string{"V": value}}, "key", "")
+	lines := sh.Variables(Settings{KeyVariable: "K", Env: map[string]string{"V": value}}, "key", "finis", "")
 	cmd := exec.Command(testenv.System(t, "sh"), "-c", strings.Join(append(lines, `printf %s "$V"`, sh.Command([]string{"printf", "%s", value})), "\n"))
 	cmd.Env = testenv.Env(t)
 	if out, err := cmd.Output(); err != nil || string(out) != value+value {

@@ -8,14 +8,18 @@ import (
 )
 
 // A Shell is a syntax for commands.
-type Shell struct{ set, unset, apostrophe string }
+type Shell struct {
+	set, unset, apostrophe string
+	// call goes before a program's name in quotes.
+	call string
+}
 
 // ShellOf returns PowerShell for Windows, and the POSIX shell for the rest.
 func ShellOf(goos string) Shell {
 	if goos == "windows" {
-		return Shell{"$env:", "Remove-Item env:", `''`}
+		return Shell{"$env:", "Remove-Item env:", `''`, "& "}
 	}
-	return Shell{"export ", "unset ", `'\''`}
+	return Shell{"export ", "unset ", `'\''`, ""}
 }
 
 var bare = regexp.MustCompile(`^[\w./:-]+$`)
@@ -32,14 +36,18 @@ func (sh Shell) Command(words []string) string {
 			words[i] = sh.quote(word)
 		}
 	}
+	if strings.HasPrefix(words[0], "'") {
+		words[0] = sh.call + words[0]
+	}
 	return strings.Join(words, " ")
 }
 
-// Variables returns the lines that set the environment. With no key, the first makes one called keyName.
-func (sh Shell) Variables(s Settings, key, keyName string) []string {
+// Variables returns the lines that set the environment. With no key, the first has the program
+// finis make one called keyName.
+func (sh Shell) Variables(s Settings, key, finis, keyName string) []string {
 	value := sh.quote(key)
 	if key == "" {
-		value = `"$(` + sh.Command([]string{"finis", "keys", "create", keyName}) + `)"`
+		value = `"$(` + sh.Command([]string{finis, "keys", "create", keyName}) + `)"`
 	}
 	lines := []string{sh.set + s.KeyVariable + "=" + value}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {

@@ -98,7 +98,7 @@ func (s *session) showConnection(c connection) {
 			s.out.line(blue.of("  " + line))
 		}
 	}
-	step("In your shell", shell.Variables(c.Settings, c.Key, c.keyName)...)
+	step("In your shell", shell.Variables(c.Settings, c.Key, ownProgram(), c.keyName)...)
 	if f := c.File; f != nil {
 		step("In "+f.Path+", "+f.How, strings.Split(strings.TrimSuffix(f.Text, "\n"), "\n")...)
 	}

@@ -164,11 +164,20 @@ func (s *session) version() *cobra.Command {
 	}))
 }
 
-// ownCommand is what a shell runs this program by. Under `go run` it is not on PATH.
-func ownCommand() string {
+// ownProgram is what a shell runs this program by. Under `go run`, or fresh from an archive, it is not on PATH.
+func ownProgram() string {
 	self, err := os.Executable()
 	if _, missing := exec.LookPath("finis"); missing == nil || err != nil {
 		return "finis"
 	}
-	return "'" + strings.ReplaceAll(self, "'", `'\''`) + "'"
+	return self
+}
+
+// ownCommand is [ownProgram] as a word of a POSIX shell.
+func ownCommand() string {
+	program := ownProgram()
+	if program == "finis" {
+		return program
+	}
+	return "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
 }
