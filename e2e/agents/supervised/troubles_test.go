@@ -36,6 +36,7 @@ var troubles = []trouble{
 	{name: "nothing", serve: func(x *exchange) { x.answer(nil) }},
 	{name: "overloaded once", serve: times(1, failing(end.Overloaded))},
 	{name: "overloaded five times", serve: times(5, failing(end.Overloaded)), lasts: time.Minute},
+	{name: "overloaded ten times", serve: times(10, failing(end.Overloaded)), lasts: 4 * time.Minute},
 	{name: "an internal error", serve: times(1, failing(end.Error))},
 	{name: "a reset before the answer", serve: times(1, func(*exchange) { panic(http.ErrAbortHandler) })},
 	{name: "a rate limit of 12 s", serve: limitedFor(12 * time.Second), quick: []string{"claude"}},

@@ -3,6 +3,7 @@
 package retry
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -88,6 +89,8 @@ type Backoff struct {
 	First time.Duration
 	// Max is the longest. A provider that asks for more is not tried again.
 	Max time.Duration
+	// Plateau, if set, ends the doubling below Max.
+	Plateau time.Duration
 }
 
 // Default keeps a lasting failure well under half a minute.
@@ -99,10 +102,11 @@ func (b Backoff) Delay(n int, e end.Ending, jitter float64) (time.Duration, bool
 	if asked := e.RetryAfter(); asked > 0 {
 		return asked + time.Duration(jitter*float64(min(asked/4, b.First))), asked <= b.Max
 	}
+	longest := cmp.Or(b.Plateau, b.Max)
 	d := b.First
-	for ; n > 1 && d < b.Max; n-- {
+	for ; n > 1 && d < longest; n-- {
 		d *= 2
 	}
-	d = min(d, b.Max)
+	d = min(d, longest)
 	return d/2 + time.Duration(jitter*float64(d/2)), true
 }
