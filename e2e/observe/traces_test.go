@@ -113,7 +113,8 @@ func TestACallJoinsItsCallersTrace(t *testing.T) {
 
 	call := c.only(t, "chat fast")
 	if hex.EncodeToString(call.TraceId) != traceID || hex.EncodeToString(call.ParentSpanId) != spanID || call.TraceState != "vendor=1" ||
-		call.Kind != trace.Span_SPAN_KIND_CLIENT || call.Status != nil || c.resource["service.name"] != "edge" {
+		call.Kind != trace.Span_SPAN_KIND_CLIENT || call.Status.GetCode() != trace.Status_STATUS_CODE_UNSET ||
+		call.Status.GetMessage() != "" || c.resource["service.name"] != "edge" {
 		t.Errorf("the call is %v, of %v", call, c.resource)
 	}
 	got := attributes(call.Attributes)

@@ -42,6 +42,8 @@ func sendAnthropic(ctx context.Context, q question, params anthropic.MessageNewP
 		switch block.Type {
 		case "text":
 			s.Text += block.Text
+		case "thinking":
+			s.Thought += block.Thinking
 		case "tool_use":
 			s.Calls = append(s.Calls, newCall(block.Name, block.Input))
 			results = append(results, anthropic.NewToolResultBlock(block.ID, result, false))

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -38,11 +39,28 @@ func TestEverySDKReadsEveryCaptureAlike(t *testing.T) {
 		want := callers[c.Dialect](t.Context(), question{url: provider.URL, key: "made-up", model: "recorded", stream: c.Stream})
 		for _, caller := range llm.Dialects() {
 			got := callers[caller](t.Context(), question{url: d.URL, key: key, model: "on-" + string(c.Dialect) + "/recorded", stream: c.Stream})
+			want := want
+			if c.Dialect == llm.Chat && caller != llm.Chat {
+				want = withoutTags(want)
+			}
+			if c.Dialect == llm.Chat && want.Thought != "" && got.Thought != want.Thought {
+				t.Errorf("%s to %s, the reasoning: %s", c.File, caller, cmp.Diff(want.Thought, got.Thought))
+			}
 			if diff := compare(want, got); diff != "" {
 				t.Errorf("%s to %s: %s", c.File, caller, diff)
 			}
 		}
 	}
+}
+
+// withoutTags is a Chat answer for a caller of another dialect, to whom the text in <think> tags is reasoning.
+func withoutTags(s seen) seen {
+	if tagged, found := strings.CutPrefix(s.Text, "<think>"); found {
+		thought, text, _ := strings.Cut(tagged, "</think>")
+		s.Thought = thought
+		s.Text = strings.TrimLeft(text, " \t\r\n")
+	}
+	return s
 }
 
 func compare(want, got seen) string {
@@ -60,6 +78,7 @@ func compare(want, got seen) string {
 		got.Usage = usage{}
 	}
 	want.Finish, got.Finish = "", ""
+	want.Thought, got.Thought = "", "" // not every SDK shows it
 	return cmp.Diff(want, got)
 }
 

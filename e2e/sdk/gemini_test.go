@@ -72,7 +72,9 @@ func (s *seen) addGemini(chunk *genai.GenerateContentResponse) (calls []*genai.F
 					args, _ = json.Marshal(c.Args) // it came from JSON
 				}
 				s.Calls, calls = append(s.Calls, newCall(c.Name, args)), append(calls, c)
-			} else if !part.Thought {
+			} else if part.Thought {
+				s.Thought += part.Text
+			} else {
 				s.Text += part.Text
 			}
 		}

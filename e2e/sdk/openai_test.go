@@ -96,6 +96,11 @@ func sendResponses(ctx context.Context, q question, params responses.ResponseNew
 		s.Finish += "." + why
 	}
 	for _, item := range answer.Output {
+		if item.Type == "reasoning" {
+			for _, part := range item.AsReasoning().Summary {
+				s.Thought += part.Text
+			}
+		}
 		if item.Type == "function_call" {
 			c := item.AsFunctionCall()
 			s.Calls = append(s.Calls, newCall(c.Name, []byte(c.Arguments)))

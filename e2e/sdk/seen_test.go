@@ -22,11 +22,12 @@ type question struct {
 
 // seen is what an SDK made of an answer.
 type seen struct {
-	Text   string
-	Calls  []toolCall
-	Usage  usage
-	Finish string // in the dialect's own words
-	Err    error
+	Text    string
+	Thought string // Chat's SDK has no field for it
+	Calls   []toolCall
+	Usage   usage
+	Finish  string // in the dialect's own words
+	Err     error
 }
 
 type toolCall struct {
