@@ -47,7 +47,7 @@ func TestTheTableOfControls(t *testing.T) {
 			return tick(attaches)
 		}},
 	}
-	sectionOf(t, "../../../docs/controls.md", "controls", func(string) string {
+	section(t, "../../../docs/controls.md", "controls", func(string) string {
 		head := []string{"control"}
 		for _, p := range programs {
 			head = append(head, p.title)

@@ -2,7 +2,6 @@ package supervised
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -23,7 +22,7 @@ const (
 func TestMain(m *testing.M) {
 	agenttest.MaybeFake()
 	flag.BoolFunc("all", "run every cell of the matrix", func(string) error { return os.Setenv(allVar, "1") })
-	flag.BoolFunc("update", "write the cells that ran into docs/testing.md", func(string) error { return os.Setenv(updateVar, "1") })
+	flag.BoolFunc("update", "rewrite the generated parts of the manual", func(string) error { return os.Setenv(updateVar, "1") })
 	daemon.Main(m)
 }
 
@@ -54,9 +53,9 @@ func column(t *testing.T, s *stage) {
 		}
 		t.Run(sc.name, func(t *testing.T) {
 			o := sc.play(t, s)
-			got, want, cell := said(o.Ending), string(sc.truth), "✓"
+			got, want := said(o.Ending), string(sc.truth)
 			if i := limitOf(s, sc); i >= 0 {
-				want, cell = limits[i].gives, fmt.Sprintf("✗ %s [%d]", limits[i].gives, i+1)
+				want = limits[i].gives
 			}
 			if got != want {
 				t.Errorf("it ended %s, want %s: %.300s", got, want, o.Detail)
@@ -64,12 +63,11 @@ func column(t *testing.T, s *stage) {
 			if t.Failed() {
 				t.Fatalf("%s%s", s.Run(t, "why", s.agent).Stdout, s.Run(t, "calls", "-n", "5").Stdout)
 			}
-			record(t, s, sc, cell)
 		})
 	}
 }
 
-// said is an ending as the tables put it. A usage limit is whole only with its reset.
+// said is an ending in a few words. A usage limit is whole only with its reset.
 func said(e end.Ending) string {
 	switch {
 	case e.Reason != end.UsageLimit:

@@ -289,7 +289,7 @@ func bare(t *testing.T, p program, m mishap) string {
 // recordNight puts one cell into the table of the bad night.
 func recordNight(t *testing.T, rows []string, played string, p program, cell string) {
 	t.Logf("%s: %s", played, cell)
-	section(t, nightPage, "night", func(old string) string {
+	section(t, testingPage, "night", func(old string) string {
 		head := []string{""}
 		for _, p := range programs {
 			head = append(head, p.title)

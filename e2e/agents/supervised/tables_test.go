@@ -3,18 +3,14 @@ package supervised
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/finis/finis/end"
 )
 
 const (
-	matrixPage = "../../../docs/testing.md"
-	nightPage  = "../../../docs/overnight.md"
-	notRun     = "?"
+	testingPage = "../../../docs/testing.md"
+	notRun      = "?"
 )
 
 var docLock sync.Mutex
@@ -28,11 +24,6 @@ func tableName(gateway bool) string {
 
 // section rewrites the text between a pair of the page's marks, or without -update fails if that would change it.
 func section(t *testing.T, docFile, name string, rewrite func(old string) string) {
-	t.Helper()
-	sectionOf(t, docFile, name, rewrite)
-}
-
-func sectionOf(t *testing.T, docFile, name string, rewrite func(old string) string) {
 	t.Helper()
 	docLock.Lock()
 	defer docLock.Unlock()
@@ -52,40 +43,19 @@ func sectionOf(t *testing.T, docFile, name string, rewrite func(old string) stri
 	}
 }
 
-// record puts what a run showed into its table, and leaves the other cells as they are.
-func record(t *testing.T, s *stage, played scenario, cell string) {
-	t.Helper()
-	section(t, matrixPage, tableName(s.gateway), func(old string) string {
-		head := []string{"scenario", "true reason"}
-		for _, p := range programs {
-			head = append(head, p.title)
-		}
-		text := row(head) + "|" + strings.Repeat("---|", len(head)) + "\n"
-		for _, sc := range scenarios {
-			if sc.truth == end.Budget && !s.gateway {
-				continue
-			}
-			cells := append([]string{sc.name, "`" + string(sc.truth) + "`"}, slices.Repeat([]string{notRun}, len(programs))...)
-			for line := range strings.Lines(old) {
-				if strings.HasPrefix(line, "| "+sc.name+" |") {
-					copy(cells[2:], strings.Split(strings.Trim(line, "| \n"), " | ")[2:])
-				}
-			}
-			if sc.name == played.name {
-				cells[slices.Index(head, s.title)] = cell
-			}
-			text += row(cells)
-		}
-		return text
-	})
-}
-
 func row(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-func TestEachLimitIsExplained(t *testing.T) {
-	section(t, matrixPage, "limits", func(string) (text string) {
-		for i, l := range limits {
-			text += fmt.Sprintf("%d. %s\n", i+1, l.why)
+func TestTheManualListsTheScenarios(t *testing.T) {
+	section(t, testingPage, "scenarios", func(string) string {
+		var names []string
+		for _, sc := range scenarios {
+			names = append(names, fmt.Sprintf("%s (`%s`)", sc.name, sc.truth))
+		}
+		return strings.Join(names, ", ") + ".\n"
+	})
+	section(t, testingPage, "limits", func(string) (text string) {
+		for _, l := range limits {
+			text += fmt.Sprintf("- %s, %s: %s\n", programNamed(l.program).title, l.scenario, l.why)
 		}
 		return text
 	})
