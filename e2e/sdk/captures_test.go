@@ -43,7 +43,8 @@ func TestEverySDKReadsEveryCaptureAlike(t *testing.T) {
 			if c.Dialect == llm.Chat && caller != llm.Chat {
 				want = withoutTags(want)
 			}
-			if c.Dialect == llm.Chat && want.Thought != "" && got.Thought != want.Thought {
+			showsReasoning := caller != llm.Gemini // which gets it only if it asks
+			if c.Dialect == llm.Chat && want.Thought != "" && showsReasoning && got.Thought != want.Thought {
 				t.Errorf("%s to %s, the reasoning: %s", c.File, caller, cmp.Diff(want.Thought, got.Thought))
 			}
 			if diff := compare(want, got); diff != "" {

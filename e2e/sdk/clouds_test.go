@@ -110,7 +110,7 @@ func checkSeen(t *testing.T, caller llm.Dialect, c *testenv.CloudCapture, got se
 	if c.Expect.Reason.Group() == end.Failed {
 		return
 	}
-	want := seen{Text: c.Expect.Text, Usage: got.Usage, Finish: got.Finish}
+	want := seen{Text: c.Expect.Text, Thought: got.Thought, Usage: got.Usage, Finish: got.Finish}
 	for _, call := range c.Expect.ToolCalls {
 		want.Calls = append(want.Calls, newCall(call.Name, call.Arguments))
 	}
