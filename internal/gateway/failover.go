@@ -16,10 +16,10 @@ import (
 
 // A failover is one call's walk through its routes.
 type failover struct {
-	choice  route.Choice
-	plan    retry.Plan // its routes are choice's, in the same order
-	history history
-	mending mending
+	choice     route.Choice
+	plan       retry.Plan // its routes are choice's, in the same order
+	history    history
+	workaround workaround
 }
 
 func newFailover(table *route.Table, routes []*route.Route, in *request) *failover {
@@ -47,8 +47,8 @@ func (c *call) tryRoutes(routes []*route.Route) (*attempt, *exchange.Result, *wi
 		}
 		res := a.run(c.ctx)
 		c.recordAttempt(a, res)
-		if !c.mend(f, a, place, res) && f.accepts(a, place, res, c.out.committed) {
-			f.mending.learn(&c.in)
+		if !c.applyRemedy(f, a, place, res) && f.accepts(a, place, res, c.out.committed) {
+			f.workaround.learn(&c.in)
 			return a, res, nil
 		}
 		res.Body.Release()
@@ -81,7 +81,7 @@ func (c *call) nextAttempt(f *failover) (*attempt, int, *wire.Failure) {
 			f.history.failed(r, refusal)
 			return nil, 0, f.history.failure()
 		}
-		if len(f.mending.remedies) > 0 {
+		if len(f.workaround.remedies) > 0 {
 			a.target.Notes.Add(llm.Retried, "")
 		}
 		return a, place, nil

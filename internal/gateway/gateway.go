@@ -10,7 +10,7 @@
 //	prepare.go       choose a way of answering: passthrough.go, translation.go, count.go or embedding.go
 //	hold.go          reserve the worst case, or as much as a budget allows
 //	attempt.go       get the answer, and price it
-//	mend.go          after a rejection of the request's form, try another
+//	remedy.go        after a rejection of the request's form, try another
 //	settle.go    decide the final ending, and commit the record
 //	output.go    give the caller the last byte
 //
@@ -37,10 +37,7 @@ import (
 	"github.com/finis/finis/internal/provider/wire"
 )
 
-// DefaultMaxBody is the size of the largest request, unless configured.
-const DefaultMaxBody = 64 << 20
-
-// Options are what a gateway needs. Only MaxBody, Memory, Log and Observers may be zero.
+// Options are what a gateway needs. Only Memory, Log and Observers may be zero.
 type Options struct {
 	Keys    *keys.Store
 	Ledger  *ledger.Ledger
@@ -84,7 +81,6 @@ type Gateway struct {
 
 // New returns a gateway.
 func New(opts Options) *Gateway {
-	opts.MaxBody = cmp.Or(opts.MaxBody, DefaultMaxBody)
 	opts.Memory = cmp.Or(opts.Memory, memory.New(math.MaxInt64))
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{opts: opts, live: map[*call]struct{}{}}

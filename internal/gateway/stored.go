@@ -120,7 +120,7 @@ func keepCount(a *attempt) *count {
 	return newCount(sent)
 }
 
-// countHiddenInput mends an estimate of the input that could see only the request's own bytes.
+// countHiddenInput corrects an estimate of the input that could see only the request's own bytes.
 func (c *call) countHiddenInput(a *attempt, usage *llm.Usage) {
 	estimated := usage.Source == llm.Estimated && usage.Prompt() == a.facts.InputTokens()
 	if !estimated || !a.facts.HidesInput() {

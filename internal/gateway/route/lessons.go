@@ -98,13 +98,13 @@ func (r *Route) For(caller llm.Dialect, c *Case, now time.Time) *Route {
 
 // With returns a copy of the route with a remedy applied.
 func (r *Route) With(remedy *wire.Remedy) *Route {
-	mended := new(*r)
-	mended.Model = remedy.Apply(r.Model)
-	mended.OwnCeiling = r.OwnCeiling || remedy.MaxOutputTokens > 0
+	remedied := new(*r)
+	remedied.Model = remedy.Apply(r.Model)
+	remedied.OwnCeiling = r.OwnCeiling || remedy.MaxOutputTokens > 0
 	if remedy.UsualDialect && r.usual != nil {
-		mended.Upstream = r.usual
+		remedied.Upstream = r.usual
 	}
-	return mended
+	return remedied
 }
 
 // Learnt is what a route has learnt for one key, as the settings that would say the same in the configuration.

@@ -16,7 +16,7 @@ type memory struct {
 	seed   maphash.Seed
 }
 
-// An identity includes the key and the address, so that mending either clears a route's record.
+// An identity includes the key and the address, so that correcting either clears a route's record.
 type identity struct{ name, baseURL, key string }
 
 // A stay is where a conversation was last served.

@@ -17,8 +17,8 @@ import (
 // maxRemedies is for a server that names one fault at a time.
 const maxRemedies = 5
 
-// A mending is what one call has changed for the route that it is trying.
-type mending struct {
+// A workaround is the remedies that one call has applied to the route that it is trying.
+type workaround struct {
 	// route has the remedies applied. It is nil until there is one.
 	route    *route.Route
 	place    int
@@ -31,10 +31,10 @@ func (r *request) asCase() route.Case {
 
 // routeAt returns the route at a place in the plan, as this call is to use it.
 func (f *failover) routeAt(place int, in *request) *route.Route {
-	if f.mending.route != nil && f.mending.place == place {
-		return f.mending.route
+	if f.workaround.route != nil && f.workaround.place == place {
+		return f.workaround.route
 	}
-	f.mending = mending{}
+	f.workaround = workaround{}
 	caller := in.dialect.Name()
 	if op := in.endpoint.Op; op != wire.Generate && operation.Dialect(op) != llm.Responses {
 		caller = ""
@@ -43,33 +43,33 @@ func (f *failover) routeAt(place int, in *request) *route.Route {
 	return f.choice.Routes[place].For(caller, &c, in.receivedAt)
 }
 
-// mend reports whether a failed attempt has a remedy, which the next attempt then has.
-func (c *call) mend(f *failover, a *attempt, place int, res *exchange.Result) bool {
-	if res.Fault == nil || c.out.committed || len(f.mending.remedies) == maxRemedies {
+// applyRemedy reports whether a failed attempt has a remedy, which the next attempt then has.
+func (c *call) applyRemedy(f *failover, a *attempt, place int, res *exchange.Result) bool {
+	if res.Fault == nil || c.out.committed || len(f.workaround.remedies) == maxRemedies {
 		return false
 	}
 	remedies := res.Fault.Diagnosis.Remedies(&a.target)
 	if len(remedies) == 0 {
 		return false
 	}
-	rejected, _, _ := c.rehearse(f, a.route)
+	rejected, _, _ := c.dryRun(f, a.route)
 	for _, remedy := range remedies {
-		mended := a.route.With(&remedy)
+		remedied := a.route.With(&remedy)
 		// The error may be about something that the request lacks, and the same bytes would fail the same way.
-		if sum, notes, ok := c.rehearse(f, mended); ok && sum != rejected {
+		if sum, notes, ok := c.dryRun(f, remedied); ok && sum != rejected {
 			remedy.KeepDropped(notes)
 			f.history.failed(a.route, failureOf(a, res)) // the next try may be refused before it is sent
-			f.mending.route = mended
-			f.mending.place = place
-			f.mending.remedies = append(f.mending.remedies, remedy)
+			f.workaround.route = remedied
+			f.workaround.place = place
+			f.workaround.remedies = append(f.workaround.remedies, remedy)
 			return true
 		}
 	}
 	return false
 }
 
-// rehearse returns a checksum of the request that a route would get, and the notes on it.
-func (c *call) rehearse(f *failover, r *route.Route) (sum uint32, notes llm.Notes, ok bool) {
+// dryRun returns a checksum of the request that a route would get, and the notes on it.
+func (c *call) dryRun(f *failover, r *route.Route) (sum uint32, notes llm.Notes, ok bool) {
 	defer c.in.memory.drop(attemptPart)
 	a, refusal := prepare(&c.in, &c.out, r, f.choice.Owners(r), nil)
 	if refusal != nil {
@@ -93,12 +93,12 @@ func (r *relay) checksum() uint32 {
 
 // learn has the route remember the remedies that led to an answer. What the caller wrote is learnt for its key alone,
 // so that no key can change what another's requests look like.
-func (m *mending) learn(in *request) {
-	for _, remedy := range m.remedies {
+func (w *workaround) learn(in *request) {
+	for _, remedy := range w.remedies {
 		from := in.asCase()
-		if translated := m.route.Upstream.Dialect != in.dialect.Name(); translated && remedy.AboutFinisOwnFields() {
+		if translated := w.route.Upstream.Dialect != in.dialect.Name(); translated && remedy.AboutFinisOwnFields() {
 			from = route.Case{}
 		}
-		m.route.Learn(remedy, from, time.Now())
+		w.route.Learn(remedy, from, time.Now())
 	}
 }
