@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"time"
 
@@ -102,7 +103,7 @@ func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committe
 	if res.Ending.Code == end.GatewayBusy {
 		// The route is not to blame, and another's answer would be paid for and find no memory either.
 		past.Delivered = true
-	} else {
+	} else if !lacksEndpoint(a.target.Op, res) {
 		a.route.Report(past, now)
 	}
 
@@ -114,6 +115,16 @@ func (f *failover) accepts(a *attempt, place int, res *exchange.Result, committe
 	f.history.failed(a.route, failureOf(a, res))
 	f.plan.Failed(place, past, now, rand.Float64())
 	return false
+}
+
+// lacksEndpoint reports whether a route may have refused only because it does not serve the operation. That says
+// nothing of its health, or one key's call to rerank could move everyone's conversations to another route.
+func lacksEndpoint(op wire.Operation, res *exchange.Result) bool {
+	if op == wire.Generate || res.Ending.Reason == end.UsageLimit {
+		return false
+	}
+	return res.Ending.Code == end.ModelUnavailable || res.Ending.Code == end.WrongDialect ||
+		res.Status == http.StatusForbidden || res.Status == http.StatusNotImplemented
 }
 
 func failureOf(a *attempt, res *exchange.Result) *wire.Failure {

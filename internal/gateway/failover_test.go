@@ -102,6 +102,26 @@ func TestACoolingRouteIsAvoidedButNeverAll(t *testing.T) {
 	expect(t, "attempts once there is a healthy route", len(r.ask(a).record.Attempts), 1)
 }
 
+func TestAnEndpointThatARouteLacksDoesNotCoolIt(t *testing.T) {
+	for name, lacking := range map[string]*canned{
+		"no such model there": {status: 404, body: `{"error":{"code":"model_not_found"}}`},
+		"no right to it":      {status: 403, body: `{"error":{"code":"forbidden"}}`},
+		"not implemented":     {status: 501, body: `{"error":{"type":"not_supported_error"}}`},
+		"no such path":        {status: 404, body: `{"detail":"Not Found"}`},
+		"a catch-all page":    {header: typed("text/html"), body: "<html>"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.route("m", llm.Chat, lacking)
+			r.route("m", llm.Chat, &canned{body: `{"results":[]}`})
+			for range 2 {
+				p := r.post("/v1/rerank", []byte(`{"model":"m","query":"q","documents":["d"]}`))
+				expect(t, "attempts, while the first route keeps its place", len(p.record.Attempts), 2)
+			}
+		})
+	}
+}
+
 func TestAFailureEverywhereListsEachRoute(t *testing.T) {
 	r := newRig(t)
 	r.route("m", llm.Chat, nil, stopsAtMost(0))
