@@ -102,6 +102,8 @@ func TestEachEndpointHasATrueEndingAHoldAndACost(t *testing.T) {
 			&canned{header: typed("audio/mpeg"), body: "ID3", then: reset}, "disconnected 0.00021 estimated"},
 		"a web page for speech": {"audio/speech", "tts-1", speaking,
 			&canned{header: typed("text/html"), body: "<html>"}, "wrong_dialect 0 absent"},
+		"plain text for speech": {"audio/speech", "tts-1", speaking,
+			&canned{header: typed("text/plain"), body: "upstream connect error"}, "wrong_dialect 0 absent"},
 		"streamed speech": {"audio/speech", "gpt-4o-mini-tts", `{"model":"m","input":"Hello","stream_format":"sse"}`,
 			&canned{body: events(`{"type":"speech.audio.delta","audio":"AA"}`,
 				`{"type":"speech.audio.done","usage":{"input_tokens":10,"output_tokens":100}}`)},

@@ -21,6 +21,8 @@ type shape struct {
 	lastEvent string
 	// raw, if set, reads an answer that is not JSON.
 	raw func(body []byte, to *wire.Reading)
+	// rawIsText is set if such an answer may be text. Otherwise text is some proxy's message.
+	rawIsText bool
 	// makesImages is set if the result lists images, which may be billed by the piece.
 	makesImages bool
 	// inputOnly is set if all tokens are input. Some servers give only a total.
@@ -38,6 +40,9 @@ type decoder struct {
 // Raw implements [wire.RawDecoder].
 func (d *decoder) Raw(mediaType string, body []byte) bool {
 	if d.raw == nil || strings.HasSuffix(mediaType, "json") || mediaType == "text/html" {
+		return false
+	}
+	if !d.rawIsText && (strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "xml")) {
 		return false
 	}
 	// Some servers send JSON as plain text.

@@ -66,7 +66,7 @@ const (
 
 var transcription = &codec{
 	measure: measureRecording,
-	answer:  shape{result: "text", lastEvent: "transcript.text.done", raw: readTranscript},
+	answer:  shape{result: "text", lastEvent: "transcript.text.done", raw: readTranscript, rawIsText: true},
 }
 
 func measureRecording(f *form, facts *wire.Facts) error {
