@@ -227,7 +227,11 @@ func TestNothingIsServedUnbilled(t *testing.T) {
 func TestALimitedKeyCannotRunOtherModels(t *testing.T) {
 	r := newRig(t)
 	r.route("m", llm.Anthropic, &canned{body: whole[llm.Anthropic]})
-	for _, key := range []keys.Key{{Name: "free"}, {Name: "listed", Models: []string{"m"}}, {Name: "capped", Budget: new(money.USD(1e9))}} {
+	team := must(r.opts.Keys.CreateTeam(t.Context(), keys.Account{Name: "team", Models: []string{"m"}}))
+	for _, key := range []keys.Key{
+		{Name: "free"}, {Name: "listed", Models: []string{"m"}}, {Name: "capped", Budget: new(money.USD(1e9))},
+		{Name: "in a listed team", Parent: team.ID},
+	} {
 		r.useKey(key)
 		for extra, param := range map[string]string{
 			`,"fallbacks":[{"model":"dear"}]`: "fallbacks",

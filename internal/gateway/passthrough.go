@@ -29,7 +29,7 @@ func newPassThrough(
 	in *request, inbound wire.Inbound, facts wire.Facts,
 	out *output, upstream *exchange.Upstream, target *wire.Target, owners *route.Owners,
 ) (*passThrough, error) {
-	restricted := in.key.Budgeted() || len(in.key.Models) > 0
+	restricted := in.key.Budgeted() || in.key.HasModelList()
 	if param := facts.OtherModels; param != "" && restricted && target.Op == wire.Generate {
 		return nil, wire.Unsupported(param, "fallbacks, the advisor tool and image generation run other models, "+
 			"which a key with a budget or a list of models may not")

@@ -9,6 +9,11 @@ import (
 // Allows reports whether a and every account above it may ask for model.
 func (a *Account) Allows(model string) bool { return a.Forbidder(model) == nil }
 
+// HasModelList reports whether a or one of its ancestors may ask for only some models.
+func (a *Account) HasModelList() bool {
+	return len(a.Models) > 0 || a.above != nil && a.above.HasModelList()
+}
+
 // Forbidder returns the nearest of a and its ancestors whose list of models lacks model, or nil.
 func (a *Account) Forbidder(model string) *Account {
 	matches := func(pattern string) bool { return match(pattern, model) }
