@@ -15,6 +15,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/billing/keys"
 	"github.com/finis/finis/internal/gateway/route"
+	"github.com/finis/finis/internal/provider/operation"
 	"github.com/finis/finis/internal/provider/wire"
 	"github.com/finis/finis/llm"
 	"github.com/finis/finis/money"
@@ -360,4 +361,19 @@ func TestACrashIsChargedAsAHangUp(t *testing.T) {
 	expect(t, "input", terms.Cost.String(), "0.002")
 	expect(t, "each second", terms.CostPerSecond.String(), "0.001")
 	expect(t, "the most output", terms.MaxOutput, 128_000)
+}
+
+func TestACrashIsChargedForWhatWasBeingMade(t *testing.T) {
+	price := &llm.Price{
+		Media: map[llm.Medium]llm.Rates{llm.Image: {Output: 40 * money.Dollar}},
+		Per:   llm.UnitPrices{Image: money.Cent},
+	}
+	a := &attempt{route: &route.Route{Entry: route.Entry{Model: llm.Model{Price: price}}}}
+	a.target = wire.Target{Model: &a.route.Model, Op: operation.ImageGenerations}
+	request := must(a.target.Op.Codec.Scan(wire.Endpoint{}, "", []byte(`{"model":"m","prompt":"a cat","n":2}`)))
+	a.facts = *request.Facts()
+	a.demand = a.facts.Demand(&a.target)
+	terms := crashTerms(a, a.demand.Asked)
+	expect(t, "two images' tokens and fees", terms.Cost.String(), "0.5")
+	expect(t, "output", terms.Usage.Output, 12_000)
 }

@@ -143,6 +143,12 @@ func (c *call) reserve(a *attempt, g grant, waiting context.Context) error {
 func crashTerms(a *attempt, allowed wire.Allowed) ledger.CrashTerms {
 	input := llm.Usage{Input: a.likelyInput(), Tier: a.facts.Tier, Source: llm.Estimated}
 	terms := ledger.CrashTerms{Usage: input}
+	if a.facts.Work != nil && a.price() != nil { // an image or a recording costs the same however long it has taken
+		unanswered := wire.Outcome{Usage: input}
+		terms.Cost = *unanswered.Charge(&a.target, a.facts.Terms())
+		terms.Usage = unanswered.Usage
+		return terms
+	}
 	if a.target.Op.HasCeiling() {
 		choices := max(a.facts.Choices, 1)
 		terms.TokensPerSecond = wire.HiddenRate * choices

@@ -60,7 +60,7 @@ type Claim struct {
 
 // CrashTerms price an attempt whose process dies. With none, it is charged all that was held.
 type CrashTerms struct {
-	// Usage is the input, and Cost what that costs with any fees.
+	// Usage is what does not grow with time, such as the input, and Cost what that costs with any fees.
 	Usage llm.Usage
 	Cost  money.USD
 	// The provider is taken to write TokensPerSecond for CostPerSecond, up to MaxOutput if that is not zero.

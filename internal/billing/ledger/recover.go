@@ -90,6 +90,9 @@ func endInCrash(c *Call, h *openHold, aliveAt int64) money.USD {
 
 // after returns what an attempt has used and cost once the provider has worked on it for d.
 func (t CrashTerms) after(d time.Duration) (llm.Usage, money.USD) {
+	if t.TokensPerSecond == 0 {
+		return t.Usage, t.Cost
+	}
 	usage := t.Usage
 	usage.Output = t.TokensPerSecond * d.Milliseconds() / 1000
 	if t.MaxOutput > 0 {

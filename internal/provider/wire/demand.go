@@ -152,7 +152,6 @@ func (d *Demand) boundOther(f *Facts, m *llm.Model) {
 	d.base.Media = true
 	if m.Price != nil {
 		d.base.Fees = f.Work.Most.cost(m.Price.Per)
-		d.certainFees = f.Work.Likely.cost(m.Price.Per)
 	}
 }
 
