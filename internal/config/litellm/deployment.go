@@ -181,7 +181,7 @@ func price(params, info *section, known llm.Model, t target) map[string]amount {
 	// finis's price replaces all of the catalog's rates, where LiteLLM's replaces only those that it has.
 	rest := map[string]amount{}
 	if listed := known.Price; listed != nil && t.preset.Kind != catalog.Local {
-		rest = map[string]amount{"input": amount(listed.Input), "output": amount(listed.Output)}
+		rest = listedRates(listed.Rates, rates)
 	} else if isFree || t.inputOnly || len(units) > 0 {
 		rest = map[string]amount{"input": 0, "output": 0}
 	}
@@ -193,4 +193,20 @@ func price(params, info *section, known llm.Model, t target) map[string]amount {
 		}
 	}
 	return rest
+}
+
+// listedRates returns the catalog's rates. Those of the cache keep their share of a written price
+// for input, since without them a cached token would cost as much as any other.
+func listedRates(listed llm.Rates, written map[string]amount) map[string]amount {
+	rates := map[string]amount{"input": amount(listed.Input), "output": amount(listed.Output)}
+	scale := 1.0
+	if input, ok := written["input"]; ok && listed.Input > 0 {
+		scale = float64(input) / float64(listed.Input)
+	}
+	for name, rate := range map[string]money.USD{"cache_read": listed.CacheRead, "cache_write": listed.CacheWrite} {
+		if rate != listed.Input {
+			rates[name] = amount(math.Round(float64(rate) * scale))
+		}
+	}
+	return rates
 }

@@ -101,6 +101,17 @@ func wantUsable(t *testing.T, result Result) {
 	}
 }
 
+func TestAPriceKeepsTheCachesDiscount(t *testing.T) {
+	const text = `model_list:
+  - model_name: claude
+    litellm_params: {model: claude-sonnet-4-5, input_cost_per_token: 0.0000024, output_cost_per_token: 0.000012}`
+	result, err := importFiles(t, []txtar.File{{Name: "litellm.yaml", Data: []byte(text)}}, asItIs)
+	const want = "price: {cache_read: 0.24, cache_write: 3, input: 2.4, output: 12}"
+	if err != nil || !strings.Contains(string(result.YAML), want) {
+		t.Errorf("error %v, and no %s in:\n%s", err, want, result.YAML)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"empty":           {"", "has no model_list"},
