@@ -22,7 +22,7 @@ func checkFresh(t *testing.T, property func(t *rapid.T, db *sqldb.DB)) {
 	}
 	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
 		rapid.Check(t, func(t *rapid.T) {
-			for _, table := range []string{"accounts", "secrets", "meters", "replicas", "journal", "calls", "attempts", "minute_totals", "totals"} {
+			for _, table := range []string{"accounts", "secrets", "meters", "replicas", "journal", "calls", "attempts", "minute_totals", "day_totals", "totals"} {
 				_, err := db.Exec(t.Context(), "DELETE FROM "+table)
 				must(t, err)
 			}

@@ -20,7 +20,7 @@ const (
 	Day          = 24 * Hour
 )
 
-// The lengths of time in the table totals, longest first. Each begins at a multiple of
+// The lengths of time in the tables of totals, longest first. Each begins at a multiple of
 // its length. With six days as the longest, a month takes the fewest rows.
 var (
 	// Spans are those of the sums of all calls.
@@ -28,6 +28,8 @@ var (
 	// NameSpans are those of one key's, agent's, user's, session's or tag's. By the
 	// hour, many names would have nearly as many rows as calls.
 	NameSpans = []int64{6 * Day, Day, 6 * Hour}
+	// DaySpans are those of the table day_totals, which has a row for each combination of labels.
+	DaySpans = []int64{6 * Day, Day}
 )
 
 // Floor returns the start of the span that ms is in.
@@ -168,7 +170,9 @@ func (a spanKey) compare(b spanKey) int {
 
 var (
 	upsertMinutes = newTallyUpsert("minute_totals", []string{"start", "hash"}, slices.Concat(facetColumns, nameColumns))
-	upsertSpans   = newTallyUpsert("totals",
+	upsertDays    = newTallyUpsert("day_totals",
+		[]string{"span", "start", "hash"}, slices.Concat(facetColumns, nameColumns))
+	upsertSpans = newTallyUpsert("totals",
 		[]string{"dimension TEXT", "span", "reason_group TEXT", "start", "name TEXT", "hash"}, facetColumns)
 )
 
@@ -196,35 +200,69 @@ func newTallyUpsert(table string, key, labels []string) *sqldb.Insert {
 	return sqldb.NewInsert(table, slices.Concat(key, labels, []string{"first_id", "last_id"}, SumColumns[:]), conflict)
 }
 
-// save adds m to both tables of totals. Replicas share their rows, so all write
+// save adds m to the tables of totals. Replicas share their rows, so all write
 // them in one order, and cannot deadlock.
 func (m minuteTotals) save(tx *sqldb.Tx) {
-	m.saveMinutes(tx)
+	minutes := m.rows()
+	saveLabelRows(tx, Minute, minutes)
+	for _, span := range DaySpans {
+		saveLabelRows(tx, span, widen(minutes, span))
+	}
 	m.saveSpans(tx)
 }
 
-func (m minuteTotals) saveMinutes(tx *sqldb.Tx) {
-	type row struct {
-		*minuteKey
-		hash int64
+// A labelRow is a change to one row of minute_totals or day_totals.
+type labelRow struct {
+	start  int64
+	hash   int64 // of the labels
+	labels *Labels
+	tally  *tally
+}
+
+func (m minuteTotals) rows() []labelRow {
+	rows := make([]labelRow, 0, len(m))
+	for at, t := range m {
+		rows = append(rows, labelRow{at.start, hashOf(at.values(), at.nameValues()), &at.Labels, t})
 	}
-	rows := make([]row, 0, len(m))
-	for at := range m {
-		rows = append(rows, row{&at, hashOf(at.values(), at.nameValues())})
+	return rows
+}
+
+// widen sums rows over a longer span.
+func widen(rows []labelRow, span int64) (wide []labelRow) {
+	type key struct{ start, hash int64 }
+	tallies := make(map[key]*tally, len(rows))
+	for _, r := range rows {
+		at := key{Floor(r.start, span), r.hash}
+		isNew := tallies[at] == nil
+		addTally(tallies, at, r.tally, +1)
+		if isNew {
+			wide = append(wide, labelRow{at.start, at.hash, r.labels, tallies[at]})
+		}
 	}
-	slices.SortFunc(rows, func(a, b row) int {
+	return wide
+}
+
+func saveLabelRows(tx *sqldb.Tx, span int64, rows []labelRow) {
+	slices.SortFunc(rows, func(a, b labelRow) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.hash, b.hash))
 	})
+	upsert := upsertDays
+	if span == Minute {
+		upsert = upsertMinutes
+	}
 	var values sqldb.Values
 	for some := range slices.Chunk(rows, tx.RowsAtOnce()) {
 		for _, r := range some {
-			facets, names := r.values(), r.nameValues()
+			facets, names := r.labels.values(), r.labels.nameValues()
+			if span != Minute {
+				values.Int(span)
+			}
 			values.Int(r.start, r.hash)
 			values.Text(facets[:]...)
 			values.Text(names[:]...)
-			m[*r.minuteKey].appendTo(&values)
+			r.tally.appendTo(&values)
 		}
-		tx.Insert(upsertMinutes, &values)
+		tx.Insert(upsert, &values)
 	}
 }
 

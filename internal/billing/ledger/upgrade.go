@@ -83,7 +83,7 @@ func (u *upgrade) run() error {
 		tx.Queue("DROP TABLE totals_format1")
 		tx.Queue("UPDATE counters SET value = ? WHERE name = 'format'", int64(format))
 		if tx.Postgres() && u.all > 0 { // or the first queries are planned for empty tables
-			tx.Queue("ANALYZE calls, attempts, call_tags, minute_totals, totals")
+			tx.Queue("ANALYZE calls, attempts, call_tags, minute_totals, day_totals, totals")
 		}
 		return nil
 	})

@@ -70,13 +70,15 @@ func benchReads(b *testing.B, db *sqldb.DB) {
 	for _, d := range append(Dimensions(), ByTag("project")) {
 		measure("by-"+string(d), func() (any, error) { return r.Usage(ctx, Filter{Since: since}, d) })
 	}
+	measure("by-key-and-tag", func() (any, error) { return r.Usage(ctx, Filter{Since: since}, ByKey, ByTag("project")) })
 	for name, f := range map[string]Filter{
 		"all": {}, "cut-off": {Group: end.CutOff}, "model": {Model: "model1"}, "key": {Key: "key7"}, "team": {Team: "team3"},
 		"provider": {Provider: "provider1"}, "tag": {Tags: ledger.Tags{"project": "project3"}}, "nothing": {Model: "none"},
+		"user": {User: "user7"},
 	} {
 		f.Since = since
 		measure("list/"+name, func() (any, error) { return r.Calls(ctx, f, 0, 50) })
-		for _, d := range []Dimension{ByModel, ByKey} {
+		for _, d := range []Dimension{ByModel, ByKey, ByUser, ByTag("project")} {
 			measure("rank-"+string(d)+"/"+name, func() (any, error) { return r.Rank(ctx, f, d, 6, ByDay, ByGroup) })
 		}
 	}

@@ -84,7 +84,7 @@ func (s *selection) bounds() (idRange, error) {
 		}
 	}
 	for _, p := range minutes {
-		if err := widen("minute_totals", wide.inMinutes(p)); err != nil {
+		if err := widen("minute_totals", wide.inLabelTotals(p)); err != nil {
 			return noIDs, err
 		}
 	}

@@ -72,7 +72,7 @@ func (d Dimension) hasOwnTotals() bool {
 	return d == ByKey || d == ByAgent || d == ByUser || d == BySession || d.Tag() != ""
 }
 
-// column is where the tables calls and minute_totals have d.
+// column is where the tables calls, minute_totals and day_totals have d.
 func (d Dimension) column() string {
 	switch {
 	case d.IsTime():

@@ -161,7 +161,7 @@ func (c *conditions) inTeams(ids ...int64) {
 	c.add("(1 = 0"+strings.Repeat(" OR team_path LIKE ?", len(ids))+")", patterns...)
 }
 
-// addNames adds the conditions on names, for the tables calls and minute_totals.
+// addNames adds the conditions on names, for the tables calls, minute_totals and day_totals.
 func (s *selection) addNames(c *conditions) {
 	names := s.names()
 	for _, d := range slices.Sorted(maps.Keys(names)) {

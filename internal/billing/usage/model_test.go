@@ -180,7 +180,7 @@ func TestReadsAgainstModel(t *testing.T) {
 			teams, callers = append(teams, made), append(callers, k)
 		}
 		rapid.Check(t, func(t *rapid.T) {
-			for _, table := range []string{"calls", "attempts", "call_tags", "minute_totals", "totals"} {
+			for _, table := range []string{"calls", "attempts", "call_tags", "minute_totals", "day_totals", "totals"} {
 				_, err := db.Exec(ctx, "DELETE FROM "+table)
 				must(t, err)
 			}

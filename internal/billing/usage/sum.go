@@ -73,16 +73,19 @@ func (s *selection) sum(g *grouping) error {
 	if s.Turn != "" {
 		return nil
 	}
-	var spans []int64
 	r, hasRollup := s.chooseRollup(g)
-	if hasRollup && r.dimension == "" {
-		spans = g.usable(ledger.Spans)
-	} else if hasRollup {
-		spans = g.usable(ledger.NameSpans)
+	spans := ledger.NameSpans
+	if !hasRollup {
+		spans = ledger.DaySpans
+	} else if r.dimension == "" {
+		spans = ledger.Spans
 	}
-	whole, minutes := cover(ceil(s.since, ledger.Minute), ledger.Floor(s.until, ledger.Minute), spans)
-	if err := s.sumMinutes(g, minutes); err != nil {
+	whole, minutes := cover(ceil(s.since, ledger.Minute), ledger.Floor(s.until, ledger.Minute), g.usable(spans))
+	if err := s.sumLabelTotals(g, "minute_totals", minutes); err != nil {
 		return err
+	}
+	if !hasRollup {
+		return s.sumLabelTotals(g, "day_totals", whole)
 	}
 	if err := s.sumTotals(g, whole, r); err != nil {
 		return err
@@ -95,16 +98,17 @@ func (s *selection) sum(g *grouping) error {
 	return s.sumTotals(g, sameTime, rollup{isSplit: r.isSplit})
 }
 
-func (s *selection) sumMinutes(g *grouping, pieces []piece) error {
-	q := newSumQuery(g, "minute_totals")
+// sumLabelTotals reads minute_totals or day_totals, which have a row for each combination of labels.
+func (s *selection) sumLabelTotals(g *grouping, table string, pieces []piece) error {
+	q := newSumQuery(g, table)
 	if s.Key != "" || g.onlyOf == ByKey {
-		q.table += s.tx.IndexedBy("minute_totals_key")
+		q.table += s.tx.IndexedBy(table + "_key")
 	}
 	for _, d := range g.by {
 		q.groupBy(d.column(), d.label(&q.labels))
 	}
 	for _, p := range pieces {
-		c := s.inMinutes(p)
+		c := s.inLabelTotals(p)
 		if g.only != nil && g.onlyOf.Tag() == "" {
 			oneOf(&c, g.onlyOf.column(), "IN", g.only)
 		}
@@ -113,8 +117,11 @@ func (s *selection) sumMinutes(g *grouping, pieces []piece) error {
 	return q.run(s.tx, func() { g.add(q.start, &q.labels, &q.sums, +1) })
 }
 
-func (s *selection) inMinutes(p piece) conditions {
+func (s *selection) inLabelTotals(p piece) conditions {
 	var c conditions
+	if p.span != 0 {
+		c.add("span = ?", p.span)
+	}
 	c.add("start >= ? AND start < ?", p.since, p.until)
 	c.equal("provider", s.Provider)
 	s.addFacets(&c)

@@ -123,7 +123,7 @@ CREATE TABLE call_tags (
 ) WITHOUT ROWID;
 
 -- Sums of calls for each minute and each combination of labels. They outlive the
--- calls, and can answer any question. The table below answers the usual ones sooner.
+-- calls, and can answer any question. The two tables below answer most of them sooner.
 CREATE TABLE minute_totals (
     start           INTEGER NOT NULL,
     hash            INTEGER NOT NULL, -- of the labels, which are too long for a key
@@ -159,6 +159,44 @@ CREATE TABLE minute_totals (
     PRIMARY KEY (start, hash)
 ) WITHOUT ROWID;
 CREATE INDEX minute_totals_key ON minute_totals (key_name, start);
+
+-- The same for each day and each six days, for a question about two kinds of name, such as key and tag.
+CREATE TABLE day_totals (
+    span            INTEGER NOT NULL,
+    start           INTEGER NOT NULL,
+    hash            INTEGER NOT NULL,
+    reason          TEXT NOT NULL,
+    model           TEXT NOT NULL,
+    provider        TEXT NOT NULL,
+    team            TEXT NOT NULL,
+    team_path       TEXT NOT NULL,
+    key_name        TEXT NOT NULL,
+    agent           TEXT NOT NULL,
+    user_name       TEXT NOT NULL,
+    session         TEXT NOT NULL,
+    tags            TEXT NOT NULL,
+
+    first_id        INTEGER NOT NULL,
+    last_id         INTEGER NOT NULL,
+    calls           INTEGER NOT NULL,
+    cost            INTEGER NOT NULL,
+    unpriced        INTEGER NOT NULL,
+    estimated       INTEGER NOT NULL,
+    input           INTEGER NOT NULL,
+    cache_read      INTEGER NOT NULL,
+    cache_write     INTEGER NOT NULL,
+    output          INTEGER NOT NULL,
+    reasoning       INTEGER NOT NULL,
+    duration_ms     INTEGER NOT NULL,
+    first_token_ms  INTEGER NOT NULL,
+    first_tokens    INTEGER NOT NULL,
+    cut_off_cost    INTEGER NOT NULL,
+    broken_cost     INTEGER NOT NULL,
+    abandoned_cost  INTEGER NOT NULL,
+    cache_saved     INTEGER NOT NULL,
+    PRIMARY KEY (span, start, hash)
+) WITHOUT ROWID;
+CREATE INDEX day_totals_key ON day_totals (key_name, span, start);
 
 -- Sums over longer spans: of all calls, and of each key, agent, user, session and tag. Each has
 -- rows that are split by reason, model, provider and team, and one with no reason_group that is not.
