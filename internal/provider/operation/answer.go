@@ -42,12 +42,13 @@ func (d *decoder) Raw(mediaType string, body []byte) bool {
 	if d.raw == nil || strings.HasSuffix(mediaType, "json") || mediaType == "text/html" {
 		return false
 	}
-	if !d.rawIsText && (strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "xml")) {
-		return false
-	}
 	// Some servers send JSON as plain text.
 	if bytes.HasPrefix(body, []byte(`{`)) && jsonx.Check(body) == nil {
 		return false
+	}
+	if !d.rawIsText && (strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "xml")) {
+		d.to.Foreign()
+		return true
 	}
 	d.raw(body, d.to)
 	return true
