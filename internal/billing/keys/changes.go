@@ -36,9 +36,9 @@ type Change struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-// Log adds c to the log when tx commits. Those who may read the teams that
-// account is or is under may read c. With a nil account, only those who read everything may.
-func Log(tx *sqldb.Tx, c Change, account *Account) {
+// Log adds c to the log when tx commits. Those who may read any of the teams
+// may read c. With none, only those who read everything may.
+func Log(tx *sqldb.Tx, c Change, teams TeamPath) {
 	if c.At.IsZero() {
 		c.At = time.Now()
 	}
@@ -46,7 +46,7 @@ func Log(tx *sqldb.Tx, c Change, account *Account) {
 	const insert = `INSERT INTO changes (changed_at, actor, action, kind, name, detail, team_path)
 		VALUES (?, ?, ?, ?, ?, ?, ?)`
 	tx.Queue(insert, toMillis(c.At), sqldb.Text(c.By), string(c.Action), string(c.Kind), sqldb.Text(c.Name),
-		sqldb.Text(c.Detail), string(account.TeamPath()))
+		sqldb.Text(c.Detail), string(teams))
 }
 
 // Changes returns up to limit entries of the log, newest first: those within a

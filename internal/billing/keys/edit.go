@@ -155,6 +155,9 @@ func (s *Store) update(ctx context.Context, named, name string, change func(*Acc
 		if err := e.place(&after); err != nil {
 			return err
 		}
+		if after.Parent != before.Parent {
+			e.movedFrom = before.TeamPath()
+		}
 		return e.save(&after, Changed, describeEdit(before, &after))
 	})
 	if err != nil {

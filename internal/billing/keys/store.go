@@ -102,6 +102,8 @@ type edit struct {
 	version int64
 	now     time.Time
 	actor   string
+	// movedFrom is set if the account leaves teams, whose logs then have the change too.
+	movedFrom TeamPath
 }
 
 // edit runs f under the next version. The counter's lock makes edits take turns
@@ -126,7 +128,8 @@ func (s *Store) edit(ctx context.Context, f func(e edit) error) error {
 // save stores a, and logs the change. Agents' keys come and go with their agents, and are not logged.
 func (e edit) save(a *Account, action Action, detail string) error {
 	if a.Agent == "" {
-		Log(e.tx, Change{At: e.now, By: e.actor, Action: action, Kind: a.Kind(), Name: a.Name, Detail: detail}, a)
+		change := Change{At: e.now, By: e.actor, Action: action, Kind: a.Kind(), Name: a.Name, Detail: detail}
+		Log(e.tx, change, a.TeamPath()+e.movedFrom)
 	}
 	return save(e.tx, a, e.version)
 }

@@ -145,6 +145,11 @@ func TestChangesAreLogged(t *testing.T) {
 		must(t, err)
 		_, err = lead.Rotate(ctx, "alice")
 		must(t, errors.Join(err, lead.Revoke(ctx, "alice")))
+		for _, team := range []int64{pay.ID, 0} {
+			_, err = s.SetLimits(ctx, "outside", func(k *Key) { k.Parent = team })
+			must(t, err)
+		}
+		must(t, s.Revoke(ctx, "outside"))
 
 		changes, err := s.Changes(ctx, pay.ID, 0, 99)
 		must(t, err)
@@ -158,11 +163,13 @@ func TestChangesAreLogged(t *testing.T) {
 			"token lead changed key alice: budget from $50 to none; period from day to life; tpm from none to 9",
 			"token lead rotated key alice: the old secret ends now",
 			"token lead revoked key alice: ",
+			"owner changed key outside: team from none to pay",
+			"owner changed key outside: team from pay to none",
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
 		}
-		if older, err := s.Changes(ctx, 0, changes[3].Seq, 99); err != nil || len(older) != 2 {
+		if older, err := s.Changes(ctx, 0, changes[5].Seq, 99); err != nil || len(older) != 2 {
 			t.Errorf("before alice: %v, %v", older, err)
 		}
 	})

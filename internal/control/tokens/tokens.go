@@ -73,7 +73,7 @@ func (s Store) Create(ctx context.Context, t Token, team *keys.Account, by strin
 		if n == 0 {
 			return ErrExists
 		}
-		keys.Log(tx, change, team)
+		keys.Log(tx, change, team.TeamPath())
 		return nil
 	})
 	if err != nil {
@@ -90,7 +90,7 @@ func (s Store) Revoke(ctx context.Context, t Token, team *keys.Account, by strin
 			return err
 		}
 		tx.Queue("DELETE FROM passes WHERE token = ?", t.Hash)
-		keys.Log(tx, keys.Change{By: by, Action: keys.Revoked, Kind: keys.KindToken, Name: t.Name}, team)
+		keys.Log(tx, keys.Change{By: by, Action: keys.Revoked, Kind: keys.KindToken, Name: t.Name}, team.TeamPath())
 		return nil
 	})
 }
