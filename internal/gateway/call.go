@@ -117,13 +117,13 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	case model == "":
 		return nil, wire.Malformed("model", "the request names no model")
 	case !isModelName(model):
-		return nil, unknownModel()
+		return nil, unknownModel(c.table)
 	case !c.in.key.Allows(model):
 		return nil, ownFailure(end.Auth, end.ModelNotAllowed, c.in.key.Forbidder(model).Label()+" may not use it")
 	}
 	routes := c.table.Resolve(model, c.in.dialect.Name())
 	if len(routes) == 0 {
-		return nil, unknownModel()
+		return nil, unknownModel(c.table)
 	}
 	return c.findPrevious(routes)
 }

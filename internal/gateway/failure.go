@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/finis/finis/end"
+	"github.com/finis/finis/internal/gateway/route"
 	"github.com/finis/finis/internal/provider/wire"
 )
 
@@ -21,9 +22,12 @@ func asFailure(err error) *wire.Failure {
 	return ownFailure(end.Error, end.InternalRouting, "")
 }
 
-func unknownModel() *wire.Failure {
-	return wire.Refuse(end.UnknownModel, "model",
-		"GET /v1/models lists the names; PROVIDER/MODEL reaches any model of a configured provider")
+func unknownModel(table *route.Table) *wire.Failure {
+	advice := "GET /v1/models lists the names"
+	if !table.OnlyListed() {
+		advice += "; PROVIDER/MODEL reaches any model of a configured provider"
+	}
+	return wire.Refuse(end.UnknownModel, "model", advice)
 }
 
 // writeFailure answers with an error in the caller's dialect.

@@ -61,12 +61,13 @@ func (g *Gateway) models(key *keys.Key) (models []llm.Model) {
 }
 
 func (g *Gateway) model(d wire.Dialect, key *keys.Key, name string) ([]byte, *wire.Failure) {
+	table := g.routes.Load()
 	if !isModelName(name) || !key.Allows(name) {
-		return nil, unknownModel()
+		return nil, unknownModel(table)
 	}
-	routes := g.routes.Load().Resolve(name, d.Name())
+	routes := table.Resolve(name, d.Name())
 	if len(routes) == 0 {
-		return nil, unknownModel()
+		return nil, unknownModel(table)
 	}
 	m := routes[0].Model
 	m.Name = name

@@ -22,6 +22,7 @@ var remarks = sync.OnceValue(func() []remark {
 		about(`rpm|tpm|.*max_parallel_requests`,
 			" as a limit; finis limits keys and teams, and backs off a route on a 429"),
 		about(`.*budget.*`, "; budgets belong to keys and teams: see `finis keys create --help`"),
+		about(`default_team_.*`, "; make each team with `finis teams create`"),
 		about(`.*callbacks?|alerting.*|alert_.*`, "; finis has /metrics, OpenTelemetry traces and hooks"),
 		about(`cache|cache_params|cache_responses`, "; finis has no cache of responses"),
 		about(`redis_.*`, "; finis needs no Redis"),

@@ -263,3 +263,6 @@ func (t *Table) Models() []Listing {
 	}
 	return all
 }
+
+// OnlyListed reports whether callers reach only the names that the configuration lists.
+func (t *Table) OnlyListed() bool { return t.onlyListed }
