@@ -108,7 +108,7 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	if failure := c.findStoredModel(); failure != nil {
 		return nil, failure
 	}
-	c.in.describe(&c.record)
+	c.in.describe(&c.record, c.table)
 	if failure := c.askObservers(); failure != nil {
 		return nil, failure
 	}
@@ -116,7 +116,7 @@ func (c *call) admit() ([]*route.Route, *wire.Failure) {
 	switch {
 	case model == "":
 		return nil, wire.Malformed("model", "the request names no model")
-	case !isModelName(model):
+	case !isModelName(c.table, model):
 		return nil, unknownModel(c.table)
 	case !c.in.key.Allows(model):
 		return nil, ownFailure(end.Auth, end.ModelNotAllowed, c.in.key.Forbidder(model).Label()+" may not use it")

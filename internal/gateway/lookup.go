@@ -62,7 +62,7 @@ func (g *Gateway) models(key *keys.Key) (models []llm.Model) {
 
 func (g *Gateway) model(d wire.Dialect, key *keys.Key, name string) ([]byte, *wire.Failure) {
 	table := g.routes.Load()
-	if !isModelName(name) || !key.Allows(name) {
+	if !isModelName(table, name) || !key.Allows(name) {
 		return nil, unknownModel(table)
 	}
 	routes := table.Resolve(name, d.Name())

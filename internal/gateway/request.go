@@ -117,8 +117,8 @@ func (r *request) release() {
 }
 
 // describe puts what the scan found in the call's record.
-func (r *request) describe(record *ledger.Call) {
-	if isModelName(r.facts.Model) {
+func (r *request) describe(record *ledger.Call, table *route.Table) {
+	if isModelName(table, r.facts.Model) {
 		record.Model = r.facts.Model
 	}
 	r.attribute(record)
@@ -143,7 +143,8 @@ func (r *request) conversation() route.Conversation {
 	return conversation
 }
 
-// isModelName keeps a prompt in the wrong member out of the ledger.
-func isModelName(s string) bool {
-	return len(s) <= 200 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+// isModelName keeps a prompt in the wrong member out of the ledger. The operator's own names may be any text.
+func isModelName(table *route.Table, s string) bool {
+	isPlain := len(s) <= 200 && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+	return isPlain || table.Lists(s)
 }

@@ -103,6 +103,16 @@ func (r *rig) dial(head, body string) net.Conn {
 	return conn
 }
 
+func TestAConfiguredNameMayHaveSpacesAndAnyLetters(t *testing.T) {
+	const name = "Modèle rapide"
+	r := newRig(t)
+	r.route(name, llm.Chat, &canned{body: chatAnswer})
+	p := r.ask(ask{dialect: llm.Chat, model: name})
+	expect(t, "reason", p.reason, end.EndTurn)
+	expect(t, "recorded name", p.record.Model, name)
+	expect(t, "other text", r.ask(ask{dialect: llm.Chat, model: "tell me a secret"}).record.Model, "")
+}
+
 func TestAWebSocketIsTurnedAway(t *testing.T) {
 	conn := newRig(t).dial("GET /v1/responses HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket", "")
 	expectIn(t, must(bufio.NewReader(conn).ReadString('\n')), "426")

@@ -266,3 +266,6 @@ func (t *Table) Models() []Listing {
 
 // OnlyListed reports whether callers reach only the names that the configuration lists.
 func (t *Table) OnlyListed() bool { return t.onlyListed }
+
+// Lists reports whether the configuration has an entry of exactly this name.
+func (t *Table) Lists(name string) bool { return t.configured[name] != nil }
