@@ -112,6 +112,16 @@ func TestAPriceKeepsTheCachesDiscount(t *testing.T) {
 	}
 }
 
+func TestAnAPIVersionThatIsNoDateIsReported(t *testing.T) {
+	for version, losses := range map[string]int{"21/10/2024": 1, "2024/10/21": 1, "2024-10-21": 0, "preview": 0} {
+		text := "model_list: [{model_name: a, litellm_params: {model: azure/a, api_version: " + version + "}}]"
+		result, err := importFiles(t, []txtar.File{{Name: "litellm.yaml", Data: []byte(text)}}, asItIs)
+		if err != nil || len(result.Losses) != losses {
+			t.Errorf("%s: %v, %q", version, err, result.Losses)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"empty":           {"", "has no model_list"},

@@ -240,8 +240,13 @@ func (s *section) datedVersion() string {
 	case time.Time: // YAML's reading of a date without quotation marks
 		return version.Format(time.DateOnly)
 	case string:
-		if strings.HasPrefix(version, "20") {
-			return strings.TrimSpace(version)
+		version = strings.TrimSpace(version)
+		if _, err := time.Parse(time.DateOnly, strings.TrimSuffix(version, "-preview")); err == nil {
+			return version
+		}
+		_, isVariable := variableIn(version)
+		if !isVariable && !slices.Contains([]string{"", "v1", "preview", "latest"}, strings.ToLower(version)) {
+			s.lose("api_version", "not carried, since it is not a date like 2024-10-21; finis uses Azure's v1 API")
 		}
 	}
 	return ""
