@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/internal/base/sqldb"
+	"github.com/finis/finis/internal/billing/keys"
 )
 
 const (
@@ -79,6 +80,7 @@ func (u *upgrade) run() error {
 		}
 	}
 	return u.step(func(tx *sqldb.Tx) error {
+		fillOtherPeriods(tx, time.Now())
 		tx.Queue("DROP TABLE calls_format1")
 		tx.Queue("DROP TABLE totals_format1")
 		tx.Queue("UPDATE counters SET value = ? WHERE name = 'format'", int64(format))
@@ -194,4 +196,17 @@ func convertPrunedTotals(tx *sqldb.Tx, hours []int64) error {
 	}
 	difference.save(tx)
 	return nil
+}
+
+// fillOtherPeriods sums callers' records into the periods that format 1's meters did not count,
+// so that a key which is given another period starts from what it has spent in that.
+func fillOtherPeriods(tx *sqldb.Tx, now time.Time) {
+	const fromCalls = ` FROM (SELECT key_id, SUM(cost) AS spent FROM calls WHERE id >= ?1 GROUP BY key_id) AS sums
+		WHERE account = sums.key_id AND account IN (SELECT id FROM accounts WHERE agent = '' AND period <> ?2)`
+	tx.Queue("UPDATE meters SET life_spent = sums.spent"+fromCalls+" AND sums.spent > life_spent", 0, string(keys.Life))
+	for _, period := range []keys.Period{keys.Day, keys.Week, keys.Month} {
+		start, _ := period.Span(now)
+		update := fmt.Sprintf("UPDATE meters SET %s_start = ?3, %[1]s_spent = sums.spent", period)
+		tx.Queue(update+fromCalls, int64(FirstIDAt(start)), string(period), start.UnixMilli())
+	}
 }

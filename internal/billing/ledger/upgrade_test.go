@@ -15,6 +15,7 @@ import (
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/base/sqldb"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
+	"github.com/finis/finis/internal/billing/keys"
 )
 
 // storeFormat1 writes totals for calls as format 1 did, and the records of those from kept on.
@@ -117,5 +118,29 @@ func TestAnUpgradeThatIsInterruptedLosesNothing(t *testing.T) {
 		}
 		must(t, replicas.Wait())
 		wantWhole(t, db)
+	})
+}
+
+func TestAnUpgradedKeyHasItsSpendInEveryPeriod(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *sqldb.DB) {
+		key := newKey(t, db, keys.Key{Name: "ci"})
+		now := time.Now().Truncate(time.Millisecond)
+		var calls []*Call
+		for _, at := range []time.Time{now.AddDate(0, -2, 0), now} {
+			c := sample()
+			c.ID, c.KeyID, c.StartedAt = FirstIDAt(at), key.ID, at
+			calls = append(calls, c)
+		}
+		storeFormat1(t, db, calls, 0)
+		_, err := db.Exec(t.Context(), "INSERT INTO meters (account, life_spent) VALUES (?, 7)", key.ID)
+		must(t, errors.Join(err, Upgrade(t.Context(), db, nil)))
+
+		own, monthly := *key, *key
+		monthly.Period = keys.Month
+		got, err := ReadBudgets(t.Context(), db, now, &own, &monthly)
+		must(t, err)
+		if got[0].Spent != 7 || got[1].Spent != *calls[1].Cost {
+			t.Errorf("it has spent %v in its own period, and %v this month", got[0].Spent, got[1].Spent)
+		}
 	})
 }
