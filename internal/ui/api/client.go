@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -63,6 +64,9 @@ func (c *Client) send(ctx context.Context, d description, in any) (*http.Respons
 	var f failure
 	if json.UnmarshalRead(io.LimitReader(resp.Body, 1<<20), &f) != nil || f.Error.Message == "" {
 		return nil, fmt.Errorf("%s answered %d, and not as finis does", req.URL.Host, resp.StatusCode)
+	}
+	if strings.HasPrefix(f.Error.Message, noSuchOperation) { // as after an upgrade of the binary alone
+		return nil, errors.New("the daemon is another version of finis, which lacks this operation; restart it")
 	}
 	return nil, &f.Error
 }

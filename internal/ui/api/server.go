@@ -47,7 +47,7 @@ func Handler(s *control.Service) http.Handler {
 		},
 	)
 	handle("/", func(http.ResponseWriter, *http.Request, *control.Service, control.Principal) error {
-		return control.Errorf(control.NotFound, "no such operation; %s/openapi.json lists them", Prefix)
+		return control.Errorf(control.NotFound, "%s; %s/openapi.json lists them", noSuchOperation, Prefix)
 	})
 	return mux
 }
@@ -148,3 +148,6 @@ func writeJSON(w http.ResponseWriter, status int, v any) {
 	_ = out.WriteByte('\n')
 	_ = out.Flush() // the caller may have gone
 }
+
+// noSuchOperation begins every version's answer to an unknown path.
+const noSuchOperation = "no such operation"
