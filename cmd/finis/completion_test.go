@@ -36,7 +36,7 @@ tab() {
 	} {
 		script, want = script+"tab '"+line+"'\n", want+words+"\n"
 	}
-	if got := r.bash(script); strings.TrimSpace(got) != strings.TrimSpace(want) {
+	if got := r.run(testenv.System(t, "bash"), "--norc", "-c", script); got != strings.TrimSpace(want) {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

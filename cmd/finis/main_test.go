@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) {
 	agenttest.MaybeFake()
-	testscript.Main(m, map[string]func(){"finis": main, "fake": agenttest.MaybeFake, "example": example})
+	testscript.Main(m, map[string]func(){"finis": main, "fake": agenttest.MaybeFake})
 }
 
 // binary is this program, under its own name.

@@ -10,9 +10,10 @@ import (
 	"github.com/finis/finis/e2e/daemon"
 	"github.com/finis/finis/internal/base/sqldb/dbtest"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/manual"
 )
 
-// Grafana itself is not run. Each panel's query is, on a real Prometheus or PostgreSQL.
+// Grafana itself is not run. Each panel's query is, and each in the manual, on a real Prometheus or PostgreSQL.
 func TestEachGrafanaPanelFindsData(t *testing.T) {
 	if !daemon.Offline(t) {
 		return
@@ -47,6 +48,19 @@ func TestEachGrafanaPanelFindsData(t *testing.T) {
 			}
 			return psql(t, database, macros.Replace(target.RawSQL)) != ""
 		})
+	}
+
+	for _, page := range manual.Pages() {
+		for _, example := range manual.Examples(t, page) {
+			for line := range strings.Lines(example.Text) {
+				switch example.Language {
+				case "promql":
+					daemon.Until(t, "data for "+line, func() bool { return query("count("+line+")") != "" })
+				case "sql":
+					psql(t, database, line)
+				}
+			}
+		}
 	}
 }
 
