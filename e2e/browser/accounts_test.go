@@ -15,6 +15,7 @@ var accountCases = []pageCase{
 	{"keys/a team, a key and its life", phone, manageTeamAndKey},
 	{"keys/cancel empties the form", desktop, cancelNewKey},
 	{"keys/revoking the last of page 2", desktop, revokeLastOfPage},
+	{"keys/a team with less left than its key", desktop, showTheTighterTeam},
 	{"keys/a lead's session", phone, signInAsLead},
 }
 
@@ -77,6 +78,16 @@ func manageTeamAndKey(b *tab, d *daemon.Daemon) {
 	b.click(".tabs a", "Changes")
 	b.see("#changes", "rotated key bob")
 	b.audit("changes")
+}
+
+func showTheTighterTeam(b *tab, d *daemon.Daemon) {
+	b.api(d, "POST", "/teams", `{"name": "firm", "budget_usd": "3"}`)
+	b.api(d, "POST", "/teams", `{"name": "lab", "team": "firm", "budget_usd": "7"}`)
+	b.api(d, "POST", "/keys", `{"name": "dana", "team": "lab", "budget_usd": "50"}`)
+	b.api(d, "POST", "/keys", `{"name": "eli", "team": "lab", "budget_usd": "2"}`)
+	b.visit("/keys?team=lab")
+	b.see("[id='key dana']", "firm has only $3.00")
+	b.expectNone("[id='key eli']", "only")
 }
 
 func cancelNewKey(b *tab, _ *daemon.Daemon) {

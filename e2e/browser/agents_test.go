@@ -158,6 +158,14 @@ func sayWhatAlwaysGrants(b *tab, d *daemon.Daemon) {
 	b.see("#state", "Finished")
 }
 
+func (b *tab) pasteImage() {
+	eval[bool](b, `new Promise(done => document.createElement("canvas").toBlob(png => {
+	const clipboardData = new DataTransfer();
+	clipboardData.items.add(new File([png], "a.png", {type: png.type}));
+	done(document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true})));
+}))`)
+}
+
 func startUnderATeam(b *tab, d *daemon.Daemon) {
 	d.Run(b, "teams", "create", "tight", "--budget", "0.0001")
 	b.visit("/agents/new")
@@ -165,11 +173,7 @@ func startUnderATeam(b *tab, d *daemon.Daemon) {
 	b.miss("label", "Images")
 	b.choose("kind", "simulated")
 	b.fill("prompt", "look at this")
-	eval[bool](b, `new Promise(done => document.createElement("canvas").toBlob(png => {
-	const clipboardData = new DataTransfer();
-	clipboardData.items.add(new File([png], "a.png", {type: png.type}));
-	done(document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true})));
-}))`)
+	b.pasteImage()
 	b.choose("team", "tight")
 	b.fill("budget", "5")
 	b.audit("new-agent")
@@ -194,7 +198,12 @@ func steerAndDeny(b *tab, d *daemon.Daemon) {
 	b.see("#log", "denied by you: keep the cache")
 	b.see("#state", "Finished")
 
+	b.fill("prompt", "")
+	b.pasteImage()
+	b.see("#images[data-chosen='1']", "")
 	b.prompt(endless, "Send")
+	b.see(".prompt", "with an image")
+	b.see("#images[data-chosen='0']", "")
 	b.see(".prose", "until I am stopped")
 	b.audit("running")
 	b.prompt("also the docs", "Send now")

@@ -17,6 +17,7 @@ var browsingCases = []pageCase{
 	{"calls/back", desktop, goBackToCalls},
 	{"calls/keyboard", desktop, useCallsByKeyboard},
 	{"calls/an agent's title in the filter", desktop, filterByTitle},
+	{"calls/from a key that has been idle for days", desktop, followAnIdleKey},
 	{"calls/tags, teams and waste", phone, divideSpend},
 	{"routes/a dated name that fails", phone, showFailingName},
 	{"routes/find by provider", desktop, findRoutesByProvider},
@@ -26,6 +27,7 @@ var browsingCases = []pageCase{
 	{"agents/signing in from an address", desktop, signInFromAnAgent},
 	{"phone/a long request", phone, openALongRequest},
 	{"phone/words stay whole in a table", phone, keepWordsWhole},
+	{"phone/a title has room beside three buttons", phone, leaveRoomForTheTitle},
 	{"phone/the navigation fits", screen{"small", 320, 568}, fitTheNavigation},
 }
 
@@ -72,6 +74,14 @@ func filterByTitle(b *tab, _ *daemon.Daemon) {
 	b.visit("/calls?key=review")
 	b.click(".guess", "Review the storage layer")
 	b.see("#list", "Review the storage layer")
+}
+
+func followAnIdleKey(b *tab, _ *daemon.Daemon) {
+	b.visit("/keys")
+	b.click("#keys a", "sim-backfill")
+	b.click("#facts a", "Its calls")
+	b.see(".tabs [aria-current]", "7 days")
+	b.see("#list", "sim-backfill")
 }
 
 func divideSpend(b *tab, d *daemon.Daemon) {
@@ -198,6 +208,17 @@ func keepWordsWhole(b *tab, d *daemon.Daemon) {
 	return text.getClientRects().length == 1;
 }).length == 6`)
 	b.until(`(e => e.scrollWidth == e.clientWidth)(document.querySelector("#scroll"))`)
+}
+
+func leaveRoomForTheTitle(b *tab, d *daemon.Daemon) {
+	d.Run(b, "run", "--agent", "simulated", "--name", "roomy", "--cwd", newRepository(b.T), "--worktree", "--detach", endless)
+	defer d.Run(b, "archive", "roomy", "--discard")
+	b.visit("/agents/roomy")
+	b.see("#changes", "")
+	b.see("#stop", "")
+	if width := eval[int](b, `document.querySelector("h1").clientWidth`); width < 250 {
+		b.Errorf("the title has %d pixels", width)
+	}
 }
 
 func fitTheNavigation(b *tab, _ *daemon.Daemon) {

@@ -43,7 +43,7 @@ func TestEmptyHome(t *testing.T) {
 		t.Errorf("a script can read %s", cookies)
 	}
 	for _, p := range [][3]string{
-		{"agents", "/", "No agents yet"}, {"calls", "/calls", "No calls in the last 24 hours"}, {"routes", "/routes", "sim/max_tokens"},
+		{"agents", "/", "No active agents"}, {"calls", "/calls", "No calls in the last 24 hours"}, {"routes", "/routes", "sim/max_tokens"},
 		{"teams", "/teams", "No teams yet"}, {"tokens", "/tokens", "No tokens yet"},
 		{"changes", "/audit", "No changes yet"},
 		{"keys", "/keys", "No keys yet"}, {"schedules", "/schedules", "No schedules yet"}, {"missing", "/agents/nobody", "Not found"},
@@ -130,7 +130,7 @@ func TestDemoPages(t *testing.T) {
 	for _, p := range [][3]string{
 		{"calls", "/calls", "sim-large"}, {"calls-by-agent", "/calls?by=agent&last=30d#spend", "All other calls"}, {"routes", "/routes", "Usage limit, resets"},
 		{"teams", "/teams", "sim-support"},
-		{"keys", "/keys", "$25.00 a day"}, {"schedules", "/schedules", "sim-nightly"}, {"new-schedule", "/schedules/new", "When"},
+		{"keys", "/keys", "$25.00 a day"}, {"schedules", "/schedules", "in the daemon’s zone"}, {"new-schedule", "/schedules/new", "When"},
 	} {
 		b.visit(p[1])
 		b.see("main", p[2])

@@ -27,6 +27,12 @@ import (
 // supportTeam is near its budget.
 const supportTeam = "sim-support"
 
+// One key made all its calls some days ago, so that the longer periods have more to show.
+const (
+	backfillAge   = 3 * 24 * time.Hour
+	backfillCalls = 200
+)
+
 // A caller is a key, and the team that it is under.
 type caller struct {
 	key  keys.Key
@@ -97,14 +103,8 @@ func call(ctx context.Context, url, key, model string, reason end.Reason) (end.R
 // trickle makes calls until the gateway is gone.
 func (s *Stage) trickle(ctx context.Context, url string) {
 	for retry.Sleep(ctx, 2*time.Second) {
-		if _, err := call(
-			ctx,
-			url,
-			pick(s.secrets...),
-			pick(large, small),
-			someEnding(),
-		); err != nil &&
-			gone(ctx, url) {
+		_, err := call(ctx, url, pick(s.secrets...), pick(large, small), someEnding())
+		if err != nil && gone(ctx, url) {
 			return
 		}
 	}
@@ -116,7 +116,7 @@ func gone(ctx context.Context, url string) bool {
 	return err != nil
 }
 
-// writeHistory stores the callers' keys, and a day of their calls with one bad hour.
+// writeHistory stores the callers' keys, a day of their calls with one bad hour, and the backfill's.
 func (s *Stage) writeHistory(ctx context.Context) (err error) {
 	db, err := sqldb.Open(ctx, s.home.Database())
 	if err != nil {
@@ -125,6 +125,10 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, db.Close()) }()
 	store := keys.NewStore(db)
 	made, err := s.createCallers(ctx, store)
+	if err != nil {
+		return err
+	}
+	backfill, _, err := store.Create(ctx, keys.Key{Name: "sim-backfill"})
 	if err != nil {
 		return err
 	}
@@ -147,6 +151,11 @@ func (s *Stage) writeHistory(ctx context.Context) (err error) {
 		age -= time.Duration(
 			rand.ExpFloat64() * float64(time.Minute) / (1.2 + 0.7*math.Cos((age.Hours()-4)*math.Pi/12)),
 		)
+	}
+	for n := range backfillCalls {
+		at := now.Add(-backfillAge + time.Duration(n)*time.Second)
+		hold := l.NewHold(backfill, pastCall(l.NewID(), backfill, at, someEnding()))
+		writes.Go(hold.Settle)
 	}
 	if err := errors.Join(writes.Wait(), l.Close(context.WithoutCancel(ctx))); err != nil {
 		return err

@@ -70,6 +70,20 @@ type accountList struct {
 	Form limitsForm
 }
 
+// Tighter returns the team above k that has the least left, if that is less than k's own budget suggests.
+func (l accountList) Tighter(k control.Key) (tighter *control.Key) {
+	if k.Budget.Limit == nil {
+		return nil
+	}
+	least := k.Budget.Left()
+	for _, team := range teamsAbove(k, l.Form.Teams) {
+		if team.Budget.Limit != nil && team.Budget.Left() < least {
+			tighter, least = &team, team.Budget.Left()
+		}
+	}
+	return tighter
+}
+
 func keysPage(r *request) (*page, error) {
 	team := r.query.Get("team")
 	list, err := paged(r, tableSize, func(part control.Part) (control.Page[control.Key], error) {
@@ -115,16 +129,22 @@ func teamPage(r *request) (*page, error) {
 	return accountPage(r, accountData{Kind: "team", Key: team, MayChange: r.who.MayChangeTeam(team.Name)})
 }
 
-func accountPage(r *request, data accountData) (_ *page, err error) {
-	data.Form, err = newLimitsForm(r, data.Key)
-	// Each team is listed before those under it, so one pass backwards finds all above.
-	next := data.Team
-	for _, team := range slices.Backward(data.Form.Teams) {
+// teamsAbove returns the teams that bind k, nearest first. Each team is listed before those
+// under it, so one pass backwards finds them all.
+func teamsAbove(k control.Key, teams []control.Key) (above []control.Key) {
+	next := k.Team
+	for _, team := range slices.Backward(teams) {
 		if team.Name == next {
-			data.Above = append(data.Above, team)
+			above = append(above, team)
 			next = team.Team
 		}
 	}
+	return above
+}
+
+func accountPage(r *request, data accountData) (_ *page, err error) {
+	data.Form, err = newLimitsForm(r, data.Key)
+	data.Above = teamsAbove(data.Key, data.Form.Teams)
 	if data.Kind == "team" {
 		data.Form.Teams = withoutSubtree(data.Form.Teams, data.Name)
 	}

@@ -52,12 +52,11 @@ let leaving = false;
 document.addEventListener("finis:gone", (event) => (sending.size > 0 || leaving) && event.preventDefault());
 addEventListener("pageshow", () => (leaving = false));
 
-// The class makes room on a phone for the names of the files.
 function choose(picker, files) {
   const all = new DataTransfer();
   for (const file of files) all.items.add(file);
   picker.files = all.files;
-  picker.classList.toggle("chosen", files.length > 0);
+  picker.parentElement.dataset.chosen = files.length;
 }
 
 function base64Of(file) {
