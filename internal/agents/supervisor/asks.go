@@ -47,7 +47,7 @@ func (c permit) run(a *actor) outcome {
 		}
 	}
 	if len(found) == 0 {
-		return refuse("%s is not waiting for that permission", a.id)
+		return refuse("%s is not waiting for that permission", a.rec.called())
 	}
 	i, err := only(found, nil, "request", c.request)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c permit) run(a *actor) outcome {
 	case k.Question && c.decision == agent.Deny:
 		return a.answerQuestion(i, cmp.Or(c.reason, decideYourself), c.by)
 	case k.Question:
-		return refuse("%s has asked a question; answer it with `finis send %s`", a.id, a.id)
+		return refuse("%s has asked a question; answer it with `finis send %[1]s`", a.rec.called())
 	case c.reason != "" && !a.process.info.Reasons:
 		return refuse("%s cannot be told why; deny it without a reason, and then send a prompt", a.process.info.Name)
 	}

@@ -59,13 +59,13 @@ func (c attach) run(a *actor) outcome {
 	case !able:
 		return refuse("finis cannot open the terminal interface of %s", k.Adapter.Info().Name)
 	case a.rec.Archived:
-		return refuse("%s is archived", a.id)
+		return refuse("%s is archived", a.rec.called())
 	case a.rec.attached():
-		return refuse("%s is open in another terminal", a.id)
+		return refuse("%s is open in another terminal", a.rec.called())
 	case a.current != nil:
-		return refuse("%s is in the middle of a turn: `finis wait %[1]s` or `finis stop %[1]s` first", a.id)
+		return refuse("%s is in the middle of a turn: `finis wait %[1]s` or `finis stop %[1]s` first", a.rec.called())
 	case a.rec.Session == "" || a.rec.Rewind != nil:
-		return refuse("%s has no conversation to open before its next prompt", a.id)
+		return refuse("%s has no conversation to open before its next prompt", a.rec.called())
 	}
 	if err := a.transact(func(s *state) { s.rec.TerminalLock = c.Lock }, nil); err != nil {
 		return outcome{err: err}
@@ -123,7 +123,7 @@ func (s *Supervisor) checkSession(ctx context.Context, spec Spec, env []string) 
 		return err
 	}
 	if i := slices.IndexFunc(agents, func(r *agentRecord) bool { return r.Session == spec.Session }); i >= 0 {
-		return refuse("that session is %s's: use `finis send %[1]s`, or archive it first", agents[i].ID).err
+		return refuse("that session is %s's: use `finis send %[1]s`, or archive it first", agents[i].called()).err
 	}
 	k, err := s.kind(spec.Kind)
 	if finder, ok := k.Adapter.(agent.Finder); ok && err == nil {

@@ -64,7 +64,7 @@ func (s *Supervisor) Merge(ctx context.Context, id string, m Merging) (MergeResu
 	if err != nil {
 		return MergeResult{}, err
 	}
-	result := MergeResult{Agent: id, Name: s.newReview(nil).complete(s.agentView(rec)).Name}
+	result := MergeResult{Agent: id, Name: s.namedView(rec).Name}
 	// A name that was made from the prompt stays out of the repository's history.
 	plan := worktree.Merge{
 		Into: m.Into, Squash: m.Squash, HasSetup: rec.Setup != "",

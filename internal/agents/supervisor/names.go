@@ -179,3 +179,26 @@ func (s *Supervisor) byName(ctx context.Context, under, name string) (string, er
 
 // Label returns what a person calls the agent.
 func (a Agent) Label() string { return cmp.Or(a.Name, a.ID) }
+
+// Handle returns what to type for the agent. An archived one's name may have gone to another.
+func (a Agent) Handle() string {
+	if a.Archived {
+		return a.ID
+	}
+	return a.Label()
+}
+
+// adviceByName puts the agent's name in advice. That is written with its id, since hooks get it too.
+func (a Agent) adviceByName(advice string) string { return strings.ReplaceAll(advice, a.ID, a.Handle()) }
+
+func (a Agent) stepByName(step *Step) *Step {
+	if step == nil {
+		return nil
+	}
+	named := *step
+	named.Advice = a.adviceByName(step.Advice)
+	return &named
+}
+
+// called is for refusals. A schedule stores those, so they cannot have a made name.
+func (r *agentRecord) called() string { return cmp.Or(r.Name, r.ID) }

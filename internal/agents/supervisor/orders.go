@@ -60,7 +60,7 @@ type archive struct {
 
 func (c archive) run(a *actor) outcome {
 	if a.rec.attached() {
-		return refuse("%s is open in a terminal", a.id)
+		return refuse("%s is open in a terminal", a.rec.called())
 	}
 	budget, err := a.s.budget(context.Background(), &a.rec)
 	if err != nil {

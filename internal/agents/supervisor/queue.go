@@ -59,7 +59,7 @@ func (c send) run(a *actor) outcome {
 		return outcome{err: err}
 	}
 	if limit := a.s.cfg.Limits.NoticeTurns; c.By == a.id && a.rec.NoticeTurns >= limit {
-		return refuse("%s has had %d turns that no person asked for (%s)", a.id, limit, turn.NoticeLimit)
+		return refuse("%s has had %d turns that no person asked for (%s)", a.rec.called(), limit, turn.NoticeLimit)
 	}
 	images, err := a.keepImages(c.Images)
 	if err != nil {
@@ -100,11 +100,12 @@ func (a *actor) room() error {
 	case a.s.closing():
 		return ErrClosed
 	case a.rec.Archived:
-		return refuse("%s is archived", a.id).err
+		return refuse("%s is archived", a.rec.called()).err
 	case len(a.queue) >= MaxQueued:
-		return refuse("%s has %d prompts queued already", a.id, MaxQueued).err
+		return refuse("%s has %d prompts queued already", a.rec.called(), MaxQueued).err
 	case a.log.Size() >= transcript.MaxBytes:
-		return refuse("the transcript of %s is full, at %d GiB; start a new agent", a.id, transcript.MaxBytes>>30).err
+		return refuse("the transcript of %s is full, at %d GiB; start a new agent",
+			a.rec.called(), transcript.MaxBytes>>30).err
 	}
 	return nil
 }
@@ -231,7 +232,8 @@ func (a *actor) explainHold() {
 		return
 	}
 	for _, t := range a.queue[:a.prompts()] {
+		name := a.s.namedView(&a.rec).Handle()
 		a.note(transcript.Entry{Turn: t.ID, Kind: transcript.Waiting, Text: "Held, since the turn before it did not " +
-			"finish. `finis resume " + a.id + "` or `finis send " + a.id + "` goes first, and `finis stop` drops it."})
+			"finish. `finis resume " + name + "` or `finis send " + name + "` goes first, and `finis stop` drops it."})
 	}
 }

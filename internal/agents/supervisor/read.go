@@ -32,7 +32,9 @@ func (s *Supervisor) Inspect(ctx context.Context, id string) (Inspection, error)
 	in := Inspection{Agent: review.complete(s.agentView(rec)), Requests: s.requests(rec)}
 	s.addWords(&in.Agent, rec)
 	for _, t := range turns {
-		in.Turns = append(in.Turns, s.turnView(rec, t))
+		view := s.turnView(rec, t)
+		view.Step = in.stepByName(view.Step)
+		in.Turns = append(in.Turns, view)
 	}
 	in.Budget, err = s.budget(ctx, rec)
 	return in, err

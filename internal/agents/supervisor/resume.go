@@ -45,7 +45,7 @@ func (c resume) run(a *actor) outcome {
 		return outcome{err: err}
 	}
 	if c.Budget != nil && !a.rec.Gateway {
-		return refuse("%s uses its own login, so no budget can hold it", a.id)
+		return refuse("%s uses its own login, so no budget can hold it", a.rec.called())
 	}
 	waiting := a.waitingForTime(a.now)
 	before := a.account()
@@ -56,7 +56,7 @@ func (c resume) run(a *actor) outcome {
 		return outcome{turn: a.s.turnView(&a.rec, step), err: c.setBudget(a)}
 	}
 	if state := a.activity(a.now); state != Idle && (!changed || waiting == 0) {
-		return refuse("%s is %s, and has nothing to resume", a.id, state)
+		return refuse("%s is %s, and has nothing to resume", a.rec.called(), state)
 	}
 	last, step, err := c.plan(a)
 	if err != nil {

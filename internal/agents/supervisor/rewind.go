@@ -23,7 +23,7 @@ func (c rewind) run(a *actor) outcome {
 		return refuse("%s cannot rewind", info.Name)
 	}
 	if a.rec.attached() {
-		return refuse("%s is open in a terminal", a.id)
+		return refuse("%s is open in a terminal", a.rec.called())
 	}
 	if err := a.save(); err != nil {
 		return outcome{err: err}
@@ -55,7 +55,7 @@ func (s *Supervisor) splitConversation(ctx context.Context, rec *agentRecord, to
 		at = slices.IndexFunc(turns, func(t *turnRecord) bool { return t.ID == to })
 	}
 	if at < 0 {
-		return nil, nil, refuse("the conversation of %s has no such turn to go back before", rec.ID).err
+		return nil, nil, refuse("the conversation of %s has no such turn to go back before", rec.called()).err
 	}
 	return turns[:at], turns[at:], nil
 }

@@ -143,6 +143,9 @@ func (s *Supervisor) result(r *agentRecord, t *turnRecord) Result {
 		result.Text, result.Detail = w.text, w.detail
 		result.Advice, result.CheckOutput = w.advice, w.check
 	}
+	named := s.namedView(r)
+	result.Step = named.stepByName(result.Step)
+	result.Advice = named.adviceByName(result.Advice)
 	return result
 }
 

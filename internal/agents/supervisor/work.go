@@ -146,10 +146,14 @@ func (s *Supervisor) reviewOf(ctx context.Context, records ...*agentRecord) (rev
 
 func (r review) label(rec *agentRecord) string { return cmp.Or(rec.Name, r.made[rec.ID], rec.ID) }
 
+// namedView is the view of one agent with its name, given or made.
+func (s *Supervisor) namedView(rec *agentRecord) Agent { return s.newReview(nil).complete(s.agentView(rec)) }
+
 // complete adds a made name and the conflicts to a view. Hooks get their views without it.
 func (r review) complete(a Agent) Agent {
 	a.Name = cmp.Or(a.Name, r.made[a.ID])
 	a.Conflicts = slices.Compact(slices.Sorted(slices.Values(r.conflicts[a.ID])))
+	a.Step = a.stepByName(a.Step)
 	return a
 }
 

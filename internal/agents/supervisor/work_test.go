@@ -227,3 +227,22 @@ func TestRewindPutsFilesBack(t *testing.T) {
 		t.Errorf("what was taken out can no longer be had: %+v", got.Files)
 	}
 }
+
+func TestAdviceCallsAnAgentByItsName(t *testing.T) {
+	heard := make(chan string, 2)
+	p := newProject(t, func(c *Config) {
+		c.Outbox = func(_ *sqldb.Tx, _ Agent, t Turn) error { heard <- t.Step.Advice; return nil }
+	})
+	for given, name := range map[string]string{"auth": "auth", "": "sh-true-canary"} {
+		ended := p.ends(p.launch(Spec{Name: given, Check: "false"}, "true canary"), end.FailedCheck)
+		a := p.inspect(ended.Turn)
+		for _, step := range []*Step{ended.Step, a.Step, a.Turns[0].Step} {
+			if !strings.Contains(step.Advice, "`finis resume "+name+"`") {
+				t.Errorf("the advice for %s is %q", name, step.Advice)
+			}
+		}
+		if advice := <-heard; !strings.Contains(advice, a.ID) {
+			t.Errorf("a hook heard %q", advice)
+		}
+	}
+}

@@ -224,9 +224,9 @@ func (s *session) showAgent(a supervisor.Inspection) {
 		s.out.line()
 		(&story{screen: s.out}).ask(r)
 		if len(r.Questions) > 0 {
-			s.out.line(dim.of(howToAnswer(a.ID)))
+			s.out.line(dim.of(howToAnswer(a.Handle())))
 		} else {
-			s.out.line(dim.of(howToPermit(a.ID, r.ID)))
+			s.out.line(dim.of(howToPermit(a.Handle(), r.ID)))
 		}
 	}
 }

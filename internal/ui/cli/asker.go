@@ -29,6 +29,7 @@ var decisions = map[string]agent.Decision{
 type asker struct {
 	*session
 	agent       string
+	handle      string // what to type for it
 	shown, said *story // standard output, and standard error
 	attended    bool
 	lines       chan string // nil until the first question, since a background job must not read
@@ -61,6 +62,7 @@ func (a *asker) refresh(ctx context.Context, c *api.Client) {
 	a.shown.endLine()
 	_ = a.out.flush() // the watch reports a failure
 	a.open, a.free = r.ID, len(r.Questions) > 0
+	a.handle = in.Handle()
 	a.said.ask(r)
 	if a.attended {
 		a.dropTypeAhead()
@@ -75,9 +77,9 @@ func (a *asker) question() {
 	case a.attended:
 		a.said.text(bold, "Allow? [y]es, [a]lways, [n]o: ")
 	case a.free:
-		a.errOut.line(dim.of(howToAnswer(a.agent)))
+		a.errOut.line(dim.of(howToAnswer(a.handle)))
 	default:
-		a.errOut.line(dim.of(howToPermit(a.agent, a.open)))
+		a.errOut.line(dim.of(howToPermit(a.handle, a.open)))
 		a.errOut.line(dim.of(leaveItAlone))
 	}
 	_ = a.errOut.flush() // there is nowhere left to report to

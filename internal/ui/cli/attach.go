@@ -176,7 +176,7 @@ func (w *watch) explainDelay(ctx context.Context, c *api.Client) {
 	case a.State == supervisor.Waiting:
 		w.errOut.line(dim.f("Waiting until %s.", when(a.Until, time.Now())))
 	case a.Turn != w.Turn && a.Queued > 0 && a.State != supervisor.Starting:
-		w.errOut.line(dim.f("Queued: %s is %s.", a.ID, a.State))
+		w.errOut.line(dim.f("Queued: %s is %s.", a.Label(), a.State))
 	}
 	_ = w.errOut.flush() // it is only a remark
 }

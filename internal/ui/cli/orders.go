@@ -24,7 +24,7 @@ func showLive[In, Out any](ctx context.Context, s *session, op api.Op[In, Out], 
 // standing says what an agent is doing after a command.
 func (s *session) standing(did string) func(supervisor.Agent) {
 	return func(a supervisor.Agent) {
-		line := []span{plain.f("%s %sis %s.", a.ID, did, a.State)}
+		line := []span{plain.f("%s %sis %s.", a.Label(), did, a.State)}
 		if a.Ending != nil {
 			line = append(line, plain.of(" Last turn: "), summary(*a.Ending))
 		}

@@ -19,7 +19,7 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 	t := &table{indent: "  "}
 	row := func(label, text string) { t.add(dim.of(label), plain.of(text)) }
 	row("turn", fmt.Sprintf("%s of %s (%s, now %s), ended at %s, took %s",
-		r.ID, a.ID, r.Kind, state(*a).text, when(r.EndedAt, time.Now()), took(r.Duration().Milliseconds())))
+		r.ID, a.Label(), r.Kind, state(*a).text, when(r.EndedAt, time.Now()), took(r.Duration().Milliseconds())))
 	if a.Elsewhere {
 		row("host", a.Host)
 	}
@@ -74,17 +74,17 @@ func verdict(r *supervisor.Result) string {
 func meanwhile(a *supervisor.Agent) string {
 	switch {
 	case a.Question != "":
-		return "It asks a question: `finis inspect " + a.ID + "` shows it, and `finis send` answers."
+		return "It asks a question: `finis inspect " + a.Handle() + "` shows it, and `finis send` answers."
 	case a.ForChildren:
 		return "It waits for its children."
 	case a.State == supervisor.Idle && a.QueueHeld:
-		return "Its queued prompts are held until a turn finishes. `finis stop " + a.ID + "` drops them."
+		return "Its queued prompts are held until a turn finishes. `finis stop " + a.Handle() + "` drops them."
 	case a.State == supervisor.NeedsInput:
-		return "It needs a permission: `finis inspect " + a.ID + "` shows which, and `finis permit` answers."
+		return "It needs a permission: `finis inspect " + a.Handle() + "` shows which, and `finis permit` answers."
 	case a.State == supervisor.Waiting:
 		return "It waits until " + when(a.Until, time.Now()) + "."
 	}
-	return "It is " + string(a.State) + ": `finis logs -f " + a.ID + "` follows it."
+	return "It is " + string(a.State) + ": `finis logs -f " + a.Handle() + "` follows it."
 }
 
 // testimony is all that one witness said of a turn.
