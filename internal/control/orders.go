@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/agents/worktree"
 )
 
 // order runs a command on an agent, and returns the agent as it is afterwards.
@@ -63,7 +64,13 @@ type Rewinding struct {
 	Files bool   `json:"files,omitzero" jsonschema:"Also take what those turns changed out of its folder."`
 }
 
-var Rewind = declare(Op[Rewinding, supervisor.Agent]{
+// A Rewound is an agent after a rewind.
+type Rewound struct {
+	supervisor.Agent
+	Undone *worktree.Undone `json:"undone,omitzero" jsonschema:"What was taken out of its folder, and where that is kept."`
+}
+
+var Rewind = declare(Op[Rewinding, Rewound]{
 	name:     "rewind",
 	summary:  "Take the conversation back.",
 	access:   ownerAndAgents,
@@ -80,18 +87,22 @@ func (s *Service) restrictRewind(ctx context.Context, p Principal, in Rewinding)
 	return nil
 }
 
-func (s *Service) rewind(ctx context.Context, p Principal, in Rewinding) (supervisor.Agent, error) {
+func (s *Service) rewind(ctx context.Context, p Principal, in Rewinding) (Rewound, error) {
 	var to string
 	if in.To != "" {
 		t, err := s.findTurn(ctx, p, in.To)
 		if err != nil {
-			return supervisor.Agent{}, err
+			return Rewound{}, err
 		}
 		to = t.ID
 	}
-	rewind := s.Agents.Rewind
-	if in.Files {
-		rewind = s.Agents.RewindFiles
-	}
-	return s.order(ctx, p, in.Ref, func(id string) error { return rewind(ctx, id, to, p.name()) })
+	var undone *worktree.Undone
+	a, err := s.order(ctx, p, in.Ref, func(id string) (err error) {
+		if !in.Files {
+			return s.Agents.Rewind(ctx, id, to, p.name())
+		}
+		undone, err = s.Agents.RewindFiles(ctx, id, to, p.name())
+		return err
+	})
+	return Rewound{a, undone}, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/worktree"
 )
 
 // Rewind takes the conversation back to just before the turn to, or before the
@@ -14,6 +15,73 @@ import (
 // files are left alone. If it cannot rewind, nothing is stopped.
 func (s *Supervisor) Rewind(ctx context.Context, id, to, by string) error {
 	return s.ask(ctx, id, rewind{to, by}).err
+}
+
+// RewindFiles is like [Supervisor.Rewind], and also takes the forgotten turns' changes out of the agent's folder.
+// If those cannot be told apart from later ones, it only stops the agent.
+func (s *Supervisor) RewindFiles(ctx context.Context, id, to, by string) (*worktree.Undone, error) {
+	rec, err := s.ownAgent(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if info := s.info(rec.Kind); !info.Rewind {
+		return nil, refuse("%s cannot rewind", info.Name).err
+	}
+	history, err := s.history(ctx, id, rec.workplace())
+	if err != nil {
+		return nil, noRecord(err)
+	}
+	if _, _, err := s.splitConversation(ctx, rec, to); err != nil {
+		return nil, err
+	}
+	if rec.State != Idle { // a turn's changes are known only once it has ended
+		if err := s.Stop(ctx, id, by); err != nil {
+			return nil, err
+		}
+	}
+	_, dropped, err := s.splitConversation(ctx, rec, to)
+	if err != nil {
+		return nil, err
+	}
+	spans, err := s.spansOf(ctx, dropped, history)
+	if err != nil {
+		return nil, noRecord(err)
+	}
+	var undone worktree.Undone
+	undo, err := history.PlanUndo(ctx, spans)
+	if err == nil {
+		undone, err = undo.Keep(ctx)
+	}
+	if err != nil {
+		return nil, refuse("the files cannot be put back, so nothing was rewound: %v", err).err
+	}
+	if err := s.Rewind(ctx, id, dropped[0].ID, by); err != nil {
+		return nil, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	change, err := undo.Apply(ctx)
+	if err != nil {
+		return nil, refuse("the conversation was rewound, but the files were not: %v", err).err
+	}
+	if err := s.remeasure(ctx, id, change); err != nil { // the caller must still hear where the patch is
+		s.cfg.Log.Warn("cannot sum up an agent's work after a rewind", "agent", id, "error", err)
+	}
+	return &undone, nil
+}
+
+// spansOf returns the work of those turns that changed something.
+func (s *Supervisor) spansOf(ctx context.Context, turns []*turnRecord, h worktree.History) ([]worktree.Span, error) {
+	var spans []worktree.Span
+	for _, t := range turns {
+		span, err := s.turnNow(ctx, t.Agent, t.ID, h)
+		if err != nil {
+			return nil, err
+		}
+		if span.From != span.To {
+			spans = append(spans, span)
+		}
+	}
+	return spans, nil
 }
 
 type rewind struct{ to, by string }

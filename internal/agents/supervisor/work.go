@@ -272,57 +272,6 @@ func (s *Supervisor) turnNow(ctx context.Context, id, turnID string, history wor
 	return span, err
 }
 
-// RewindFiles is like [Supervisor.Rewind], and also takes the forgotten turns' changes out of the agent's folder.
-// If those cannot be told apart from later ones, it only stops the agent.
-func (s *Supervisor) RewindFiles(ctx context.Context, id, to, by string) error {
-	rec, err := s.ownAgent(ctx, id)
-	if err != nil {
-		return err
-	}
-	if info := s.info(rec.Kind); !info.Rewind {
-		return refuse("%s cannot rewind", info.Name).err
-	}
-	history, err := s.history(ctx, id, rec.workplace())
-	if err != nil {
-		return noRecord(err)
-	}
-	if _, _, err := s.splitConversation(ctx, rec, to); err != nil {
-		return err
-	}
-	if rec.State != Idle { // a turn's changes are known only once it has ended
-		if err := s.Stop(ctx, id, by); err != nil {
-			return err
-		}
-	}
-	_, dropped, err := s.splitConversation(ctx, rec, to)
-	if err != nil {
-		return err
-	}
-	var spans []worktree.Span
-	for _, t := range dropped {
-		span, err := s.turnNow(ctx, id, t.ID, history)
-		if err != nil {
-			return noRecord(err)
-		}
-		if span.From != span.To {
-			spans = append(spans, span)
-		}
-	}
-	undo, err := history.PlanUndo(ctx, spans)
-	if err != nil {
-		return refuse("the files cannot be put back, so nothing was rewound: %v", err).err
-	}
-	if err := s.Rewind(ctx, id, dropped[0].ID, by); err != nil {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
-	undone, err := undo.Apply(ctx)
-	if err != nil {
-		return refuse("the conversation was rewound, but the files were not: %v", err).err
-	}
-	return s.remeasure(ctx, id, undone)
-}
-
 // remeasure sums up an agent's work again, after a change that no turn made.
 func (s *Supervisor) remeasure(ctx context.Context, id string, change worktree.Span) error {
 	rec, err := s.store.agent(ctx, id)

@@ -218,7 +218,7 @@ func TestRewindPutsFilesBack(t *testing.T) {
 	if got := must(p.Diff(p.ctx, first.Agent, "", CountsOnly)); got.Changes.Files != 3 {
 		t.Errorf("the agent changed %+v", got.Files)
 	}
-	try(p.RewindFiles(p.ctx, first.Agent, "", end.Owner))
+	must(p.RewindFiles(p.ctx, first.Agent, "", end.Owner))
 	a := p.inspect(first)
 	if got := p.sh("ls"); got != "a\nkept\nmine" || !a.Turns[1].Rewound || a.Changes.Files != 1 {
 		t.Errorf("the folder has %q, and the agent %+v", got, a.Changes)
@@ -244,5 +244,21 @@ func TestAdviceCallsAnAgentByItsName(t *testing.T) {
 		if advice := <-heard; !strings.Contains(advice, a.ID) {
 			t.Errorf("a hook heard %q", advice)
 		}
+	}
+}
+
+func TestRewindKeepsWhatAPersonWroteDuringTheTurn(t *testing.T) {
+	p := newProject(t)
+	turn := p.launch(Spec{Kind: "rewinder"}, "echo 1 > agents; until test -e mine; do sleep 0.01; done")
+	p.sh(`until test -e agents; do sleep 0.01; done; echo mine >> a; printf 'a\0b' > draft; mv draft mine`)
+	p.ends(turn, end.EndTurn)
+	const files = "cksum *"
+	before := p.sh(files)
+	undone := must(p.RewindFiles(p.ctx, turn.Agent, "", end.Owner))
+	if left := p.sh("git status --porcelain"); left != "" || len(undone.Files) != 3 || !undone.Shared {
+		t.Fatalf("it took out %+v, and left %q", undone, left)
+	}
+	if after := p.sh("git -C " + undone.Checkout + " apply " + undone.Patch + "; " + files); after != before {
+		t.Errorf("the folder had\n%s\nand the patch makes\n%s", before, after)
 	}
 }

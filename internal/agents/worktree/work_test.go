@@ -167,3 +167,16 @@ func TestUndoKeepsFilesThatWereIgnoredBefore(t *testing.T) {
 		})
 	}
 }
+
+func TestUndoLeavesTheTargetsCommits(t *testing.T) {
+	r := newRig(t)
+	w := r.mustAdd("one")
+	r.sh(r.repo, "echo mine > mine; git add mine; git commit -m mine")
+	h := r.historyOf(w)
+	if _, err := h.PlanUndo(t.Context(), []Span{r.turn(h, w.Path, "git rebase main; echo 2 > b")}); err == nil {
+		t.Error("a merge after this undo would delete the user's file from main")
+	}
+	if _, err := h.PlanUndo(t.Context(), []Span{r.turn(h, w.Path, "git add b; git commit -m b")}); err != nil {
+		t.Errorf("with a commit of its own: %v", err)
+	}
+}

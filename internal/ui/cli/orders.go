@@ -11,6 +11,7 @@ import (
 	"github.com/finis/finis/internal/base/home"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/internal/ui/format"
 )
 
 // showLive is [show] for an operation that only a daemon can do, and starts one if need be.
@@ -70,7 +71,12 @@ Without --files, its files are left as they are. If the agent cannot rewind, not
   finis rewind k3x --to turn_7fq`,
 	}, func(ctx context.Context, args []string) error {
 		in.ID = args[0]
-		return showLive(ctx, s, api.Rewind, in, s.standing("was rewound, and "))
+		return showLive(ctx, s, api.Rewind, in, func(r control.Rewound) {
+			s.standing("was rewound, and ")(r.Agent)
+			if r.Undone != nil {
+				s.out.say("%s", format.Undone(*r.Undone))
+			}
+		})
 	}))
 	cmd.Flags().Func("to", "go back to just before this `turn`", required(&in.To, "must name a turn"))
 	cmd.Flags().BoolVar(&in.Files, "files", false, "also take what those turns changed out of its folder")

@@ -2,10 +2,12 @@ package format
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/agents/worktree"
+	"github.com/finis/finis/internal/setup/connect"
 )
 
 // Changes says how large a change is, like "3 files +40 -9".
@@ -65,6 +67,23 @@ func Merged(r supervisor.MergeResult) string {
 		text += " It was given another prompt meanwhile, so it is not archived."
 	}
 	return text
+}
+
+// Undone says what a rewind took out of a folder, and how to get it back.
+func Undone(u worktree.Undone) string {
+	if len(u.Files) == 0 {
+		return "Those turns left no change in its folder."
+	}
+	var names []string
+	for _, file := range u.Files {
+		names = append(names, file.Path)
+	}
+	text := "Took back the changes to " + someOf(names)
+	if u.Shared {
+		text += ", with any that you made during those turns"
+	}
+	restore := connect.ShellOf(runtime.GOOS).Command([]string{"git", "-C", u.Checkout, "apply", u.Patch})
+	return text + ". `" + restore + "` restores them."
 }
 
 // Remains says what became of an archived agent's folder, and of its branch and commits if they were kept.

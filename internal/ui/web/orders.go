@@ -88,7 +88,7 @@ func orderAgent(r *request) (_ outcome, err error) {
 	case "permit":
 		return outcome{}, permit(r, ref)
 	case "rewind":
-		_, err = do(r, control.Rewind, control.Rewinding{Ref: ref, To: r.field("to"), Files: r.field("files") != ""})
+		return rewind(r, control.Rewinding{Ref: ref, To: r.field("to"), Files: r.field("files") != ""})
 	case "archive", "delete":
 		return archive(r, control.Archiving{Ref: ref, Delete: verb == "delete"})
 	default:
@@ -125,6 +125,14 @@ func resume(r *request, ref control.Ref) error {
 		Ref: ref, Budget: budget, Kind: r.field("kind"), Model: r.field("model"),
 	})
 	return err
+}
+
+func rewind(r *request, in control.Rewinding) (outcome, error) {
+	rewound, err := do(r, control.Rewind, in)
+	if err != nil || rewound.Undone == nil {
+		return outcome{}, err
+	}
+	return outcome{next: "/agents/" + rewound.ID, notice: format.Undone(*rewound.Undone)}, nil
 }
 
 func archive(r *request, in control.Archiving) (outcome, error) {
