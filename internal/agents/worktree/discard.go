@@ -12,6 +12,8 @@ type Discarded struct {
 	// Commits counts those that no other branch had. Tip is the newest, which git keeps until it next tidies up.
 	Commits int    `json:"commits"`
 	Tip     string `json:"tip,omitzero"`
+	// Loose has the newest commit of each line that no branch had, such as detached or amended work.
+	Loose []string `json:"loose_commits,omitempty"`
 	// Uncommitted lists the changed and untracked files, and Ignored the ignored files and folders.
 	Uncommitted []string `json:"uncommitted,omitempty"`
 	Ignored     []string `json:"ignored,omitempty"`
@@ -35,6 +37,9 @@ func (g Git) Discard(ctx context.Context, w Worktree, user string) Remains {
 	if remains.Branch != "" {
 		discarded.Commits = 0
 	}
+	if remains.Saved != nil {
+		discarded.Loose = nil
+	}
 	remains.Discarded = &discarded
 	return remains
 }
@@ -46,6 +51,7 @@ func (g Git) inventory(ctx context.Context, w Worktree, gitDir string) Discarded
 	if d.Commits > 0 {
 		d.Tip, _ = g.in(w.Repo).commit(ctx, heads+w.Branch)
 	}
+	d.Loose = g.looseCommits(ctx, w, gitDir)
 	if missing(w.Path) {
 		return d
 	}
@@ -70,6 +76,19 @@ func (g Git) inventory(ctx context.Context, w Worktree, gitDir string) Discarded
 		d.Other = other.Error()
 	}
 	return d
+}
+
+// looseCommits saves the commits that a release would, and lists them with those that an earlier one did.
+func (g Git) looseCommits(ctx context.Context, w Worktree, gitDir string) []string {
+	repo := g.in(w.Repo)
+	if gitDir != "" {
+		_ = g.savePrivateCommits(ctx, w, gitDir)
+	}
+	if logged, err := repo.run(ctx, "rev-list", "--walk-reflogs", heads+w.Branch, "--"); err == nil {
+		_ = g.saveCommits(ctx, w, logged, "--branches")
+	}
+	saved, _ := repo.run(ctx, "for-each-ref", "--format=%(objectname)", w.savedRefs())
+	return strings.Fields(saved)
 }
 
 func (g Git) erase(ctx context.Context, w Worktree) error {

@@ -204,3 +204,18 @@ func TestDiscardSaysWhatItDeleted(t *testing.T) {
 		t.Errorf("left %+v: %s", got, left)
 	}
 }
+
+func TestDiscardNamesCommitsThatNoBranchHad(t *testing.T) {
+	for _, released := range []bool{false, true} {
+		r := newRig(t)
+		w := r.mustAdd("one")
+		detached := r.sh(w.Path, "git checkout -q --detach; git commit -q --allow-empty -m a; git rev-parse HEAD; git checkout -q -")
+		if released {
+			r.Release(t.Context(), w, "")
+		}
+		got := r.Discard(t.Context(), w, "")
+		if !slices.Equal(got.Discarded.Loose, []string{detached}) || got.Saved != nil {
+			t.Errorf("after a release (%t), it deleted %+v and kept %v", released, got.Discarded, got.Saved)
+		}
+	}
+}

@@ -81,7 +81,15 @@ func (g Git) removeFolder(ctx context.Context, w Worktree) error {
 	if err := findUnsavedState(gitDir); err != nil {
 		return err
 	}
-	// The worktree's log of HEAD and its private refs go with it, and may be all that holds a commit.
+	if err := g.savePrivateCommits(ctx, w, gitDir); err != nil {
+		return err
+	}
+	_, err := g.in(w.Repo).run(ctx, "worktree", "remove", "--", w.Path)
+	return err
+}
+
+// savePrivateCommits is for those that only the worktree's log of HEAD and its own refs hold, which go with it.
+func (g Git) savePrivateCommits(ctx context.Context, w Worktree, gitDir string) error {
 	private := g.in(w.Repo).withEnv("GIT_DIR=" + gitDir)
 	logged, err := private.run(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
 	if err != nil {
@@ -92,11 +100,7 @@ func (g Git) removeFolder(ctx context.Context, w Worktree) error {
 	if err != nil {
 		return err
 	}
-	if err := g.saveCommits(ctx, w, logged+"\n"+pointed, "--branches"); err != nil {
-		return err
-	}
-	_, err = g.in(w.Repo).run(ctx, "worktree", "remove", "--", w.Path)
-	return err
+	return g.saveCommits(ctx, w, logged+"\n"+pointed, "--branches")
 }
 
 // gitDir finds the worktree's own git folder from the repository's side, which works when the checkout is gone too.

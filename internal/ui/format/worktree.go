@@ -118,6 +118,13 @@ func discarded(d worktree.Discarded) string {
 	if d.Commits > 0 {
 		lost = append(lost, fmt.Sprintf("%s (up to %.12s)", Counted(int64(d.Commits), "unmerged commit"), d.Tip))
 	}
+	if len(d.Loose) > 0 {
+		var ids []string
+		for _, id := range d.Loose {
+			ids = append(ids, fmt.Sprintf("%.12s", id))
+		}
+		lost = append(lost, "commits that were on no branch (up to "+someOf(ids)+")")
+	}
 	if len(d.Uncommitted) > 0 {
 		lost = append(lost, "uncommitted changes to "+someOf(d.Uncommitted))
 	}
