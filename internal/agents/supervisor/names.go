@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/finis/finis/internal/agents/worktree"
 	"github.com/finis/finis/internal/base/sqldb"
 )
 
@@ -158,8 +159,31 @@ func (s *Supervisor) name(ctx context.Context, rec *agentRecord, p Prompt, store
 		if err := s.git().NameBranch(ctx, rec.Checkout, name); err != nil {
 			return err
 		}
+		if err := s.freeBranchName(ctx, *rec.Checkout); err != nil {
+			return err
+		}
 	}
 	return store()
+}
+
+// freeBranchName takes a new branch's name away from the archived agents whose deleted branch
+// had it. To merge or discard one of those would otherwise act on the new agent's work.
+func (s *Supervisor) freeBranchName(ctx context.Context, w worktree.Worktree) error {
+	archived, err := s.store.agents(ctx, `archived = 1 AND host = ?`, s.cfg.Host)
+	for _, old := range archived {
+		if old.Checkout != nil && old.Checkout.Repo == w.Repo && old.Checkout.Branch == w.Branch {
+			err = errors.Join(err, s.ask(ctx, old.ID, giveUpBranchName{}).err)
+		}
+	}
+	return err
+}
+
+type giveUpBranchName struct{}
+
+func (giveUpBranchName) run(a *actor) outcome {
+	checkout := *a.rec.Checkout
+	checkout.Branch = worktree.BranchPrefix + a.id
+	return outcome{err: a.transact(func(s *state) { s.rec.Checkout = &checkout }, nil)}
 }
 
 // byName returns the agent of a name, or nothing. One that is not archived comes first, and then the most recent.

@@ -262,3 +262,25 @@ func TestRewindKeepsWhatAPersonWroteDuringTheTurn(t *testing.T) {
 		t.Errorf("the folder had\n%s\nand the patch makes\n%s", before, after)
 	}
 }
+
+func TestAnOldAgentCannotReachTheBranchOfItsNamesake(t *testing.T) {
+	p := newProject(t)
+	archive := func(turn Turn, discard bool) {
+		try(p.Archive(p.ctx, turn.Agent, end.Owner, false))
+		must(p.ReleaseWorktree(p.ctx, p.inspect(turn).Agent, discard))
+	}
+	old := p.work(Spec{Name: "nightly"}, "true")
+	archive(old, false)
+	recent := p.work(Spec{Name: "nightly"}, "echo 1 > b; git add b; git commit -m b")
+	archive(recent, false)
+	if got, err := p.Merge(p.ctx, old.Agent, Merging{}); err == nil {
+		t.Errorf("the old agent's merge brought %+v", got)
+	}
+	archive(old, true)
+	if got := p.sh("git show finis/nightly:b"); got != "1" {
+		t.Errorf("the branch has %q", got)
+	}
+	if id := must(p.Resolve(p.ctx, "", "nightly")); id != recent.Agent {
+		t.Errorf("the name now stands for %s", id)
+	}
+}
