@@ -82,6 +82,9 @@ func TestTheOvernightCommand(t *testing.T) {
 			if used := d.Run(t, "usage").Stdout; strings.Contains(used, "at list price") != (c.flags == "") {
 				t.Errorf("usage says:\n%s", used)
 			}
+			if used := d.Run(t, "usage", "--csv").Stdout; strings.Contains(used, ",true,2,0,0.") != (c.flags == "") {
+				t.Errorf("its CSV is:\n%s", used)
+			}
 		})
 	}
 }

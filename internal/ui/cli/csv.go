@@ -22,18 +22,20 @@ func csvNumbers(numbers ...int64) []string {
 	return cells
 }
 
-func (s *session) usageCSV(by []usage.Dimension, rows []usage.Row) error {
+// usageCSV has the list price of turns on agents' own logins in a column of its own, so that cost_usd sums to the bill.
+func (s *session) usageCSV(by []usage.Dimension, lines []control.UsageLine) error {
 	var head []string
 	for _, d := range by {
 		head = append(head, string(d))
 	}
 	records := [][]string{append(head,
 		"calls", "unpriced_calls", "estimated_calls", "input", "cache_read", "cache_write", "output", "reasoning",
-		"cost_usd", "cut_off_usd", "broken_usd", "abandoned_usd", "cache_saved_usd")}
-	for _, r := range rows {
+		"cost_usd", "cut_off_usd", "broken_usd", "abandoned_usd", "cache_saved_usd",
+		"own_login", "turns", "unpriced_turns", "list_price_usd")}
+	for _, r := range lines {
 		var record []string
 		for _, d := range by {
-			record = append(record, csvText(label(r, d).text))
+			record = append(record, csvText(label(r.Row, d).text))
 		}
 		u := r.Usage
 		record = append(record, csvNumbers(r.Calls, r.Unpriced, r.Estimated)...)
@@ -41,7 +43,13 @@ func (s *session) usageCSV(by []usage.Dimension, rows []usage.Row) error {
 		for _, amount := range []money.USD{r.Cost, r.Waste.CutOff, r.Waste.Broken, r.Waste.Abandoned, r.CacheSaved} {
 			record = append(record, amount.String())
 		}
-		records = append(records, record)
+		record = append(record, strconv.FormatBool(r.OwnLogin))
+		record = append(record, csvNumbers(r.Turns, r.UnpricedTurns)...)
+		var listPrice money.USD
+		if r.ListPrice != nil {
+			listPrice = *r.ListPrice
+		}
+		records = append(records, append(record, listPrice.String()))
 	}
 	return csv.NewWriter(s.out.w).WriteAll(records)
 }

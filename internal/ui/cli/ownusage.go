@@ -8,13 +8,17 @@ import (
 	"github.com/finis/finis/internal/control"
 )
 
-// showUsage keeps what was billed apart from the turns on agents' own logins.
-func (s *session) showUsage(by []usage.Dimension, billed []usage.Row, own []control.UsageLine) error {
+func usageLines(billed []usage.Row, own []control.UsageLine) []control.UsageLine {
 	lines := make([]control.UsageLine, len(billed))
 	for i, row := range billed {
 		lines[i].Row = row
 	}
-	return present(s, append(lines, own...), func([]control.UsageLine) {
+	return append(lines, own...)
+}
+
+// showUsage keeps what was billed apart from the turns on agents' own logins.
+func (s *session) showUsage(by []usage.Dimension, billed []usage.Row, own []control.UsageLine) error {
+	return present(s, usageLines(billed, own), func([]control.UsageLine) {
 		if len(billed) > 0 {
 			s.usageTable(by, billed)
 		}

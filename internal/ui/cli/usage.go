@@ -50,7 +50,7 @@ func (s *session) usage() *cobra.Command {
 		}
 		rows, err := api.Usage.Call(ctx, c, q)
 		var own []control.UsageLine
-		if err == nil && !asCSV {
+		if err == nil {
 			own, err = api.OwnUsage.Call(ctx, c, q)
 			if err != nil && control.AsError(err).Kind == control.Forbidden { // only the owner sees agents
 				err = nil
@@ -60,7 +60,7 @@ func (s *session) usage() *cobra.Command {
 		case err != nil:
 			return err
 		case asCSV:
-			return s.usageCSV(by, rows)
+			return s.usageCSV(by, usageLines(rows, own))
 		case len(rows)+len(own) == 0 && !s.asJSON:
 			s.sayNoCalls(ctx, c, q.Filter)
 			return nil
