@@ -203,6 +203,9 @@ func (s *Supervisor) Diff(ctx context.Context, id, turnID string, detail Detail)
 	var span worktree.Span
 	if turnID == "" {
 		span, err = s.workNow(ctx, rec, history)
+		if err == nil && rec.editedByHand(span) && !s.closing() { // so that a list agrees with the diff
+			err = s.remeasure(ctx, id, span)
+		}
 	} else {
 		span, err = s.turnNow(ctx, id, turnID, history)
 	}
@@ -214,6 +217,11 @@ func (s *Supervisor) Diff(ctx context.Context, id, turnID string, detail Detail)
 	}
 	diff.Changes = worktree.Total(diff.Files)
 	return diff, noRecord(err)
+}
+
+// editedByHand reports whether an idle agent's worktree has other work now than its last turn left.
+func (r *agentRecord) editedByHand(now worktree.Span) bool {
+	return r.Checkout != nil && r.State == Idle && !r.Archived && r.Work != nil && r.Work.Span != now
 }
 
 // noRecord makes a refusal of git's failure, whose cause lies in the user's repository.

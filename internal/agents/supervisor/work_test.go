@@ -284,3 +284,13 @@ func TestAnOldAgentCannotReachTheBranchOfItsNamesake(t *testing.T) {
 		t.Errorf("the name now stands for %s", id)
 	}
 }
+
+func TestADiffBringsTheCountsUpToDate(t *testing.T) {
+	p := newProject(t)
+	turn := p.work(Spec{}, "true")
+	p.sh("echo 1 > " + p.inspect(turn).Dir + "/by-hand")
+	must(p.Diff(p.ctx, turn.Agent, "", CountsOnly))
+	if got := p.inspect(turn).Changes; got.Files != 1 {
+		t.Errorf("the list has %+v", got)
+	}
+}

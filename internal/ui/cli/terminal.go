@@ -55,6 +55,8 @@ sent meanwhile wait.`,
 		if err := s.openTerminal(terminal); err != nil {
 			return err
 		}
+		// No turn has counted what was changed there. If this fails, the next one does.
+		_, _ = api.Diff.Call(ctx, c, control.DiffQuery{Ref: in.Ref, Stat: true})
 		s.errOut.line(dim.f("finis has the conversation again: `finis send %s` goes on with it.", args[0]))
 		return nil
 	})
