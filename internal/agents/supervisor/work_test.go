@@ -150,11 +150,20 @@ func TestListingRunsNoGit(t *testing.T) {
 	p := newProject(t, func(c *Config) { c.Env = append(c.Env, "GIT_TRACE="+trace) })
 	p.work(Spec{}, "echo 1 > a")
 	turn := p.work(Spec{}, "echo 2 > a")
+	for range 98 { // copies of its record, since real turns would take a minute to try against one another
+		rec := must(p.store.agent(p.ctx, turn.Agent))
+		rec.ID, rec.TokenHash = newID(AgentPrefix), ""
+		rec.Lineage = "/" + rec.ID + "/"
+		try(p.store.write(p.ctx, func(tx *sqldb.Tx) error { return putAgent(tx, rec) }))
+	}
 	try(os.Remove(trace)) // which shows that git does write it
-	page, _, err := p.Roster(p.ctx, false, 0, 1, "")
-	try(err)
-	for _, a := range append(must(p.List(p.ctx, Filter{})), page[0].Agent, p.inspect(turn).Agent) {
-		if a.Changes.Files != 1 || len(a.Conflicts) != 1 {
+	page, _, err := p.Roster(p.ctx, false, 0, 100, "")
+	all := must(p.List(p.ctx, Filter{}))
+	if err != nil || len(page) != 100 || len(all) != 100 {
+		t.Fatalf("it lists %d and %d agents: %v", len(page), len(all), err)
+	}
+	for _, a := range append(all, page[0].Agent, p.inspect(turn).Agent) {
+		if a.Changes.Files != 1 || len(a.Conflicts) == 0 {
 			t.Errorf("%+v", a)
 		}
 	}
