@@ -156,5 +156,8 @@ func (s *session) showArchived(a control.Archived) {
 	if a.Discard && a.Worktree == nil {
 		s.out.line(yellow.of("It had no worktree, so its changes are still in its folder."))
 	}
-	s.showRemains(a.Worktree)
+	if a.Delete { // no command can name it any more
+		a.ID = ""
+	}
+	s.showRemains(a.ID, a.Worktree)
 }

@@ -143,7 +143,7 @@ func zoned(t time.Time, zone string) string {
 }
 
 // showRemains says where an archived agent's work is.
-func (s *session) showRemains(r *worktree.Remains) {
+func (s *session) showRemains(id string, r *worktree.Remains) {
 	if r == nil {
 		return
 	}
@@ -157,4 +157,7 @@ func (s *session) showRemains(r *worktree.Remains) {
 	folder, branch := format.Remains(*r)
 	say(folder, r.Path != "")
 	say(branch, r.Unmerged > 0)
+	if r.Branch != "" && r.Discarded == nil && id != "" {
+		s.out.line(dim.f("`finis archive %s --discard` deletes what was kept.", id))
+	}
 }

@@ -149,7 +149,7 @@ func (s *session) showMerge(r supervisor.MergeResult) {
 	if r.Outcome == supervisor.MergeDone {
 		s.out.line(green.of(format.Merged(r)))
 		if left := r.Worktree; left != nil && (left.Path != "" || left.Branch != "") {
-			s.showRemains(left)
+			s.showRemains(r.Agent, left)
 		}
 		return
 	}
