@@ -213,7 +213,9 @@ func (a Agent) Handle() string {
 }
 
 // adviceByName puts the agent's name in advice. That is written with its id, since hooks get it too.
-func (a Agent) adviceByName(advice string) string { return strings.ReplaceAll(advice, a.ID, a.Handle()) }
+func (a Agent) adviceByName(advice string) string {
+	return strings.ReplaceAll(advice, a.ID, a.Handle())
+}
 
 func (a Agent) stepByName(step *Step) *Step {
 	if step == nil {

@@ -147,7 +147,9 @@ func (s *Supervisor) reviewOf(ctx context.Context, records ...*agentRecord) (rev
 func (r review) label(rec *agentRecord) string { return cmp.Or(rec.Name, r.made[rec.ID], rec.ID) }
 
 // namedView is the view of one agent with its name, given or made.
-func (s *Supervisor) namedView(rec *agentRecord) Agent { return s.newReview(nil).complete(s.agentView(rec)) }
+func (s *Supervisor) namedView(rec *agentRecord) Agent {
+	return s.newReview(nil).complete(s.agentView(rec))
+}
 
 // complete adds a made name and the conflicts to a view. Hooks get their views without it.
 func (r review) complete(a Agent) Agent {
