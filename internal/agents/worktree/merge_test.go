@@ -206,16 +206,17 @@ func TestDiscardSaysWhatItDeleted(t *testing.T) {
 }
 
 func TestDiscardNamesCommitsThatNoBranchHad(t *testing.T) {
-	for _, released := range []bool{false, true} {
-		r := newRig(t)
-		w := r.mustAdd("one")
-		detached := r.sh(w.Path, "git checkout -q --detach; git commit -q --allow-empty -m a; git rev-parse HEAD; git checkout -q -")
-		if released {
+	const detach = "git checkout -q --detach; git commit -q --allow-empty -m $$; git rev-parse HEAD; git checkout -q -"
+	r := newRig(t)
+	for _, name := range []string{"live", "released"} {
+		w := r.mustAdd(name)
+		detached := r.sh(w.Path, detach)
+		if name == "released" {
 			r.Release(t.Context(), w, "")
 		}
 		got := r.Discard(t.Context(), w, "")
 		if !slices.Equal(got.Discarded.Loose, []string{detached}) || got.Saved != nil {
-			t.Errorf("after a release (%t), it deleted %+v and kept %v", released, got.Discarded, got.Saved)
+			t.Errorf("of the %s worktree it deleted %+v and kept %v", name, got.Discarded, got.Saved)
 		}
 	}
 }
