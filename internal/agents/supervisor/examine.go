@@ -59,8 +59,10 @@ func (s *Supervisor) snapshot(ctx context.Context, id string, place workplace, s
 	defer cancel()
 	history, err := s.history(ctx, id, place)
 	var now worktree.Snapshot
-	if err == nil {
+	if err == nil && since == "" {
 		now, err = history.Take(ctx)
+	} else if err == nil {
+		now, err = history.Peek(ctx)
 	}
 	var files []worktree.FileChange
 	if err == nil && since != "" {

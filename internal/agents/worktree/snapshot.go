@@ -102,18 +102,22 @@ func (h History) reading(stores ...string) History {
 	return h
 }
 
-// Take records the checkout between turns. It costs one git status, and a little for each uncommitted file.
+// Take records the checkout before a turn. It costs at most one git status, and a little for each uncommitted file.
 func (h History) Take(ctx context.Context) (Snapshot, error) {
-	// Until the index of a new worktree is refreshed, git reads again all that was checked out in its last second.
-	if h.own != nil {
-		h.git = h.git.withEnv("GIT_OPTIONAL_LOCKS=1")
+	if h.own == nil {
+		return h.Peek(ctx)
 	}
-	return h.Peek(ctx)
+	// The index of an agent's worktree is finis's to write. It gets an untracked cache, and is refreshed:
+	// until then, git reads again all that was checked out in its last second.
+	h.git = h.git.withEnv("GIT_OPTIONAL_LOCKS=1")
+	return h.snapshot(ctx, "-c", "core.untrackedCache=true")
 }
 
-// Peek is like Take, but never locks the index, which an agent at work may need.
-func (h History) Peek(ctx context.Context) (Snapshot, error) {
-	status, err := h.git.status(ctx)
+// Peek is like Take, but never locks or writes the index, which an agent at work may need.
+func (h History) Peek(ctx context.Context) (Snapshot, error) { return h.snapshot(ctx) }
+
+func (h History) snapshot(ctx context.Context, options ...string) (Snapshot, error) {
+	status, err := h.git.cachedStatus(ctx, options...)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,10 @@ func TestSnapshotsSeeWhatGitAddWould(t *testing.T) {
 		"executable":     {"chmod +x src/a", []FileChange{{Path: "src/a"}}},
 		"empty nested":   {"git init nested; echo 1 > nested/a", nil},
 		"folder to link": {"rm -r src; ln -s /tmp src", []FileChange{{Path: "src", Added: 1}, {Path: "src/a", Removed: 1}}},
+		"new folders": {
+			"mkdir -p 'x*/y' xz; echo 5 > 'x*/y/b'; echo 6 > 'x*/c.log'; echo 7 > xz/c.log; git init -q 'x*/nested'",
+			[]FileChange{{Path: "x*/y/b", Added: 1}},
+		},
 		"file to folder": {
 			"rm src/a; mkdir src/a; echo 5 > src/a/b",
 			[]FileChange{{Path: "src/a", Removed: 1}, {Path: "src/a/b", Added: 1}},
@@ -72,6 +77,24 @@ func TestSnapshotsSeeWhatGitAddWould(t *testing.T) {
 				t.Errorf("the same files gave %s and %s", after, again)
 			}
 		})
+	}
+}
+
+func TestCachedSnapshotsSeeWhatGitAddWould(t *testing.T) {
+	r := newRig(t)
+	w := r.mustAdd("one")
+	h := r.historyOf(w)
+	for _, work := range []string{
+		"true", "echo 1 > src/b", "mkdir -p c/d; echo 1 > c/d/e; git status", "echo 2 > c/d/f; echo 3 > c/g.log",
+		"git add -A; git commit -m c; rm -r c/d", "echo > .gitignore", "for i in $(seq 60); do mkdir $i; echo > $i/a; done",
+	} {
+		r.take(h)
+		r.sh(w.Path, work)
+		want := r.sh(w.Path, `export GIT_INDEX_FILE=~/index; git read-tree HEAD; git add -A; git write-tree`)
+		snapshot, err := h.Peek(t.Context())
+		if got, _ := h.git.run(t.Context(), "rev-parse", string(snapshot)+"^{tree}"); err != nil || got != want {
+			t.Errorf("after %s it recorded %s, and not %s: %v", work, got, want, err)
+		}
 	}
 }
 
@@ -122,44 +145,51 @@ func FuzzGitOutput(f *testing.F) {
 	})
 }
 
-// BenchmarkRecordChanges reports what the start and the end of a turn cost in a
-// new worktree of 100,000 files, as multiples of git status.
+// BenchmarkRecordChanges reports what the start and the end of a turn cost among 100,000
+// files, as multiples of git status in the user's checkout. Each figure is the best of its runs.
 func BenchmarkRecordChanges(b *testing.B) {
 	r := rigFor(b)
 	r.sh(r.repo, `blob=$(echo 1 | git hash-object -w --stdin)
 		seq 0 99999 | awk -v blob=$blob '{printf "100644 %s\t%d/%d/%d.txt\n", blob, $1/2500, $1/50%50, $1%50}' |
-		git update-index --index-info; git -c gc.auto=0 commit -qm many`)
+		git update-index --index-info; git -c gc.auto=0 commit -qm many; git checkout-index -afu`)
 	w := r.mustAdd("one")
+	r.sh(r.repo, "sleep 1; git status") // git trusts a file's time only once that second is over
+	b.Run("worktree", func(b *testing.B) { r.benchmarkTurns(b, w.Path, &w) })
+	b.Run("shared", func(b *testing.B) { r.benchmarkTurns(b, r.repo, nil) })
+}
+
+func (r rig) benchmarkTurns(b *testing.B, dir string, w *Worktree) {
 	store := b.TempDir()
 	open := func() History {
-		h, err := r.History(b.Context(), w.Path, &w, store)
+		h, err := r.History(b.Context(), dir, w, store)
 		if err != nil {
 			b.Fatal(err)
 		}
 		return h
 	}
-	r.sh(w.Path, "sleep 1") // git trusts a file's time only once that second is over
-	r.take(open())
-	var status, start, end time.Duration
-	timed := func(total *time.Duration, do func()) {
+	timed := func(do func()) float64 {
 		began := time.Now()
 		do()
-		*total += time.Since(began)
+		return time.Since(began).Seconds()
 	}
+	var status, start, end []float64
+	var work Span
 	for b.Loop() {
 		var turn Span
-		timed(&start, func() { turn.From = r.take(open()) })
-		r.sh(w.Path, "for i in 1 2 3 4 5; do echo 2 >> $i/$i/$i.txt; echo 2 >> $i/new; done")
-		timed(&end, func() {
+		start = append(start, timed(func() { turn.From = r.take(open()) }))
+		r.sh(dir, "for i in 1 2 3 4 5; do echo 2 >> $i/$i/$i.txt; echo 2 >> $i/new; done; git status")
+		end = append(end, timed(func() {
 			h := open()
-			turn.To = r.take(h)
-			work, err := h.Extend(b.Context(), Span{}, turn)
-			if err != nil || len(r.files(h, turn)) != 10 || len(r.files(h, work)) != 10 {
+			var peekErr, extendErr error
+			turn.To, peekErr = h.Peek(b.Context())
+			work, extendErr = h.Extend(b.Context(), work, turn)
+			if err := errors.Join(peekErr, extendErr); err != nil || len(r.files(h, turn)) != 10 || len(r.files(h, work)) != 10 {
 				b.Fatal(err)
 			}
-		})
-		timed(&status, func() { r.sh(w.Path, "git status") })
+		}))
+		status = append(status, timed(func() { _, _ = r.in(r.repo).run(b.Context(), "status") }))
 	}
-	b.ReportMetric(float64(start)/float64(status), "start/status")
-	b.ReportMetric(float64(end)/float64(status), "end/status")
+	b.ReportMetric(slices.Min(status)*1000, "status-ms")
+	b.ReportMetric(slices.Min(start)/slices.Min(status), "start/status")
+	b.ReportMetric(slices.Min(end)/slices.Min(status), "end/status")
 }

@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -31,14 +33,52 @@ type statusEntry struct {
 // A conflict has the IDs of a file's two sides. That of a side which deleted it is empty.
 type conflict struct{ ours, theirs string }
 
-// status does not run git inside submodules, whose settings the agent may have written.
+// status reads every folder, so it is the one to ask before anything is overwritten or deleted.
 func (r runner) status(ctx context.Context) (status, error) {
-	records, err := r.list(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
-		"--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	return r.readStatus(ctx, "-c", "core.untrackedCache=false", "status", "--untracked-files=all")
+}
+
+// readStatus does not run git inside submodules, whose settings the agent may have written.
+func (r runner) readStatus(ctx context.Context, command ...string) (status, error) {
+	records, err := r.list(ctx, append(command,
+		"--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty")...)
 	if err != nil {
 		return status{}, err
 	}
 	return parseStatus(records)
+}
+
+// maxNewFolders is how many fit on any system's command line.
+const maxNewFolders = 50
+
+// cachedStatus is like status, but lets git's untracked cache skip the folders that have not changed, which saves a
+// third of the time. The cache serves one form of the list only. So this asks for the usual form, as
+// the agent's own git does, and then for the files of the new folders.
+func (r runner) cachedStatus(ctx context.Context, options ...string) (status, error) {
+	s, err := r.readStatus(ctx, append(options, "status", "--untracked-files=normal")...)
+	var files []statusEntry
+	var folders []string
+	for _, entry := range s.entries {
+		if !strings.HasSuffix(entry.path, "/") {
+			files = append(files, entry)
+		}
+		// git does not list a new folder that has taken a file's place.
+		if info, err := os.Lstat(filepath.Join(r.dir, entry.path)); err == nil && info.IsDir() {
+			folders = append(folders, ":(literal)"+entry.path)
+		}
+	}
+	if err != nil || folders == nil {
+		return s, err
+	}
+	if len(folders) > maxNewFolders {
+		return r.status(ctx)
+	}
+	inside, err := r.list(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, folders...)...)
+	for _, name := range inside {
+		files = append(files, statusEntry{path: name})
+	}
+	s.entries = files
+	return s, err
 }
 
 // parseStatus reads the records that git-status(1) describes under "Porcelain Format Version 2".
