@@ -56,9 +56,10 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 	s.out.table(t)
 }
 
-// verdict gives the rule that decided, or for a failed check all three witnesses in one sentence.
+// verdict gives the rule that decided, or where that was the check all three witnesses in one sentence.
 func verdict(r *supervisor.Result) string {
-	if r.Rule != turn.ByCheck {
+	passed := r.Check != nil && r.Ending.Finished()
+	if r.Rule != turn.ByCheck && !passed {
 		return r.Rule.Explain()
 	}
 	text := "The agent said it was done"
