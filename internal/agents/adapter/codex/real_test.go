@@ -246,3 +246,29 @@ func TestRealCommitInAWorktree(t *testing.T) {
 		}
 	}
 }
+
+// Codex has no item for a call that it refuses, so a loop of those would read as finished.
+func TestRealRefusedCallsAreReported(t *testing.T) {
+	if !testenv.Offline(t) {
+		return
+	}
+	stage := agenttest.NewStage(t)
+	s := agenttest.Codex(t, Adapter{}, stage.URL, 1)
+	o := s.Direct(t)
+	o.Mode = agent.ModeFull
+	d := s.Start(t, o)
+	for _, call := range [][2]string{
+		{"exec_command", `{"cmd":"rm -f absent"}`},
+		{"exec_command", `{"command":"ls"}`},
+		{"exec_command", `{"cmd":"ls","sandbox_permissions":"require_escalated","justification":"To test."}`},
+		{"exec_command", `{"cmd":"apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: absent\n@@\n-a\n*** End Patch\nEOF"}`},
+		{"write_stdin", `{"session_id":7}`},
+		{"no_such_tool", `{}`},
+	} {
+		stage.Play(agenttest.Calling(call[0], call[1]), agenttest.Saying("Done."))
+		d.Ask("Go.")
+		if got := agenttest.All[agent.ToolResult](d); len(got) != 1 || !got[0].Failed {
+			t.Errorf("%s gave %+v", call, got)
+		}
+	}
+}

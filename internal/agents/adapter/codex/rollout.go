@@ -14,8 +14,8 @@ import (
 	"github.com/finis/finis/internal/agents/agent"
 )
 
-// A rollout is Codex's own log of a thread. Its protocol has no item for a command
-// that the sandbox stops, so such a call and its output are read from there.
+// A rollout is Codex's own log of a thread. Its protocol has no item for a command that the
+// sandbox stops, nor for a call that Codex refuses, so such a call and its output are read from there.
 type rollout struct {
 	file   string
 	offset int64
@@ -83,18 +83,26 @@ func (r *rollout) read() []byte {
 var (
 	// failedCommand matches the head of a command's output, whose id and timing differ at each call.
 	failedCommand = regexp.MustCompile(`(?s)^Chunk ID: .*?\nProcess exited with code [1-9].*?\nOutput:\n`)
-	sandboxWords  = regexp.MustCompile(`Read-only file system|Operation not permitted|Permission denied`)
-	varying       = regexp.MustCompile(`Wall time:? [\d.]+ seconds\n?|"(chunk_id|wall_time_seconds)":[^,}]*,?`)
+	// refusedCall matches what Codex tells the model about a call that it did not carry out.
+	refusedCall  = regexp.MustCompile(`^(\w+( verification)? failed|failed to |unsupported |approval policy is |\w+ rejected)`)
+	sandboxWords = regexp.MustCompile(`Read-only file system|Operation not permitted|Permission denied`)
+	varying      = regexp.MustCompile(`Wall time:? [\d.]+ seconds\n?|"(chunk_id|wall_time_seconds)":[^,}]*,?`)
 )
 
-// failure returns the events for a call with that output, if it is a command that failed.
+// failure returns the events for a call with that output, if it failed.
 func (call rolloutItem) failure(output string) []agent.Event {
-	name, input := "shell", call.Script
-	switch {
-	case call.Name == "exec_command" && failedCommand.MatchString(output):
+	name, input := call.Name, cmp.Or(call.Script, call.Arguments)
+	if call.Name == "exec_command" {
+		name = "shell"
 		input = cmp.Or(jsonrpc.Decode[struct {
 			Command string `json:"cmd"`
-		}]([]byte(call.Arguments)).Command, call.Arguments)
+		}]([]byte(call.Arguments)).Command, input)
+	}
+	switch {
+	case call.Name == "":
+		return nil // it was made before the log was opened
+	case refusedCall.MatchString(output):
+	case call.Name == "exec_command" && failedCommand.MatchString(output):
 		output = failedCommand.ReplaceAllString(output, "")
 	case call.Name == "exec" && sandboxWords.MatchString(output): // a script, whose other commands have items
 		name = "script"
