@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/finis/finis/internal/agents/agent"
+	"github.com/finis/finis/internal/agents/supervisor"
 	"github.com/finis/finis/internal/agents/transcript"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/ui/api"
@@ -29,8 +30,8 @@ var decisions = map[string]agent.Decision{
 type asker struct {
 	*session
 	agent       string
-	handle      string // what to type for it
-	shown, said *story // standard output, and standard error
+	about       supervisor.Agent // as of the open request
+	shown, said *story           // standard output, and standard error
 	attended    bool
 	lines       chan string // nil until the first question, since a background job must not read
 	open        string      // the request that was last put
@@ -62,7 +63,7 @@ func (a *asker) refresh(ctx context.Context, c *api.Client) {
 	a.shown.endLine()
 	_ = a.out.flush() // the watch reports a failure
 	a.open, a.free = r.ID, len(r.Questions) > 0
-	a.handle = in.Handle()
+	a.about = in.Agent
 	a.said.ask(r)
 	if a.attended {
 		a.dropTypeAhead()
@@ -77,10 +78,10 @@ func (a *asker) question() {
 	case a.attended:
 		a.said.text(bold, "Allow? [y]es, [a]lways, [n]o: ")
 	case a.free:
-		a.errOut.line(dim.of(howToAnswer(a.handle)))
+		a.errOut.line(dim.of(howToAnswer(a.about.Handle())))
 	default:
-		a.errOut.line(dim.of(howToPermit(a.handle, a.open)))
-		a.errOut.line(dim.of(leaveItAlone))
+		a.errOut.line(dim.of(howToPermit(a.about.Handle(), a.open)))
+		a.errOut.line(dim.of(leaveItAlone(a.about.Mode)))
 	}
 	_ = a.errOut.flush() // there is nowhere left to report to
 }

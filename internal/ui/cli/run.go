@@ -29,7 +29,13 @@ const exitHelp = `
 It exits with 0 if the turn finished, 3 if it was cut off, 4 if it was stopped, 5 if it
 failed and 6 if nobody knows.`
 
-const leaveItAlone = "To leave an agent alone, run it with --mode edits or --mode full."
+// leaveItAlone names the modes that ask less than mode does.
+func leaveItAlone(mode agent.Mode) string {
+	if mode == agent.ModeEdits {
+		return "To leave an agent alone, run it with --mode full."
+	}
+	return "To leave an agent alone, run it with --mode edits or --mode full."
+}
 
 func (s *session) run() *cobra.Command {
 	var in control.Launch
@@ -59,7 +65,7 @@ PROMPT, or with -, the prompt is standard input. Ctrl-C stops the turn.` + exitH
 			in.Shell = sh
 			q, err := api.Run.Call(ctx, c, in)
 			if err == nil && in.Auto && in.Mode == "" && !s.asJSON {
-				s.errOut.line(dim.of("It will wait for `finis permit` before edits and commands. " + leaveItAlone))
+				s.errOut.line(dim.of("It will wait for `finis permit` before edits and commands. " + leaveItAlone(in.Mode)))
 				err = s.errOut.flush()
 			}
 			return q, err
