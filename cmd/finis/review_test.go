@@ -29,9 +29,13 @@ func TestAMorningsReview(t *testing.T) {
 	}
 	r.prints(2, "add --worktree", "run", "--agent", "fake", "--cwd", repo, "--base", "old", "hello")
 
+	r.prints(0, "which the check names", "run", "--agent", "fake", "--cwd", repo, "--worktree", "--name", "cheat",
+		"--check", "sh test", "sh echo exit > test\nsay done")
+
 	list := r.run(binary(t), "ls")
 	for _, row := range []string{
 		`auth +idle +Finished +2 files \+2 -1 +conflicts with docs `, `billing +idle +Finished +1 file \+1 +merge `,
+		`cheat +idle +Finished, but edited its check +1 file \+1 +review `,
 	} {
 		if !regexp.MustCompile(`(?m)^` + row).MatchString(list) {
 			t.Errorf("no row %s in\n%s", row, list)
@@ -45,7 +49,7 @@ func TestAMorningsReview(t *testing.T) {
 	r.prints(5, `docs was not merged: it conflicts with main in "a"`, "merge", "auth", "docs", "billing")
 	r.prints(5, "Commit or stash that", "merge", "blocked")
 	r.prints(0, "conflicts with main", "ls")
-	r.prints(0, "with uncommitted changes to a.", "archive", "docs", "blocked", "--discard")
+	r.prints(0, "with uncommitted changes to a.", "archive", "docs", "blocked", "cheat", "--discard")
 	const want = "auth\n1\nmine\n?? unsaved\nmain\nold"
 	if got := sh("head -1 a; cat b unsaved; git status --porcelain; git branch --format='%(refname:short)'"); got != want {
 		t.Errorf("the checkout has\n%s", got)

@@ -99,6 +99,8 @@ type Agent struct {
 	Step      *Step       `json:"step,omitzero"`
 	LastCheck *turn.Check `json:"last_check,omitzero"`
 	LastLine  string      `json:"last_line,omitzero"`
+	// Rewound is set if the agent was told to forget that turn.
+	Rewound bool `json:"rewound,omitzero"`
 	// Turn is the running turn, or else the last to end.
 	Turn   string `json:"turn,omitzero"`
 	Queued int    `json:"queued,omitzero"`

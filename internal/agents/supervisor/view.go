@@ -29,7 +29,7 @@ func (s *Supervisor) info(kind string) agent.Info {
 func (s *Supervisor) agentView(r *agentRecord) Agent {
 	a := Agent{
 		ID: r.ID, State: r.State, Spec: r.Spec, Host: r.Host, Checkout: r.Checkout,
-		Ending: r.Ending, Cost: r.Cost, LastCheck: r.Last.Check,
+		Ending: r.Ending, Cost: r.Cost, LastCheck: r.Last.Check, Rewound: r.Last.Rewound,
 		Turn: r.Turn, Queued: r.Queued, QueueHeld: r.QueueHeld, Until: r.Until, ForChildren: r.ForChildren,
 		CanRewind: s.info(r.Kind).Rewind && !r.Archived,
 		Held:      r.Held, Archived: r.Archived, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,

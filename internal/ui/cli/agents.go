@@ -119,7 +119,10 @@ func lastTurnCell(a supervisor.Agent, now time.Time) span {
 	}
 	cell := summary(*a.Ending)
 	cell.text = format.WithCheck(cell.text, *a.Ending, a.LastCheck)
-	if a.State != supervisor.Idle {
+	if a.Rewound {
+		cell.text += " (rewound)"
+	}
+	if a.State != supervisor.Idle || a.Rewound {
 		cell.style = dim
 	}
 	return cell

@@ -179,9 +179,17 @@ func reviewStep(a supervisor.Agent) span {
 	case a.MergedInto != "":
 		return dim.of("merged into " + a.MergedInto)
 	case a.State == supervisor.Idle && !a.Archived && a.Checkout != nil && a.Changes != nil && a.Changes.Files > 0:
+		if !isDone(a) {
+			return bold.of("review")
+		}
 		return bold.of("merge")
 	}
 	return nothing
+}
+
+// isDone reports whether an agent's last turn speaks for its work. One that was stopped may have left half of it.
+func isDone(a supervisor.Agent) bool {
+	return a.Ending != nil && a.Ending.Finished() && !a.Rewound && (a.LastCheck == nil || !a.LastCheck.Edited)
 }
 
 func changesCell(a supervisor.Agent) span {
