@@ -243,7 +243,7 @@ func TestASecondAccountTakesOver(t *testing.T) {
 	r = open(t, r.cfg)
 	forgotten := r.send(first, "hi")
 	p.next(r).end(end.Auth)
-	if got := r.ends(forgotten, end.Auth).Advice; !strings.Contains(got, "`finis resume "+first.Agent) {
+	if got := r.ends(forgotten, end.Auth).Advice; !strings.Contains(got, "`finis resume hi`") {
 		t.Errorf("after a restart, the advice is %q", got)
 	}
 }
