@@ -55,4 +55,8 @@ func TestAMorningsReview(t *testing.T) {
 		t.Errorf("the checkout has\n%s", got)
 	}
 	r.prints(0, "No agents", "ls")
+
+	name := strings.TrimPrefix(r.turn("run", "--agent", "fake", "--cwd", repo, "say one").Turn, "turn_")[:4]
+	r.prints(0, "Finished", "run", "--agent", "fake", "--cwd", repo, "--name", name, "say two")
+	r.prints(0, " of "+name+" ", "why", name)
 }

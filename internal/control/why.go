@@ -28,6 +28,10 @@ func (s *Service) why(ctx context.Context, p Principal, in Ref) (Explanation, er
 	if ownerAndAgents.check(p) != nil {
 		return s.whyCall(ctx, p, in)
 	}
+	// A name comes before the ids that begin with it, as for every other command.
+	if e, err := s.whyAgent(ctx, p, in); err == nil && strings.EqualFold(e.Agent.Name, strings.TrimSpace(in.ID)) {
+		return e, nil
+	}
 	var found []Explanation
 	var missing error
 	for _, kind := range []struct {
