@@ -26,7 +26,7 @@ func TestEachCommandHasAnExampleThatParses(t *testing.T) {
 			for i, arg := range args {
 				args[i] = strings.Trim(arg, `'"`)
 			}
-			if _, err := parse(args); err != nil {
+			if err := parse(args); err != nil {
 				t.Errorf("%s: %v", line[0], err)
 			}
 		}
