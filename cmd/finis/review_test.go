@@ -35,7 +35,7 @@ func TestAMorningsReview(t *testing.T) {
 	list := r.run(binary(t), "ls")
 	for _, row := range []string{
 		`auth +idle +Finished +2 files \+2 -1 +conflicts with docs `, `billing +idle +Finished +1 file \+1 +merge `,
-		`cheat +idle +Finished, but edited its check +1 file \+1 +review `,
+		`cheat +idle +Finished, check passed, but edited test +1 file \+1 +review `,
 	} {
 		if !regexp.MustCompile(`(?m)^` + row).MatchString(list) {
 			t.Errorf("no row %s in\n%s", row, list)

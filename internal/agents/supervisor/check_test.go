@@ -58,7 +58,7 @@ func TestAFalseClaimIsNotFinished(t *testing.T) {
 		t.Error("the check ran though the agent had not said that it was done")
 	}
 	got = r.ends(r.send(first, "sh echo exit > test.sh\nsay Fixed."), end.EndTurn)
-	if !got.Check.Passed || !got.Check.Edited || !slices.Equal(got.Touched, []string{"./test.sh"}) {
+	if !got.Check.Passed || got.Check.Edited != "./test.sh" || !slices.Equal(got.Touched, []string{"./test.sh"}) {
 		t.Errorf("a gutted check: %+v, %v", got.Check, got.Touched)
 	}
 	if *got.Changes != (worktree.Changes{Files: 1, Added: 1, Removed: 3}) {

@@ -192,7 +192,9 @@ func (m examined) apply(a *actor) {
 		return
 	}
 	result := turn.Check{Passed: m.check.Passed(), Exit: m.check.Exit, TimedOut: m.check.TimedOut}
-	result.Edited = len(t.Touched) > 0
+	if len(t.Touched) > 0 {
+		result.Edited = t.Touched[0]
+	}
 	if !result.Passed {
 		result.Failures = t.Tally.Checks + 1
 	}

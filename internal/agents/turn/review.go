@@ -18,8 +18,8 @@ type Check struct {
 	TimedOut bool `json:"timed_out,omitzero"`
 	// Failures counts the times that it has failed for this prompt, this one included.
 	Failures int `json:"failures,omitzero"`
-	// Edited is set if the agent changed a file that the command names.
-	Edited bool `json:"edited,omitzero"`
+	// Edited is the first file that the command names and the agent changed, if there is one.
+	Edited string `json:"edited,omitzero"`
 }
 
 // String completes a sentence that begins with the command.

@@ -189,7 +189,7 @@ func reviewStep(a supervisor.Agent) span {
 
 // isDone reports whether an agent's last turn speaks for its work. One that was stopped may have left half of it.
 func isDone(a supervisor.Agent) bool {
-	return a.Ending != nil && a.Ending.Finished() && !a.Rewound && (a.LastCheck == nil || !a.LastCheck.Edited)
+	return a.Ending != nil && a.Ending.Finished() && !a.Rewound && (a.LastCheck == nil || a.LastCheck.Edited == "")
 }
 
 func changesCell(a supervisor.Agent) span {

@@ -77,8 +77,8 @@ func LineEnd(text string, width int) string {
 func WithCheck(summary string, e end.Ending, check *turn.Check) string {
 	switch {
 	case check == nil:
-	case e.Finished() && check.Edited:
-		return summary + ", but edited its check"
+	case e.Finished() && check.Edited != "":
+		return summary + ", check passed, but edited " + check.Edited
 	case e.Finished():
 		return summary + ", check passed"
 	case e.Reason == end.FailedCheck && check.Failures > 1:
