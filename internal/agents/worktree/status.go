@@ -73,7 +73,8 @@ func (r runner) cachedStatus(ctx context.Context, options ...string) (status, er
 	if len(folders) > maxNewFolders {
 		return r.status(ctx)
 	}
-	inside, err := r.list(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, folders...)...)
+	listUntracked := []string{"ls-files", "-z", "--others", "--exclude-standard", "--"}
+	inside, err := r.list(ctx, append(listUntracked, folders...)...)
 	for _, name := range inside {
 		files = append(files, statusEntry{path: name})
 	}
