@@ -117,9 +117,8 @@ func (c *Config) syntaxError(err error, text []byte) error {
 		return c.errorAt(1, "not YAML")
 	}
 	number, what := max(e.Mark.Line, 1), e.Message
-	if lines := bytes.SplitN(text, []byte("\n"), number+1); number <= len(lines) &&
-		bytes.HasPrefix(bytes.TrimLeft(lines[number-1], " "), []byte("\t")) {
-		return c.errorAt(number, "indented with a tab; YAML takes only spaces")
+	if slip := Slip(text, number); slip != "" {
+		return c.errorAt(number, "%s", slip)
 	}
 	if strings.Contains(what, "anchor") {
 		what = "an alias has no anchor; quote a value that starts with * or &"
@@ -127,6 +126,21 @@ func (c *Config) syntaxError(err error, text []byte) error {
 		what += fmt.Sprintf(" (%s that began on line %d)", e.ContextMsg, e.ContextMark.Line)
 	}
 	return c.errorAt(number, "not valid YAML: %s", what)
+}
+
+// Slip names what typing or pasting has left on a line that YAML rejects, or returns "". It quotes nothing of the text.
+func Slip(text []byte, number int) string {
+	lines := bytes.SplitN(text, []byte("\n"), number+1)
+	if number > len(lines) {
+		return ""
+	}
+	switch line := bytes.TrimLeft(lines[number-1], " "); {
+	case bytes.HasPrefix(line, []byte("\t")):
+		return "indented with a tab; YAML takes only spaces"
+	case bytes.HasPrefix(line, []byte("```")):
+		return "a Markdown fence; remove the lines that begin with ```"
+	}
+	return ""
 }
 
 // A path leads from the root to a value. Each step begins with a line feed,

@@ -108,6 +108,8 @@ func TestErrors(t *testing.T) {
 		"- a":                       "1: the file must hold settings",
 		"listen: 1\nListen: 2":      `2: "listen" is given twice; the first is on line 1`,
 		"listen: 1\n---\ndrain: 1s": "2: a second document",
+		"```yaml\ndrain: 1s\n```":   "1: a Markdown fence",
+		"drain: 1s\n```":            "2: a Markdown fence",
 		"retry:\n\tattempts: 1":     "2: indented with a tab",
 		"drain: 30":                 "1: drain must be a duration with its unit",
 		"database:":                 "1: database has no value",

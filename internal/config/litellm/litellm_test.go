@@ -127,6 +127,8 @@ func TestRefusals(t *testing.T) {
 		"empty":           {"", "has no model_list"},
 		"finis's own":     {"models: {}", "has no model_list"},
 		"not YAML":        {"a: 1\nb: [CANARY", "is not valid YAML"},
+		"a fence":         {"```yaml\na: CANARY\n```", "line 1 is not valid YAML: a Markdown fence"},
+		"a tab":           {"a:\n\tb: CANARY", "line 2 is not valid YAML: indented with a tab"},
 		"no anchor":       {"a: *CANARY", "is not valid YAML"},
 		"two documents":   {"model_list: [a]\n---\nmodel_list: [b]", "second YAML document"},
 		"includes itself": {"include: litellm.yaml", "nested more than"},

@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/finis/finis/internal/base/textfile"
+	"github.com/finis/finis/internal/config"
 )
 
 const maxIncludeDepth = 4
@@ -65,11 +66,11 @@ func parse(text []byte) (map[string]any, error) {
 	var document any
 	err = loader.Load(&document)
 	if failure, ok := errors.AsType[*yaml.LoadError](err); ok {
-		hint := ""
-		if bytes.Contains(text, []byte("\n\t")) {
-			hint = "; the file is indented with tabs, and YAML takes only spaces"
+		line := max(failure.Mark.Line, 1)
+		if slip := config.Slip(text, line); slip != "" {
+			return nil, fmt.Errorf("line %d is not valid YAML: %s", line, slip)
 		}
-		return nil, fmt.Errorf("line %d is not valid YAML%s", max(failure.Mark.Line, 1), hint)
+		return nil, fmt.Errorf("line %d is not valid YAML", line)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New("it is not valid YAML")
