@@ -41,6 +41,9 @@ func TestAMorningsReview(t *testing.T) {
 			t.Errorf("no row %s in\n%s", row, list)
 		}
 	}
+	r.prints(0, "merge: `finis diff billing` shows its work, and `finis merge billing` merges it.", "why", "billing")
+	r.prints(0, "review: `finis diff cheat`", "why", "cheat")
+	r.prints(0, "conflicts with docs: `finis diff auth`", "why", "auth")
 	r.prints(0, "latin", "diff", "auth", "--stat")
 	if patch := r.run(binary(t), "diff", "auth"); !strings.Contains(patch, "+caf\xe9") {
 		t.Errorf("the patch lacks the file's own bytes:\n%s", patch)
@@ -49,6 +52,7 @@ func TestAMorningsReview(t *testing.T) {
 	r.prints(5, `docs was not merged: it conflicts with main in "a"`, "merge", "auth", "docs", "billing")
 	r.prints(5, "Commit or stash that", "merge", "blocked")
 	r.prints(0, "conflicts with main", "ls")
+	r.prints(0, "conflicts with main: `finis merge docs --send-back`", "why", "docs")
 	r.prints(0, "with uncommitted changes to a.", "archive", "docs", "blocked", "cheat", "--discard")
 	const want = "auth\n1\nmine\n?? unsaved\nmain\nold"
 	if got := sh("head -1 a; cat b unsaved; git status --porcelain; git branch --format='%(refname:short)'"); got != want {

@@ -205,7 +205,7 @@ func (s *Supervisor) Diff(ctx context.Context, id, turnID string, detail Detail)
 	var span worktree.Span
 	if turnID == "" {
 		span, err = s.workNow(ctx, rec, history)
-		if err == nil && rec.editedByHand(span) && !s.closing() { // so that a list agrees with the diff
+		if err == nil && rec.isMiscounted(span) && !s.closing() { // so that a list agrees with the diff
 			err = s.remeasure(ctx, id, span)
 		}
 	} else {
@@ -221,9 +221,10 @@ func (s *Supervisor) Diff(ctx context.Context, id, turnID string, detail Detail)
 	return diff, noRecord(err)
 }
 
-// editedByHand reports whether an idle agent's worktree has other work now than its last turn left.
-func (r *agentRecord) editedByHand(now worktree.Span) bool {
-	return r.Checkout != nil && r.State == Idle && !r.Archived && r.Work != nil && r.Work.Span != now
+// isMiscounted reports whether an idle agent's worktree has other work now than its record says.
+// It was edited by hand, or its turns ran under a version of finis that kept no counts.
+func (r *agentRecord) isMiscounted(now worktree.Span) bool {
+	return r.Checkout != nil && r.State == Idle && !r.Archived && r.workplace().sofar() != now
 }
 
 // noRecord makes a refusal of git's failure, whose cause lies in the user's repository.

@@ -303,3 +303,15 @@ func TestADiffBringsTheCountsUpToDate(t *testing.T) {
 		t.Errorf("the list has %+v", got)
 	}
 }
+
+// An earlier version of finis kept no counts with its agents.
+func TestADiffCountsWorkThatWasNeverCounted(t *testing.T) {
+	p := newProject(t)
+	turn := p.work(Spec{}, "echo 1 > b")
+	counted := must(p.store.agent(p.ctx, turn.Agent)).Work
+	try(p.ask(p.ctx, turn.Agent, workChanged{from: counted.Span}).err)
+	must(p.Diff(p.ctx, turn.Agent, "", CountsOnly))
+	if got := p.inspect(turn).Changes; got == nil || got.Files != 1 {
+		t.Errorf("the list has %+v", got)
+	}
+}

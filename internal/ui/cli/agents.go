@@ -165,14 +165,17 @@ func nextStep(a supervisor.Agent, now time.Time) span {
 		return dim.of("goes on after its children")
 	case a.State == supervisor.Waiting:
 		return dim.of("goes on " + when(a.Until, now))
-	case a.Step == nil:
+	case !hasStep(a):
 		return reviewStep(a)
 	case a.QueueHeld:
 		return bold.f("%s (%d held)", a.Ending.Next, a.Queued)
-	case a.Step.Action != turn.Nothing, a.Ending.Next == end.Compact:
-		return bold.of(string(a.Ending.Next))
 	}
-	return reviewStep(a)
+	return bold.of(string(a.Ending.Next))
+}
+
+// hasStep reports whether an idle agent's last ending leaves something to do.
+func hasStep(a supervisor.Agent) bool {
+	return a.Step != nil && (a.QueueHeld || a.Step.Action != turn.Nothing || a.Ending.Next == end.Compact)
 }
 
 // knownCost is for an agent, whose cost only the gateway is sure to know.

@@ -45,15 +45,24 @@ func (s *session) explainTurn(a *supervisor.Agent, r *supervisor.Result) {
 	} else {
 		row("cost", r.Cost.Display()+usageInWords(r.Usage))
 	}
-	advice := r.Step.Advice
-	if r.ResumedAs == "" {
-		advice = cmp.Or(r.Advice, advice)
-	}
-	row("next", string(r.Ending.Next)+": "+advice)
+	row("next", whatNext(*a, r))
 	if a.State != supervisor.Idle || a.QueueHeld {
 		row("now", meanwhile(a))
 	}
 	s.out.table(t)
+}
+
+// whatNext is a turn's next step. If the agent's last turn leaves none, it is what `ls` says of the agent's work.
+func whatNext(a supervisor.Agent, r *supervisor.Result) string {
+	isLast := a.State == supervisor.Idle && a.Turn == r.ID
+	if isLast && hasWork(a) && !hasStep(a) {
+		return reviewStep(a).text + ": " + reviewAdvice(a)
+	}
+	advice := r.Step.Advice
+	if r.ResumedAs == "" {
+		advice = cmp.Or(r.Advice, advice)
+	}
+	return string(r.Ending.Next) + ": " + advice
 }
 
 // verdict gives the rule that decided, or where that was the check all three witnesses in one sentence.

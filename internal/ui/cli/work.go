@@ -178,13 +178,26 @@ func reviewStep(a supervisor.Agent) span {
 		return yellow.of(conflicts)
 	case a.MergedInto != "":
 		return dim.of("merged into " + a.MergedInto)
-	case a.State == supervisor.Idle && !a.Archived && a.Checkout != nil && a.Changes != nil && a.Changes.Files > 0:
+	case a.State == supervisor.Idle && hasWork(a):
 		if !isDone(a) {
 			return bold.of("review")
 		}
 		return bold.of("merge")
 	}
 	return nothing
+}
+
+// reviewAdvice gives the commands for a [reviewStep].
+func reviewAdvice(a supervisor.Agent) string {
+	if a.ConflictsWithBranch != "" {
+		return "`finis merge " + a.Handle() + " --send-back` has the agent fix it."
+	}
+	return "`finis diff " + a.Handle() + "` shows its work, and `finis merge " + a.Handle() + "` merges it."
+}
+
+// hasWork reports whether an agent's worktree has changes that are not merged.
+func hasWork(a supervisor.Agent) bool {
+	return !a.Archived && a.MergedInto == "" && a.Checkout != nil && a.Changes != nil && a.Changes.Files > 0
 }
 
 // isDone reports whether an agent's last turn speaks for its work. One that was stopped may have left half of it.
