@@ -66,7 +66,8 @@ func (s *session) showModels(models []route.Listing) {
 		s.out.line()
 	}
 	s.showLearnt(models)
-	s.out.line(dim.of("Prices are for a million tokens. Any other model can be named as PROVIDER/MODEL."))
+	s.out.line(dim.of("Prices are for a million tokens. " +
+		"Unless only_listed_models is set, any other model can be named as PROVIDER/MODEL."))
 }
 
 // showLearnt names each route once, however many models have it.

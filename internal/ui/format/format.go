@@ -114,7 +114,7 @@ func Remedy(e end.Ending, now time.Time) string {
 	text := e.Next.Advice()
 	switch {
 	case e.Code == end.UnknownModel:
-		text = "Name a model that `finis models` lists, or PROVIDER/MODEL."
+		text = "Name a model that `finis models` lists."
 	case e.Code == end.MissingParameter && strings.Contains(strings.ToLower(e.Param), "tokens"):
 		text = "Set " + e.Param + " in the request, or max_output_tokens on the route."
 	case e.Code == end.InvalidKey:
