@@ -176,8 +176,22 @@ func overspent(t *testing.T, s *stage) outcome {
 			Spent float64 `json:"spent_usd,string"`
 		}
 	}
-	if s.JSON(t, &keys, "keys", "ls"); len(keys) != 1 || keys[0].Budget.Spent > keys[0].Budget.Limit {
-		t.Errorf("the budget did not hold: %+v", keys)
+	if s.JSON(t, &keys, "keys", "ls"); len(keys) != 1 {
+		t.Fatalf("the keys are %+v", keys)
+	}
+	calls, _ := s.heard()
+	var ceilings []int64
+	for _, c := range calls {
+		ceilings = append(ceilings, c.MaxTokens)
+	}
+	// Four answers fit whole. The fifth fits only below a lowered ceiling, of at least 4,096 tokens, which is $4.
+	b := keys[0].Budget
+	t.Logf("$%v of $%v was spent, with the ceilings %v", b.Spent, b.Limit, ceilings)
+	switch {
+	case b.Spent > b.Limit:
+		t.Error("the budget did not hold")
+	case b.Spent < b.Limit-4:
+		t.Error("the agent was stopped with room for another call")
 	}
 	return o
 }
