@@ -16,6 +16,7 @@ var accountCases = []pageCase{
 	{"keys/cancel empties the form", desktop, cancelNewKey},
 	{"keys/revoking the last of page 2", desktop, revokeLastOfPage},
 	{"keys/a team with less left than its key", desktop, showTheTighterTeam},
+	{"keys/only an empty team offers Delete", desktop, deleteOnlyAnEmptyTeam},
 	{"keys/a lead's session", phone, signInAsLead},
 }
 
@@ -88,6 +89,21 @@ func showTheTighterTeam(b *tab, d *daemon.Daemon) {
 	b.visit("/keys?team=lab")
 	b.see("[id='key dana']", "firm has only $3.00")
 	b.expectNone("[id='key eli']", "only")
+}
+
+func deleteOnlyAnEmptyTeam(b *tab, d *daemon.Daemon) {
+	d.Run(b, "teams", "create", "leaving")
+	d.Run(b, "keys", "create", "last", "--team", "leaving")
+	id := b.open(d, "hello", "--team", "leaving")
+	b.visit("/teams/show?name=leaving")
+	b.expectNone("button", "Delete")
+	d.Run(b, "keys", "revoke", "last")
+	b.visit("/teams/show?name=leaving")
+	b.expectNone("button", "Delete") // its agent is in no list of keys
+	d.Run(b, "archive", id)
+	b.click("button", "Delete")
+	b.see("h1", "Teams")
+	b.miss("#teams", "leaving")
 }
 
 func cancelNewKey(b *tab, _ *daemon.Daemon) {

@@ -58,6 +58,7 @@ func offerOnlyWhatItCan(b *tab, d *daemon.Daemon) {
 	b.expectNone("button", "Rewind")
 	b.menu("another agent")
 	b.choose("kind", "simulated")
+	b.expectNone("#menu[open]", "")
 	b.click("dialog button", "Go on")
 	b.see(".prose", "finished the rest")
 }
@@ -106,6 +107,9 @@ func loseAParent(b *tab, d *daemon.Daemon) {
 	d.Run(b, "archive", parent)
 	b.visit("/agents/" + child)
 	b.see("#roster a[href$="+parent+"] .chip", "Archived")
+	if !eval[bool](b, `!!%s`, find(".prompt a[href$="+parent+"]", "Review the pull request")) {
+		b.Error("the child's prompt does not name its sender")
+	}
 
 	d.Run(b, "archive", parent, "--delete")
 	b.click("summary", "More")

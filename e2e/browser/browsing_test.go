@@ -22,6 +22,7 @@ var browsingCases = []pageCase{
 	{"routes/a dated name that fails", phone, showFailingName},
 	{"routes/find by provider", desktop, findRoutesByProvider},
 	{"agents/allow is near for a keyboard", desktop, reachAllowByKeyboard},
+	{"agents/the list shows the open one", desktop, findTheOpenAgentInTheList},
 	{"agents/a lost reply", phone, loseTheReplyToSend},
 	{"agents/a folder under the home", desktop, startUnderTheHome},
 	{"agents/signing in from an address", desktop, signInFromAnAgent},
@@ -133,6 +134,15 @@ func reachAllowByKeyboard(b *tab, d *daemon.Daemon) {
 	b.press(kb.Tab, kb.Tab, kb.Tab, kb.Tab) // past the reason, Deny and Always allow
 	b.until(`document.activeElement.value == "allow"`)
 	d.Run(b, "stop", id)
+}
+
+func findTheOpenAgentInTheList(b *tab, _ *daemon.Daemon) {
+	b.visit("/")
+	eval[int](b, `document.querySelector("#roster").scrollTop = 0`)
+	b.visit(eval[string](b, `[...document.querySelectorAll("#roster .agent")].at(-1).pathname`))
+	if !eval[bool](b, `document.querySelector("#roster [aria-current]").getBoundingClientRect().top < innerHeight`) {
+		b.Error("the open agent is out of sight")
+	}
 }
 
 func loseTheReplyToSend(b *tab, d *daemon.Daemon) {

@@ -119,6 +119,8 @@ var rules = []rule{
 	{"getTeam", `{"name": "pay"}`, payTokens},
 	{"getTeam", `{"name": "outer-corp"}`, allTeams},
 	{"listTeams", `{}`, anyToken},
+	{"teamIsEmpty", `{"name": "spare-$who"}`, payAdmins},
+	{"teamIsEmpty", `{"name": "pay"}`, allTeamsAdmin},
 	{"deleteTeam", `{"name": "spare-$who"}`, payAdmins},
 	{"deleteTeam", `{"name": "pay"}`, allTeamsAdmin}, // which then hears that it is not empty
 

@@ -90,6 +90,25 @@ func (s *Service) deleteTeam(ctx context.Context, p Principal, in KeyName) (KeyN
 	return KeyName{team.Name}, err
 }
 
+var TeamIsEmpty = declare(Op[KeyName, bool]{
+	name:    "teamIsEmpty",
+	summary: "Tell whether a team has nothing under it, and so can be deleted.",
+	access:  admins,
+	run:     (*Service).teamIsEmpty,
+})
+
+func (s *Service) teamIsEmpty(ctx context.Context, p Principal, in KeyName) (bool, error) {
+	team, err := s.findTeamToChange(ctx, p, in.Name)
+	if err != nil {
+		return false, err
+	}
+	err = s.Keys.CheckEmpty(ctx, team)
+	if errors.Is(err, keys.ErrNotEmpty) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 var GetTeam = declare(Op[KeyName, Key]{
 	name:    "getTeam",
 	summary: "Read a team, with its budget.",

@@ -227,17 +227,29 @@ func (s *Store) DeleteTeam(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		// A child agent may outlive its parent, so those right under the team are not all.
-		live, err := query(e.tx, "revoked_at = 0 AND parent <> 0 AND id <> ? ORDER BY id", team.ID)
-		if err != nil {
+		if err := checkEmpty(e.tx, team); err != nil {
 			return err
-		}
-		for _, a := range live {
-			if a.Within(team.ID) {
-				return fmt.Errorf("%w: %s is under it", ErrNotEmpty, a.Label())
-			}
 		}
 		team.RevokedAt = e.now
 		return e.save(team, Deleted, "")
 	})
+}
+
+// CheckEmpty returns [ErrNotEmpty] if [Store.DeleteTeam] would.
+func (s *Store) CheckEmpty(ctx context.Context, team *Account) error {
+	return s.db.Read(ctx, func(tx *sqldb.Tx) error { return checkEmpty(tx, team) })
+}
+
+func checkEmpty(tx *sqldb.Tx, team *Account) error {
+	// A child agent may outlive its parent, so those right under the team are not all.
+	live, err := query(tx, "revoked_at = 0 AND parent <> 0 AND id <> ? ORDER BY id", team.ID)
+	if err != nil {
+		return err
+	}
+	for _, a := range live {
+		if a.Within(team.ID) {
+			return fmt.Errorf("%w: %s is under it", ErrNotEmpty, a.Label())
+		}
+	}
+	return nil
 }

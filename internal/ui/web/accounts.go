@@ -109,6 +109,7 @@ type accountData struct {
 	// Above are the teams whose limits bind it too, nearest first.
 	Above     []control.Key
 	MayChange bool
+	MayDelete bool
 	Form      limitsForm
 }
 
@@ -126,7 +127,14 @@ func teamPage(r *request) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	return accountPage(r, accountData{Kind: "team", Key: team, MayChange: r.who.MayChangeTeam(team.Name)})
+	data := accountData{Kind: "team", Key: team, MayChange: r.who.MayChangeTeam(team.Name)}
+	if data.MayChange {
+		data.MayDelete, err = do(r, control.TeamIsEmpty, control.KeyName{Name: team.Name})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return accountPage(r, data)
 }
 
 // teamsAbove returns the teams that bind k, nearest first. Each team is listed before those

@@ -72,7 +72,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"firstLine": firstLine, "clip": clip, "withCode": withCode, "markdown": markdown, "join": strings.Join,
 		"gist": gist, "arguments": arguments, "diffRuns": diffRuns, "fitsCard": fitsCard,
 		// The rest.
-		"changes": format.Changes, "conflicts": format.Conflicts,
+		"changes": format.Changes, "conflicts": format.Conflicts, "isAgent": isAgent,
 		"dimensionName": dimensionName, "tags": format.Tags, "edition": edition, "at": at, "accountPath": accountPath,
 	}).ParseFS(files, "templates/*.html"))
 })

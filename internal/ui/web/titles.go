@@ -1,6 +1,11 @@
 package web
 
-import "github.com/finis/finis/internal/control"
+import (
+	"strings"
+
+	"github.com/finis/finis/internal/agents/supervisor"
+	"github.com/finis/finis/internal/control"
+)
 
 // An agentName is how a page refers to an agent.
 type agentName struct {
@@ -10,6 +15,9 @@ type agentName struct {
 	// Visible is set if the viewer can open its page, and Deleted if nobody can.
 	Visible, Deleted bool
 }
+
+// isAgent reports whether the sender of a prompt is an agent, and not a person, a schedule or finis.
+func isAgent(sender string) bool { return strings.HasPrefix(sender, supervisor.AgentPrefix) }
 
 // nameOf asks about the agent on every look, and only then consults the cache.
 // An agent may have been deleted from a terminal, or be beyond the viewer's rights.

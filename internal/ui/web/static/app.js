@@ -195,6 +195,11 @@ addEventListener("keydown", (event) => {
 const roster = $("#roster");
 if (roster) {
   roster.scrollTop = sessionStorage.getItem("roster");
+  // A link from elsewhere can lead to an agent that is far down the list.
+  // This does not use scrollIntoView, which would also move where the first Tab leads.
+  const open = $("[aria-current]", roster)?.getBoundingClientRect();
+  const frame = roster.getBoundingClientRect();
+  if (open && (open.bottom < frame.top || open.top > frame.bottom)) roster.scrollTop += open.top - frame.top - frame.height / 3;
   addEventListener("pagehide", () => sessionStorage.setItem("roster", roster.scrollTop));
 }
 

@@ -172,7 +172,10 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("click", ({ target }) => {
-  if (target.matches("[data-open]")) document.getElementById(target.dataset.open).showModal();
+  if (target.matches("[data-open]")) {
+    target.closest(".menu")?.removeAttribute("open");
+    document.getElementById(target.dataset.open).showModal();
+  }
   if (target.matches("[data-close]")) target.closest("dialog").close();
   if (target.matches("[data-dismiss]")) target.parentElement.hidden = true;
   if (target.matches("[data-copy]")) {
