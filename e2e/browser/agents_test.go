@@ -189,9 +189,12 @@ func startUnderATeam(b *tab, d *daemon.Daemon) {
 		b.Errorf("the team's calls are %+v", calls)
 	}
 	b.see(".shortfall a", "the team tight")
+	b.see(".shortfall button", "go on")
 	b.expectNone("button", "Raise budget") // its own is not what is short
-	d.Run(b, "teams", "set", "tight", "--budget", "5")
-	b.click(".shortfall button", "")
+	d.Run(b, "teams", "set", "tight", "--budget", "50")
+	b.visit(eval[string](b, "location.pathname"))
+	b.expectNone("button", "Raise budget") // though its own is now the smaller
+	b.click("button", "Go on")
 	b.see("#state", "Finished")
 }
 

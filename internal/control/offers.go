@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"time"
 
 	"github.com/finis/finis/end"
 	"github.com/finis/finis/internal/agents/supervisor"
@@ -52,10 +53,7 @@ func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspe
 	if a.Step != nil && a.Step.Action != turn.Nothing {
 		offers.Step = a.Step.Label
 		if a.Ending.Reason == end.Budget && offers.Step == "" && p.isOwner() {
-			offers.Shortfall = s.tightestBudget(ctx, a.ID)
-		}
-		if offers.Shortfall != nil && offers.Shortfall.Agent == a.ID {
-			offers.NewBudget, offers.Shortfall = true, nil
+			s.offerMoreBudget(ctx, a, &offers)
 		}
 	}
 	for _, t := range a.Turns {
@@ -69,11 +67,39 @@ func (s *Service) offersFor(ctx context.Context, p Principal, a supervisor.Inspe
 	return offers
 }
 
-// tightestBudget returns the account with the least left, of an agent's key and those above it.
+// offerMoreBudget adds the way on for an agent that a budget stopped. It adds none if the budgets cannot be read.
+func (s *Service) offerMoreBudget(ctx context.Context, a supervisor.Inspection, offers *Offers) {
+	key, err := s.Keys.Get(ctx, a.ID)
+	if err != nil {
+		return
+	}
+	// Once a team has more, the budget with the least left may be one that never stopped the agent.
+	if raised, _ := s.Keys.TeamBudgetChanged(ctx, key, lastEnd(a)); raised {
+		offers.Step = "Go on"
+		return
+	}
+	tightest := s.tightestBudget(ctx, key)
+	if tightest != nil && tightest.Agent == a.ID {
+		offers.NewBudget = true
+	} else {
+		offers.Shortfall = tightest
+	}
+}
+
+// lastEnd returns when the turn that has the agent's ending ended.
+func lastEnd(a supervisor.Inspection) time.Time {
+	for _, t := range a.Turns {
+		if t.ID == a.Turn {
+			return t.EndedAt
+		}
+	}
+	return a.UpdatedAt
+}
+
+// tightestBudget returns the account with the least left, of key and those above it.
 // It is nil if none has a budget, or if they cannot be read.
-func (s *Service) tightestBudget(ctx context.Context, agent string) *keys.Account {
+func (s *Service) tightestBudget(ctx context.Context, key *keys.Account) *keys.Account {
 	var budgeted []*keys.Account
-	key, _ := s.Keys.Get(ctx, agent)
 	for account := key; account != nil; account = account.Above() {
 		if account.Budget != nil {
 			budgeted = append(budgeted, account)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,6 +70,24 @@ func (s *Store) Changes(ctx context.Context, team, before int64, limit int) ([]C
 		return err
 	})
 	return list, err
+}
+
+// TeamBudgetChanged reports whether a team above a has had its budget changed or removed since then.
+func (s *Store) TeamBudgetChanged(ctx context.Context, a *Account, since time.Time) (bool, error) {
+	const query = `SELECT name FROM changes WHERE changed_at >= ? AND kind = ? AND detail LIKE '%budget from %'`
+	var changed []string
+	err := s.db.Query(ctx, query, toMillis(since), string(KindTeam)).Each(func(row sqldb.Row) error {
+		var name string
+		err := row.Scan(&name)
+		changed = append(changed, name)
+		return err
+	})
+	for team := a.Team(); team != nil; team = team.Team() {
+		if slices.Contains(changed, team.Name) {
+			return true, err
+		}
+	}
+	return false, err
 }
 
 // describeEdit lists the settings in which two accounts differ, as in "rpm from 60 to none".
