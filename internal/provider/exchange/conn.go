@@ -27,8 +27,23 @@ type watchedConn struct {
 	net.Conn
 	reads atomic.Int64 // that brought bytes
 
+	// Only HTTP/2's writes are batched. Over HTTP/1.1, net/http needs to know at once that nothing was written.
+	isHTTP2 atomic.Bool
+	batch   batchWriter
+
 	mu        sync.Mutex   // keeps the read deadline and stepsLeft together
 	stepsLeft atomic.Int64 // of the wait for a sign of life; zero if there is no wait
+}
+
+func newWatchedConn(conn net.Conn) *watchedConn {
+	return &watchedConn{Conn: conn, batch: batchWriter{to: conn}}
+}
+
+func (c *watchedConn) Write(p []byte) (int, error) {
+	if c.isHTTP2.Load() {
+		return c.batch.Write(p)
+	}
+	return c.Conn.Write(p)
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
@@ -86,6 +101,7 @@ func useConn(info httptrace.GotConnInfo) *connInUse {
 	if secure, ok := info.Conn.(*tls.Conn); ok {
 		use.http2 = secure.ConnectionState().NegotiatedProtocol == "h2"
 	}
+	use.pooled.isHTTP2.Store(use.http2)
 	if use.http2 && info.WasIdle {
 		use.pooled.awaitSignOfLife()
 	}

@@ -56,7 +56,7 @@ func newTransport(p *Provider) (*http.Transport, error) {
 			if err != nil {
 				return nil, err
 			}
-			return &watchedConn{Conn: conn}, nil
+			return newWatchedConn(conn), nil
 		},
 		TLSHandshakeTimeout: p.Timeouts.Connect,
 		ForceAttemptHTTP2:   true,
