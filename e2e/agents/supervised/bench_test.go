@@ -17,7 +17,9 @@ import (
 	"github.com/finis/finis/internal/base/proc"
 	"github.com/finis/finis/internal/control"
 	"github.com/finis/finis/internal/testenv"
+	"github.com/finis/finis/internal/testenv/tlstest"
 	"github.com/finis/finis/internal/ui/api"
+	"github.com/finis/finis/sim"
 )
 
 // race runs two things by turns, and returns the milliseconds of the best run of each:
@@ -52,7 +54,9 @@ func BenchmarkTurn(b *testing.B) {
 func benchmarkTurn(b *testing.B, command string, gateway bool) {
 	s := newStage(b, programs[0], gateway)
 	s.wait(b, s.begin(b, always(agenttest.Saying(answer)), "Hello."))
-	user := claude(b, s.provider)
+	// The gateway's provider has a certificate that only the daemon trusts.
+	plain := tlstest.Start(b, &sim.Provider{Script: s.reply}, tlstest.Plain)
+	user := claude(b, plain.URL)
 	start := func() *agenttest.Driver {
 		return agenttest.MustStart(b, claudecode.Adapter{}, agent.Options{
 			Command: user.Command, Env: user.Env, Model: user.Model, Dir: s.dir, StateDir: b.TempDir(),
@@ -112,15 +116,19 @@ func BenchmarkThousandAgents(b *testing.B) {
 	time.Sleep(25 * time.Second) // for the runtime to give back what it can
 	b.Run("idle", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(resident(b, d), "MB")
+		all, mapped := resident(b, d)
+		b.ReportMetric(all, "MB")
+		b.ReportMetric(mapped, "mapped-MB")
 	})
 }
 
-func resident(b *testing.B, d *daemon.Daemon) float64 {
+// resident returns the daemon's resident megabytes, and how many of them are files that the kernel has mapped, its binary above all.
+func resident(b *testing.B, d *daemon.Daemon) (all, mapped float64) {
 	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", d.Process().Pid))
 	check(b, err)
-	var size, pages int
-	_, err = fmt.Sscan(string(statm), &size, &pages)
+	var size, pages, shared float64
+	_, err = fmt.Sscan(string(statm), &size, &pages, &shared)
 	check(b, err)
-	return float64(pages*os.Getpagesize()) / 1e6
+	page := float64(os.Getpagesize()) / 1e6
+	return pages * page, shared * page
 }

@@ -26,9 +26,9 @@ func onSmallBudget(t *testing.T, test func(t *testing.T, s *stage)) {
 	for _, p := range programs[:2] {
 		t.Run(p.name, func(t *testing.T) {
 			s := &stage{program: p, gateway: true, dir: t.TempDir()}
-			s.provider = tlstest.Start(t, &sim.Provider{Script: s.reply}).URL
+			provider := tlstest.Start(t, &sim.Provider{Script: s.reply}).URL
 			env := append(shell(p.install(t, "")), "PROVIDER_KEY="+agenttest.Key)
-			s.Daemon = daemon.Start(t, fmt.Sprintf(makersConfig, s.provider), env...)
+			s.Daemon = daemon.Start(t, fmt.Sprintf(makersConfig, provider), env...)
 			s.launch = []string{"run", "--agent", p.kind, "--cwd", s.dir}
 			test(t, s)
 		})

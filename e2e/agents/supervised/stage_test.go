@@ -37,11 +37,10 @@ const (
 type stage struct {
 	program
 	*daemon.Daemon
-	gateway  bool
-	provider string // its URL
-	dir      string
-	launch   []string // the arguments of run
-	agent    string   // its id, once it has one
+	gateway bool
+	dir     string
+	launch  []string // the arguments of run
+	agent   string   // its id, once it has one
 
 	// What the conversation must have, and must have lost.
 	kept, dropped string
@@ -62,7 +61,6 @@ func newStage(t testing.TB, p program, gateway bool) *stage {
 		options = append(options, tlstest.Plain)
 	}
 	server := tlstest.Start(t, &sim.Provider{Script: s.reply}, options...)
-	s.provider = server.URL
 	s.launch = []string{"run", "--agent", p.kind, "--cwd", s.dir, "--max-turns", strconv.Itoa(maxTurns)}
 	if gateway {
 		user := p.install(t, "")
