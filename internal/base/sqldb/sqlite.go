@@ -16,14 +16,9 @@ import (
 )
 
 func openSQLite(ctx context.Context, path string) (*DB, error) {
-	path, err := filepath.Abs(path)
+	path, err := prepareFiles(path)
 	if err != nil {
 		return nil, err
-	}
-	for _, file := range []string{path, path + "-shm"} { // the log follows modeof
-		if err := createPrivate(file); err != nil {
-			return nil, err
-		}
 	}
 	db := &DB{lite: &liteWriter{turn: make(chan struct{}, 1)}}
 	// NORMAL keeps every commit through a crash of the process. The syncer is for a power cut.
@@ -55,6 +50,23 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	db.lite.sync = func() error { return syncLog(path) }
 	db.lite.syncer = newSyncer(db.lite.sync)
 	return db, nil
+}
+
+// prepareFiles creates the database's files if they are missing, and returns its real path.
+// Where path is a link, SQLite keeps the log beside the target, so that is where to sync it.
+func prepareFiles(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if err := createPrivate(path); err != nil {
+		return "", err
+	}
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	return path, createPrivate(path + "-shm") // the log follows modeof
 }
 
 // createPrivate makes the file before SQLite does, which would let others read it.

@@ -2,7 +2,9 @@ package sqldb
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -77,4 +79,40 @@ func TestADurableCommitWaitsForTheDisk(t *testing.T) {
 			t.Errorf("durable %t: got %v", durable, err)
 		}
 	}
+}
+
+// A large ledger is often moved to another disk, with a link left in its place.
+func TestALinkedDatabaseKeepsItsFilesTogether(t *testing.T) {
+	home, disk := t.TempDir(), t.TempDir()
+	link, file := filepath.Join(home, "finis.db"), filepath.Join(disk, "ledger.db")
+	if err := os.Symlink(file, link); err != nil {
+		t.Fatal(err)
+	}
+
+	t.Run("the disk is not mounted", func(t *testing.T) {
+		_, err := Open(t.Context(), link)
+		if !errors.Is(err, os.ErrNotExist) || !strings.Contains(err.Error(), "ledger.db") {
+			t.Errorf("got %v, want the name of the missing file", err)
+		}
+		if files, _ := os.ReadDir(disk); len(files) != 0 {
+			t.Errorf("an empty ledger was begun: %v", files)
+		}
+	})
+
+	t.Run("a commit reaches the disk", func(t *testing.T) {
+		if err := os.WriteFile(file, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		db, err := Open(t.Context(), link)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer db.Close()
+		if err := db.lite.sync(); err != nil {
+			t.Error(err)
+		}
+		if files, _ := os.ReadDir(home); len(files) != 1 {
+			t.Errorf("beside the link are %v", files)
+		}
+	})
 }
