@@ -19,6 +19,7 @@ func (r *rig) footprint(p *replica) footprint {
 	req, err := http.NewRequestWithContext(r.Context(), http.MethodGet, p.URL+"/metrics", nil)
 	r.check(err)
 	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	req.Header.Set("Accept-Encoding", "identity") // a compressor would add a megabyte to what is measured
 	res, err := http.DefaultClient.Do(req)
 	r.check(err)
 	defer res.Body.Close()
@@ -30,7 +31,9 @@ func (r *rig) footprint(p *replica) footprint {
 	}
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.Process().Pid))
 	r.check(err)
-	f := footprint{values["go_memstats_heap_alloc_bytes"] >> 10, values["go_goroutines"], len(open)}
+	// The heap in use includes garbage. The collector's next goal is twice what it last found alive.
+	live := values["go_memstats_next_gc_bytes"] / 2
+	f := footprint{live >> 10, values["go_goroutines"], len(open)}
 	if f.heapKiB == 0 || f.goroutines == 0 {
 		r.Errorf("/metrics (%s) has no figures of Go's", res.Status)
 	}
