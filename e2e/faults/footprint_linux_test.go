@@ -40,8 +40,11 @@ func (r *rig) footprint(p *replica) footprint {
 	return f
 }
 
-// wantFootprint waits for p to let go. The slack is for the database's idle
-// connections and for buffers that are kept.
+// heapSlackKiB leaves room for what a busy daemon keeps on purpose, some 4 MiB when full: the conversations
+// that changed route, providers' recent messages, and the statements and buffers of the database's connections.
+const heapSlackKiB = 6 << 10
+
+// wantFootprint waits for p to let go. The database's idle connections may stay.
 func (r *rig) wantFootprint(p *replica, before footprint) {
 	r.provider.CloseClientConnections()
 	for deadline := time.Now().Add(150 * time.Second); ; time.Sleep(20 * time.Millisecond) {
@@ -49,7 +52,7 @@ func (r *rig) wantFootprint(p *replica, before footprint) {
 			r.probe(p, "budgeted")
 		}
 		f := r.footprint(p)
-		back := f.heapKiB <= before.heapKiB+4<<10 && f.goroutines <= before.goroutines+8 && f.descriptors <= before.descriptors+8
+		back := f.heapKiB <= before.heapKiB+heapSlackKiB && f.goroutines <= before.goroutines+8 && f.descriptors <= before.descriptors+8
 		if back || time.Now().After(deadline) || f.goroutines == 0 {
 			if r.Logf("%s began at %+v and ended at %+v", p.name, before, f); !back {
 				r.Fail()
