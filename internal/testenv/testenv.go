@@ -26,7 +26,7 @@ func Tool(t testing.TB, path string) string {
 	dir := os.Getenv("FINIS_TEST_TOOLS")
 	file := filepath.Join(dir, path)
 	if _, err := os.Stat(file); dir == "" || err != nil {
-		Missing(t, filepath.Base(path)+" (run .ci/install DIR and set FINIS_TEST_TOOLS)")
+		Missing(t, path+" (run .ci/install DIR and set FINIS_TEST_TOOLS)")
 	}
 	return file
 }

@@ -52,6 +52,8 @@ type attempt struct {
 }
 
 func compare(t *testing.T, p program, tr trouble) {
+	p.install(t, "") // a missing agent skips the comparison, and not just each way
+
 	var direct, caller, supervised attempt
 	var ways sync.WaitGroup
 	ways.Go(func() { t.Run("direct", func(t *testing.T) { direct = goDirect(t, p, tr) }) })
