@@ -31,7 +31,7 @@ func (r *rig) footprint(p *replica) footprint {
 	}
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.Process().Pid))
 	r.check(err)
-	// The heap in use includes garbage. The collector's next goal is twice what it last found alive.
+	// The heap in use includes garbage. The collector's next goal is about twice what it last found alive.
 	live := values["go_memstats_next_gc_bytes"] / 2
 	f := footprint{live >> 10, values["go_goroutines"], len(open)}
 	if f.heapKiB == 0 || f.goroutines == 0 {
@@ -40,7 +40,7 @@ func (r *rig) footprint(p *replica) footprint {
 	return f
 }
 
-// heapSlackKiB leaves room for what a busy daemon keeps on purpose, some 4 MiB when full: the conversations
+// heapSlackKiB leaves room for what a busy daemon keeps on purpose, some 4 MiB: pooled buffers, the conversations
 // that changed route, providers' recent messages, and the statements and buffers of the database's connections.
 const heapSlackKiB = 6 << 10
 
